@@ -13,11 +13,11 @@ import numpy as np
 from rbqe import load_predictor
 from rbqe.core.console import command_line, progress
 from rbqe.core.prediction import Frame, Mask
-from rbqe.data.datasets import Sample, find_dataset
-from rbqe.predictors.card import CARD_NAME, ModelCard
+from rbqe.data.datasets.layouts import Sample, find_dataset
+from rbqe.predictors.formats.card import CARD_NAME, ModelCard
 from rbqe.scores.rows import FrameKey, Row, frame_rows
 from rbqe.scores.write import write_scores
-from rbqe.training.crops import polyp_free_view
+from rbqe.training.lightning.crops import polyp_free_view
 
 Random = np.random.Generator
 

@@ -12,7 +12,7 @@ from benchmarks import timing
 from benchmarks.stock import plain_descriptors
 from rbqe import agreement, load_predictor
 from rbqe.core.prediction import Mask
-from rbqe.data.masks import read_mask
+from rbqe.data.masks.binary import read_mask
 from rbqe.data.pairing import index_files
 
 PAIRS, ROUNDS = 20, 3

@@ -12,8 +12,8 @@ from scipy.special import logit
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from rbqe.core.prediction import Mask, Prediction
+from rbqe.scores.lookup import FrameLookup
 from rbqe.scores.read import read_scores
-from rbqe.scores.sources import Sources
 from rbqe.signals.doubt import doubt_map
 from rbqe.signals.lesions import lesions, referee_votes
 
@@ -54,7 +54,7 @@ def real_lesions(primary: Mask, referees: list[Mask], truth: Mask) -> Iterator[t
         yield lesion.status, lesion.box in real[lesion.status == "possibly_missed"]
 
 
-def tally(rows: pd.DataFrame, sources: Sources) -> tuple[dict[str, dict[str, np.ndarray]], Counter]:
+def tally(rows: pd.DataFrame, sources: FrameLookup) -> tuple[dict[str, dict[str, np.ndarray]], Counter]:
     """Each map's histogram for each group, on the frames that have a truth and every mask."""
     counts: dict[str, dict[str, np.ndarray]] = defaultdict(lambda: defaultdict(lambda: np.zeros(2 * BINS)))
     names, found = list(rows["referee"].unique()), Counter()
@@ -85,7 +85,7 @@ def main() -> None:
     options = parser.parse_args()
     pixel_lines, lesion_lines = [], []
     for path in options.scores:
-        table, sources = read_scores([path]), Sources(path)
+        table, sources = read_scores([path]), FrameLookup(path)
         if options.referee:
             table = table[table["referee"].isin(options.referee)]
         for (primary, seed), rows in table[~table["coupled"]].groupby(["primary", "seed"]):

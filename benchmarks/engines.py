@@ -16,22 +16,22 @@ from torch import Tensor, nn
 
 from benchmarks import timing
 from rbqe.core.prediction import Frame
-from rbqe.predictors.conversion import trace
-from rbqe.predictors.converted import converted
-from rbqe.predictors.description import Description
-from rbqe.predictors.inputs import resize
+from rbqe.predictors.engines.onnxruntime import OnnxRuntimeEngine
+from rbqe.predictors.engines.openvino import OpenVinoEngine, has_bf16
+from rbqe.predictors.engines.torch import TorchEngine
+from rbqe.predictors.export.conversion import trace
+from rbqe.predictors.export.converted import converted
+from rbqe.predictors.formats.description import Description
+from rbqe.predictors.formats.detect import read_overrides, torch_source
 from rbqe.predictors.network_predictor import Engine, NetworkPredictor
-from rbqe.predictors.onnxruntime_engine import OnnxRuntimeEngine
-from rbqe.predictors.openvino_engine import OpenVinoEngine, has_bf16
-from rbqe.predictors.sources import read_wishes, torch_source
-from rbqe.predictors.torch_engine import TorchEngine
+from rbqe.predictors.processing.inputs import resize
 
 TIMED_FRAMES, CALIBRATION_FRAMES = 16, 16
 EMULATED = "bf16, emulated by rounding in PyTorch"
 
 
 def every_engine(path: Path, calibration: list[Frame], scratch: Path) -> tuple[dict[str, Engine], Description]:
-    source = torch_source(read_wishes(path))
+    source = torch_source(read_overrides(path))
     network, description = source.load()
     batches = [description.input.prepare(frame) for frame in calibration]
     fixed = description.model_copy(update={"input": description.input.model_copy(update={"stride": 0})})

@@ -11,13 +11,13 @@ from time import perf_counter
 import numpy as np
 
 from rbqe import Gate
-from rbqe.data.masks import read_mask
+from rbqe.data.masks.binary import read_mask
+from rbqe.gate.calibration.selection import select
 from rbqe.gate.decisions import Decision, Reviews, fingerprints, reviews_path
 from rbqe.gate.record import Promise
-from rbqe.gate.selection import select
+from rbqe.review.session import ReviewSession
 from rbqe.scores.write import write_scores
 from rbqe.workflows.calibrate import calibrate
-from rbqe.workflows.review import ReviewDesk
 
 FRAMES = 10_000
 
@@ -58,10 +58,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         scores, out = reviewed_table(Path(folder, "scores.csv")), Path(folder, "gate.json")
         timed(f"calibrate on {FRAMES:,} synthetic rows", lambda: calibrate(select(scores), ["r"], promise, out), 3)
-        gate, desk, positions = Gate.load(out), ReviewDesk(select(scores)), count()
+        gate, session, positions = Gate.load(out), ReviewSession(select(scores)), count()
         timed("`Gate.judge`, 574×500", lambda: gate.judge(primary, referee), 200)
-        timed(f"review: open {FRAMES:,} marked frames", lambda: ReviewDesk(select(scores)).state(), 3)
-        timed("review: save one more mark", lambda: desk.mark(next(positions), "wrong"), 20)
+        timed(f"review: open {FRAMES:,} marked frames", lambda: ReviewSession(select(scores)).state(), 3)
+        timed("review: save one more mark", lambda: session.mark(next(positions), "wrong"), 20)
 
 
 if __name__ == "__main__":

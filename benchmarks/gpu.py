@@ -14,10 +14,10 @@ import torch
 from benchmarks import timing
 from rbqe import Gate, Monitor, agreement
 from rbqe.core.prediction import Frame, Predictor
-from rbqe.predictors.device_predictor import DevicePredictor
+from rbqe.predictors.engines.cuda_graph import DevicePredictor
+from rbqe.predictors.engines.torch import TorchEngine
+from rbqe.predictors.formats.detect import read_overrides, torch_source
 from rbqe.predictors.network_predictor import NetworkPredictor
-from rbqe.predictors.sources import read_wishes, torch_source
-from rbqe.predictors.torch_engine import TorchEngine
 
 
 @contextmanager
@@ -31,7 +31,7 @@ def variant(title: str) -> Iterator[None]:
 
 
 def in_fp32(path: Path, device: str) -> NetworkPredictor:
-    network, description = torch_source(read_wishes(path)).load()
+    network, description = torch_source(read_overrides(path)).load()
     engine = TorchEngine(network, device)
     return NetworkPredictor(engine, description.input, description.output, description.identity(engine.backend))
 
@@ -39,7 +39,7 @@ def in_fp32(path: Path, device: str) -> NetworkPredictor:
 def fast(path: Path, device: str) -> DevicePredictor:
     # A rehearsal on the CPU would take minutes in half precision.
     return DevicePredictor(
-        *torch_source(read_wishes(path)).load(), device, torch.half if device == "cuda" else torch.float
+        *torch_source(read_overrides(path)).load(), device, torch.half if device == "cuda" else torch.float
     )
 
 

@@ -13,14 +13,14 @@ import numpy as np
 import pandas as pd
 
 from rbqe.core.errors import InputError
-from rbqe.gate.cutoff import choose_cutoff
-from rbqe.gate.drift import DriftWatch
-from rbqe.gate.fitting import fit_dice_estimate, fit_drift_limits
-from rbqe.gate.frames import gate_frames, with_labels
+from rbqe.gate.calibration.cutoff import choose_cutoff
+from rbqe.gate.calibration.fitting import fit_dice_estimate, fit_drift_limits
+from rbqe.gate.calibration.frames import gate_frames, with_labels
+from rbqe.gate.calibration.rates import estimable, gate_rates
+from rbqe.gate.calibration.selection import select
 from rbqe.gate.gate import Gate
-from rbqe.gate.rates import estimable, gate_rates
 from rbqe.gate.record import Promise
-from rbqe.gate.selection import select
+from rbqe.pipeline.stream.drift import DriftWatch
 from rbqe.signals.catalog import SIGNALS
 
 TRIALS = 200
@@ -38,7 +38,7 @@ CASES = [
 
 
 def draws(frames: pd.DataFrame, groups: int, trials: int = TRIALS) -> Iterator[pd.DataFrame]:
-    members, rng = list(frames.groupby("unit").indices.values()), np.random.default_rng(groups)
+    members, rng = list(frames.groupby("group_id").indices.values()), np.random.default_rng(groups)
     for _ in range(trials):
         picks = [members[pick] for pick in rng.integers(len(members), size=groups)]
         unit = np.repeat(np.arange(groups), [len(pick) for pick in picks])
@@ -66,7 +66,7 @@ def estimate_row(frames: pd.DataFrame, groups: int) -> str:
     for sample in draws(frames, groups):
         if estimate := fit_dice_estimate(sample, SIGNAL):
             dice, low, high = estimate.at(found["score"])
-            covered = found["true_dice"].between(low, high).groupby(found["unit"]).mean().mean()
+            covered = found["true_dice"].between(low, high).groupby(found["group_id"]).mean().mean()
             results.append((covered, np.mean(high - low), np.mean(abs(dice - found["true_dice"]))))
     return "| {} | {:.1%} | {:.2f} | {:.3f} |".format(groups, *np.mean(results, axis=0))
 

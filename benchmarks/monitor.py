@@ -16,7 +16,7 @@ from benchmarks import timing
 from benchmarks.stock import StockPath
 from rbqe import Gate, Monitor, load_predictor
 from rbqe.core.prediction import Frame
-from rbqe.data.video import Video
+from rbqe.data.io.video import Video
 
 ROUNDS = 3
 FRAMES, VIDEO_FRAMES = 12, 75

@@ -10,7 +10,7 @@ import torch
 from scipy import ndimage
 from transformers import AutoImageProcessor, AutoModelForSemanticSegmentation
 
-import rbqe.predictors.ultralytics_import  # noqa: F401  (keeps Ultralytics offline)
+import rbqe.predictors.architectures.ultralytics_import  # noqa: F401  (keeps Ultralytics offline)
 from rbqe.core.prediction import Frame, Mask
 
 

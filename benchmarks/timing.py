@@ -13,7 +13,7 @@ import numpy as np
 import psutil
 
 from rbqe.core.prediction import Frame, Mask
-from rbqe.data.datasets import Sample, find_dataset
+from rbqe.data.datasets.layouts import Sample, find_dataset
 from rbqe.signals.overlap import overlap
 
 YOLO, SEGFORMER = "yolov8n-seg-kvasir.pt", "segformer-b0-kvasir"

@@ -1,13 +1,16 @@
 """A second opinion for segmentation models."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from rbqe.core.moved import MovedModules
 
 if TYPE_CHECKING:
     from rbqe.core.errors import RbqeError
     from rbqe.core.prediction import Prediction, Predictor
     from rbqe.gate.gate import Gate
-    from rbqe.gate.monitor import Monitor
+    from rbqe.pipeline.monitor import Monitor
     from rbqe.predictors.loading import load_predictor
     from rbqe.signals.descriptors import agreement
 
@@ -16,13 +19,15 @@ __all__ = ["Gate", "Monitor", "Prediction", "Predictor", "RbqeError", "agreement
 
 _HOMES = {
     "Gate": "rbqe.gate.gate",
-    "Monitor": "rbqe.gate.monitor",
+    "Monitor": "rbqe.pipeline.monitor",
     "Prediction": "rbqe.core.prediction",
     "Predictor": "rbqe.core.prediction",
     "RbqeError": "rbqe.core.errors",
     "agreement": "rbqe.signals.descriptors",
     "load_predictor": "rbqe.predictors.loading",
 }
+
+sys.meta_path.append(MovedModules())
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,7 @@
 """Small synthetic data sets, laid out as a user's own."""
 
-from rbqe.data.images import write_image
-from rbqe.data.phantoms import phantom
+from rbqe.data.datasets.phantoms import phantom
+from rbqe.data.io.images import write_image
 
 
 def write_set(folder, count=10, seed=7, shift=0.0, name="{}", images="images", masks="masks"):

@@ -9,8 +9,8 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from rbqe import Gate
-from rbqe.workflows.review_server import ReviewServer
-from tests.data.drawn_files import disc, frame_of, read_rows, save, save_video
+from rbqe.review.server import ReviewServer
+from tests.made_up_files import disc, frame_of, read_rows, save, save_video
 
 PAGE = (Path(__file__).parents[1] / "docs/walkthrough.md").read_text(encoding="utf-8")
 SIZE = (32, 32)
@@ -47,8 +47,8 @@ def save_patients(folder, numbers):
 
 
 def mark_the_flagged_frames_wrong(server):
-    for position in server.desk.state()["flagged"]:
-        server.desk.mark(position, "wrong")
+    for position in server.session.state()["flagged"]:
+        server.session.mark(position, "wrong")
 
 
 def test_the_walkthrough(rbqe_cli, tmp_path, monkeypatch, capsys):

@@ -1,5 +1,5 @@
 # Synthetic frames, drawn on first use.
-_target_: rbqe.data.selection.DataSelection
+_target_: rbqe.data.datasets.selection.DataSelection
 root: ${output_dir}/synthetic-data
 train: synthetic-train
 test: [synthetic-familiar, synthetic-shifted]

@@ -1,4 +1,4 @@
-_target_: rbqe.data.selection.DataSelection
+_target_: rbqe.data.datasets.selection.DataSelection
 root: ${data_dir}
 train: Kvasir-SEG
 test: [CVC-ClinicDB, CVC-ColonDB, ETIS-LaribPolypDB, CVC-300]

@@ -2,7 +2,7 @@ defaults:
   - /augmentation/strong@_here_
   - _self_
 
-_target_: rbqe.training.dense.DenseRecipe
+_target_: rbqe.training.lightning.recipe.DenseRecipe
 name: dinov2
 seed_offset: 5000
 weights: facebook/dinov2-small
@@ -15,7 +15,7 @@ polyp_free_share: 0.2
 distant_share: 0.2
 cpu_seconds_per_frame: 4.0
 network:
-  _target_: rbqe.predictors.dinov2.build
+  _target_: rbqe.predictors.architectures.dinov2.build
   _partial_: true
   tuned_blocks: 12
 optimizer:

@@ -2,7 +2,7 @@ defaults:
   - /augmentation/standard@_here_
   - _self_
 
-_target_: rbqe.training.dense.DenseRecipe
+_target_: rbqe.training.lightning.recipe.DenseRecipe
 name: unetpp
 seed_offset: 4000
 weights: smp-hub/resnet34.imagenet
@@ -13,7 +13,7 @@ negatives: null
 polyp_free_share: 0.0
 cpu_seconds_per_frame: 8.0
 network:
-  _target_: rbqe.predictors.unetpp.build
+  _target_: rbqe.predictors.architectures.unetpp.build
   _partial_: true
   encoder_name: resnet34
 optimizer:

@@ -41,11 +41,11 @@ def calibrate(
     seed: Seed = None,
 ) -> None:
     """Pick the cutoff that keeps a risk, a sensitivity or a review budget, and write a gate."""
-    wishes = {"max_risk": max_risk, "sensitivity": sensitivity, "review_share": review_share}
-    terms = _terms(wishes, threshold, confidence, bound)
+    targets = {"max_risk": max_risk, "sensitivity": sensitivity, "review_share": review_share}
+    terms = _terms(targets, threshold, confidence, bound)
 
+    from rbqe.gate.calibration.selection import select
     from rbqe.gate.record import Promise
-    from rbqe.gate.selection import select
     from rbqe.report.gate_summary import describe_gate, describe_rates
     from rbqe.workflows.calibrate import calibrate as run
 
@@ -71,14 +71,14 @@ def calibrate(
     typer.echo("\n".join([*lines, f"Wrote {out}. It speaks only for frames like these; `rbqe verify` checks others."]))
 
 
-def _terms(wishes: dict[str, float | None], threshold: float, confidence: float, bound: Bound) -> dict[str, Any]:
-    given = [kind for kind, level in wishes.items() if level is not None]
+def _terms(targets: dict[str, float | None], threshold: float, confidence: float, bound: Bound) -> dict[str, Any]:
+    given = [kind for kind, level in targets.items() if level is not None]
     if len(given) != 1:
         raise InputError("Give exactly one of --max-risk, --sensitivity and --review-share, such as --max-risk 0.1.")
     kind = given[0]
     terms = {
         "kind": kind,
-        "level": require_fraction(f"--{kind.replace('_', '-')}", wishes[kind]),
+        "level": require_fraction(f"--{kind.replace('_', '-')}", targets[kind]),
         "threshold": require_fraction("--threshold", threshold),
     }
     if kind == "review_share":

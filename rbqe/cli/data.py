@@ -12,7 +12,7 @@ DataDir = Annotated[Path, typer.Option("--data-dir", envvar="RBQE_DATA", help="T
 @app.command("list")
 def list_datasets(data_dir: DataDir = Path("data")) -> None:
     """Show the paper's five data sets, and how much of each is here."""
-    from rbqe.workflows.data_check import describe_known
+    from rbqe.workflows.data.check import describe_known
 
     typer.echo("\n".join(describe_known(data_dir)))
 
@@ -24,7 +24,7 @@ def check(
     train: Annotated[str, typer.Option(help="The training set, which no other may overlap.")] = "Kvasir-SEG",
 ) -> None:
     """Read every file, and report counts, unpaired files, duplicates and overlap with the training set."""
-    from rbqe.workflows.data_check import check_data
+    from rbqe.workflows.data.check import check_data
 
     findings = check_data(folder or data_dir, train)
     typer.echo("\n".join(findings.lines))
@@ -38,7 +38,7 @@ def download(
     url: Annotated[str | None, typer.Option(help="A mirror of Kvasir-SEG's archive. Its checksum must match.")] = None,
 ) -> None:
     """Fetch Kvasir-SEG, and say where the others are, on which terms, and how to lay them out."""
-    from rbqe.workflows.data_download import download_datasets
+    from rbqe.workflows.data.download import download_datasets
 
     for paragraph in download_datasets(names or [], data_dir, url):
         typer.echo(paragraph)

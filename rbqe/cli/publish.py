@@ -8,6 +8,6 @@ import typer
 
 def publish(folder: Annotated[Path, typer.Argument(help="The folder of a sweep that ran offline.")]) -> None:
     """Upload a sweep's runs to Weights & Biases, and save its Report there."""
-    from rbqe.experiment import wandb_report
+    from rbqe.experiment.tracking import report as wandb_report
 
     typer.echo(f"W&B Report: {wandb_report.publish(folder)}")

@@ -28,20 +28,20 @@ def review(
     seed: Seed = None,
 ) -> None:
     """Serve a local page on which to mark flagged frames, or a random audit, right or wrong."""
+    from rbqe.gate.calibration.selection import select
     from rbqe.gate.gate import Gate
-    from rbqe.gate.selection import select
-    from rbqe.workflows.review import ReviewDesk, sole_reviewer
-    from rbqe.workflows.review_server import ReviewServer
+    from rbqe.review.server import ReviewServer
+    from rbqe.review.session import ReviewSession, sole_reviewer
 
     selection, judge = select(scores, primary, seed), Gate.load(gate) if gate else None
     if export:
-        typer.echo(f"Wrote {ReviewDesk(selection, images, judge).export(export):,} decisions to {export}.")
+        typer.echo(f"Wrote {ReviewSession(selection, images, judge).export(export):,} decisions to {export}.")
         return
     with sole_reviewer(scores):
-        desk = ReviewDesk(selection, images, judge)
+        session = ReviewSession(selection, images, judge)
         if audit:
-            desk.draw_audit(audit)
-        with ReviewServer(desk, port) as server, suppress(KeyboardInterrupt):
+            session.draw_audit(audit)
+        with ReviewServer(session, port) as server, suppress(KeyboardInterrupt):
             typer.echo(f"Open {server.url}{'#audit' if audit else ''}")
-            typer.echo(f"Each decision is saved at once in {desk.path}. Press Ctrl+C to stop.")
+            typer.echo(f"Each decision is saved at once in {session.path}. Press Ctrl+C to stop.")
             server.serve_forever()

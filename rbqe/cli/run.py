@@ -30,12 +30,12 @@ def run(
     prefer: options.Prefer = None,
 ) -> None:
     """Run a model and its referees on frames or a video, and write scores, masks and overlays."""
-    from rbqe.data.label_maps import parse_classes
-    from rbqe.data.reading import Reading
+    from rbqe.data.masks.folder import MaskOptions
+    from rbqe.data.masks.label_maps import parse_classes
+    from rbqe.pipeline.request import plan_job
     from rbqe.workflows.run import run_models
-    from rbqe.workflows.score_job import plan_job
 
-    reading = Reading(classes=parse_classes(classes or []), soft=soft, stretch=stretch, prefer=prefer)
+    reading = MaskOptions(classes=parse_classes(classes or []), soft=soft, stretch=stretch, prefer=prefer)
     job = plan_job(primary, referee, truth, groups, gate, dataset, shard, boundary_tolerance, reading)
     ledger = run_models(source, job, out, backend=backend, overlays=not no_overlays)
     options.finish(ledger.summary(), ledger.failures)

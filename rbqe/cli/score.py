@@ -24,12 +24,12 @@ def score(
     prefer: options.Prefer = None,
 ) -> None:
     """Compare folders of masks from any models, and write a scores table."""
-    from rbqe.data.label_maps import parse_classes
-    from rbqe.data.reading import Reading
+    from rbqe.data.masks.folder import MaskOptions
+    from rbqe.data.masks.label_maps import parse_classes
+    from rbqe.pipeline.request import plan_job
     from rbqe.workflows.score import score_folders
-    from rbqe.workflows.score_job import plan_job
 
-    reading = Reading(classes=parse_classes(classes or []), soft=soft, stretch=stretch, prefer=prefer)
+    reading = MaskOptions(classes=parse_classes(classes or []), soft=soft, stretch=stretch, prefer=prefer)
     job = plan_job(primary, referee, truth, groups, gate, dataset, shard, boundary_tolerance, reading)
     ledger = score_folders(job, out)
     options.finish(ledger.summary(), ledger.failures)

@@ -9,7 +9,7 @@ from rbqe.cli.calibrate import Primary, Scores, Seed
 from rbqe.core.errors import RbqeError
 from rbqe.core.plural import counted
 
-_STANDINGS = {
+_STATUS_TEXT = {
     "kept": ": promise kept",
     "missed": ": promise missed, by no more than chance can explain",
     "broken": ": promise BROKEN",
@@ -24,8 +24,8 @@ def verify(
     seed: Seed = None,
 ) -> None:
     """Check a gate on new labelled frames, for each data set. Fails where its promise is broken."""
+    from rbqe.gate.calibration.selection import select
     from rbqe.gate.gate import Gate
-    from rbqe.gate.selection import select
     from rbqe.report.gate_summary import describe_gate, describe_rates
     from rbqe.workflows.verify import verify as run
 
@@ -34,7 +34,7 @@ def verify(
     lines = describe_gate(loaded)
     for check in checks:
         groups = f" in {counted(check.groups, 'group')}" if check.groups else ""
-        lines += ["", f"{check.name}, {check.rates['accepted'].frames:,} frames{groups}{_STANDINGS[check.standing]}"]
+        lines += ["", f"{check.name}, {check.rates['accepted'].frames:,} frames{groups}{_STATUS_TEXT[check.status]}"]
         lines += describe_rates(check.rates)
         if loaded.dice_estimate and check.dice_error is not None:
             lines.append(
@@ -42,5 +42,5 @@ def verify(
                 f"the estimate is off by {check.dice_error:.3f} on average"
             )
     typer.echo("\n".join(lines))
-    if broken := [check.name for check in checks if check.standing == "broken"]:
+    if broken := [check.name for check in checks if check.status == "broken"]:
         raise RbqeError(f"The gate's promise is broken on: {', '.join(broken)}. Calibrate on frames from there.")

@@ -1,1 +1,1 @@
-"""The records, errors and file primitives that every floor shares."""
+"""The records, errors and file primitives that every layer shares."""

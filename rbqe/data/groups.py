@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rbqe.core.errors import InputError
-from rbqe.data.images import IMAGE_SUFFIXES
+from rbqe.data.io.images import IMAGE_SUFFIXES
+from rbqe.data.io.tables import read_table
 from rbqe.data.pairing import Names
-from rbqe.data.tables import read_table
 
 BY_FOLDER = "folder"
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from rbqe.core.errors import InputError
-from rbqe.data.images import IMAGE_SUFFIXES
+from rbqe.data.io.images import IMAGE_SUFFIXES
 
 Role: TypeAlias = Literal["frame", "truth", "prediction"]
 

@@ -88,7 +88,7 @@ def _train_job(config: DictConfig) -> None:
 
 
 def _evaluate_job(config: DictConfig) -> None:
-    record_outcome(config, import_module("rbqe.experiment.evaluate_job").evaluate_job)
+    record_outcome(config, import_module("rbqe.experiment.evaluation.job").evaluate_job)
 
 
 def _finish(outcomes: Sequence[Outcome]) -> None:

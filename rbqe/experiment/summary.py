@@ -11,7 +11,7 @@ from rbqe.core.errors import InputError, RbqeError
 from rbqe.core.hashing import file_sha256
 from rbqe.experiment.configs import build
 from rbqe.experiment.outcome import Outcome
-from rbqe.experiment.wandb_summary import log_summary
+from rbqe.experiment.tracking.summary import log_summary
 from rbqe.report.terminal import print_summary
 from rbqe.scores.meta import ScoresMeta, meta_path, relative_location
 from rbqe.scores.write import write_scores

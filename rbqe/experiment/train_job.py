@@ -11,9 +11,9 @@ from omegaconf import DictConfig
 from rbqe.core.console import log
 from rbqe.experiment.configs import build, launch_folder, plain, require_seed
 from rbqe.experiment.outcome import Outcome
-from rbqe.experiment.tracking import Tracking, offline_folder
-from rbqe.training.lightning_setup import quieten_lightning
-from rbqe.training.train_model import Order, train_model
+from rbqe.experiment.tracking.runs import Tracking, offline_folder
+from rbqe.training.lightning.setup import quieten_lightning
+from rbqe.training.train_model import TrainRequest, train_model
 
 
 def train_job(config: DictConfig, outcome: Outcome) -> None:
@@ -23,7 +23,7 @@ def train_job(config: DictConfig, outcome: Outcome) -> None:
     if compute.threads:
         torch.set_num_threads(compute.threads)
     recipe = build(config.model)
-    order = Order(
+    request = TrainRequest(
         recipe=recipe,
         settings=_without_locations(settings),
         dataset=data.training_set(),
@@ -33,7 +33,7 @@ def train_job(config: DictConfig, outcome: Outcome) -> None:
         destination=Path(config.models_dir) / recipe.name,
         overwrite=config.overwrite,
     )
-    for notice in order.dataset.notices:
+    for notice in request.dataset.notices:
         log.warning(notice)
 
     @contextmanager
@@ -42,10 +42,10 @@ def train_job(config: DictConfig, outcome: Outcome) -> None:
             outcome.offline_runs = offline_folder(run)
             yield [] if run is None else [WandbLogger(experiment=run)]
 
-    card = train_model(order, loggers)
+    card = train_model(request, loggers)
     print(
         f"{card.name}: {card.origin}\n  Dice {card.validation_dice:.3f} on validation and {card.held_out_dice:.3f} on "
-        f"held-out {'synthetic ' if card.synthetic else ''}frames; saved in {order.destination}",
+        f"held-out {'synthetic ' if card.synthetic else ''}frames; saved in {request.destination}",
         flush=True,
     )
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import json_sha256, short_hash
 from rbqe.core.stored import StoredRecord
-from rbqe.gate.selection import FRAME, Selection
+from rbqe.gate.calibration.selection import FRAME, Selection
 
 Mark: TypeAlias = Literal["right", "wrong"]
 _MASK_TRAITS = ("primary_empty", "circularity", "solidity", "aspect_ratio")

@@ -19,6 +19,7 @@ from rbqe.signals.catalog import DEFAULT_SIGNAL, DESCRIPTORS, signal_named
 from rbqe.signals.descriptors import BOUNDARY_TOLERANCE, MAX_BOUNDARY_TOLERANCE, agreement, require_same_grid
 from rbqe.signals.measure import primary_signals, referee_signals
 
+UNVERIFIED = "The gate is unverified: it cannot be confirmed that these are the models that it was calibrated with."
 Drawn: TypeAlias = Prediction | ArrayLike
 
 

@@ -5,13 +5,13 @@ from typing import Any
 
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.predictors.backends import ONNX_RUNTIME, REFERENCE, choose_backends
-from rbqe.predictors.converted import converted
-from rbqe.predictors.description import Description, OnnxModel
-from rbqe.predictors.inputs import probe_frame
+from rbqe.predictors.engines.backends import ONNX_RUNTIME, REFERENCE, choose_backends
+from rbqe.predictors.engines.openvino import OpenVinoEngine
+from rbqe.predictors.export.converted import converted
+from rbqe.predictors.formats.description import Description, OnnxModel
+from rbqe.predictors.formats.detect import TorchSource, is_onnx, read_overrides, torch_source
 from rbqe.predictors.network_predictor import ConversionError, Engine, EngineError, LoadedPredictor, NetworkPredictor
-from rbqe.predictors.openvino_engine import OpenVinoEngine
-from rbqe.predictors.sources import TorchSource, is_onnx, read_wishes, torch_source
+from rbqe.predictors.processing.inputs import probe_frame
 
 
 def load_predictor(path: str | Path, backend: str = "auto") -> LoadedPredictor:
@@ -21,15 +21,15 @@ def load_predictor(path: str | Path, backend: str = "auto") -> LoadedPredictor:
     `predictor.identity.backend` gives it.
     """
     path = Path(path).expanduser()
-    wishes = read_wishes(path)
-    *faster, last = choose_backends(backend, onnx_only=is_onnx(wishes.model))
+    overrides = read_overrides(path)
+    *faster, last = choose_backends(backend, onnx_only=is_onnx(overrides.model))
     try:
-        if is_onnx(wishes.model):
-            from rbqe.predictors import from_onnx
+        if is_onnx(overrides.model):
+            from rbqe.predictors.formats import onnx as from_onnx
 
-            source: OnnxModel | TorchSource = from_onnx.load(wishes)
+            source: OnnxModel | TorchSource = from_onnx.load(overrides)
         else:
-            source = torch_source(wishes)
+            source = torch_source(overrides)
         for name in faster:
             try:
                 return _ready(path, source, name)
@@ -58,8 +58,8 @@ def _ready(path: Path, source: OnnxModel | TorchSource, backend: str) -> LoadedP
 
 
 def _on_torch(network: Any, description: Description, backend: str) -> LoadedPredictor:
-    from rbqe.predictors.device_predictor import DevicePredictor
-    from rbqe.predictors.torch_engine import TorchEngine
+    from rbqe.predictors.engines.cuda_graph import DevicePredictor
+    from rbqe.predictors.engines.torch import TorchEngine
 
     if backend.endswith("fp16"):
         return DevicePredictor(network, description)
@@ -68,7 +68,7 @@ def _on_torch(network: Any, description: Description, backend: str) -> LoadedPre
 
 def _on_onnx(model: OnnxModel, backend: str) -> LoadedPredictor:
     if backend == ONNX_RUNTIME:
-        from rbqe.predictors.onnxruntime_engine import OnnxRuntimeEngine
+        from rbqe.predictors.engines.onnxruntime import OnnxRuntimeEngine
 
         return _around(OnnxRuntimeEngine(model.graph), model.description)
     return _around(OpenVinoEngine(model.graph, precision=backend.rpartition("-")[2]), model.description)

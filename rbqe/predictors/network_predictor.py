@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from rbqe.core.errors import RbqeError
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.prediction import Frame, Prediction, Predictor
-from rbqe.predictors.decoding import DenseOutput, Outputs, YoloOutput
-from rbqe.predictors.inputs import InputSpec
+from rbqe.predictors.processing.decoding import DenseOutput, Outputs, YoloOutput
+from rbqe.predictors.processing.inputs import InputSpec
 
 
 class EngineError(RbqeError):

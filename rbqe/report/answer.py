@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from rbqe.report.cells import absent, number, p_value, too_few
+from rbqe.report.tables.cells import absent, number, p_value, too_few
 from rbqe.scores.columns import PANEL
 from rbqe.scores.rows import Row
 from rbqe.signals.catalog import SIGNALS

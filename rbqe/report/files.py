@@ -7,11 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from rbqe.core.atomic import write_bytes, write_text
-from rbqe.report.figures import PLOTS, Drawings
-from rbqe.report.grid import grid
-from rbqe.report.latex import latex_table
+from rbqe.report.figures.catalog import PLOTS, Drawings
 from rbqe.report.page import report_page
-from rbqe.report.sheets import SHEETS
+from rbqe.report.tables.grid import grid
+from rbqe.report.tables.latex import latex_table
+from rbqe.report.tables.sheets import SHEETS
 from rbqe.scores.write import write_csv
 from rbqe.study.notices import weights_notices
 from rbqe.study.study import Study

@@ -4,8 +4,8 @@ import textwrap
 from collections.abc import Mapping
 
 from rbqe.core.plural import counted
+from rbqe.gate.calibration.rates import Rate
 from rbqe.gate.gate import Gate
-from rbqe.gate.rates import Rate
 from rbqe.signals.catalog import signal_named
 
 SECTIONS = {

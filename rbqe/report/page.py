@@ -11,9 +11,9 @@ from PIL import Image
 
 from rbqe.core.machine import installed_versions
 from rbqe.report.answer import answer, in_short
-from rbqe.report.figures import GALLERY, PLOTS, Drawings
-from rbqe.report.grid import grid
-from rbqe.report.sheets import SHEETS
+from rbqe.report.figures.catalog import GALLERY, PLOTS, Drawings
+from rbqe.report.tables.grid import grid
+from rbqe.report.tables.sheets import SHEETS
 from rbqe.stats.bootstrap import RESAMPLES, SEED
 from rbqe.study.evidence import MIN_GROUPS_PER_CLASS, MIN_PER_CLASS
 from rbqe.study.findings import Findings

@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from rbqe.report import cells
 from rbqe.report.answer import in_short
-from rbqe.report.grid import grid
+from rbqe.report.tables import cells
+from rbqe.report.tables.grid import grid
 from rbqe.scores.rows import Row
 from rbqe.signals.catalog import SIGNALS
 from rbqe.study.evidence import MIN_PER_CLASS

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.stored import StoredRecord
-from rbqe.data.reading import Reading
+from rbqe.data.masks.folder import MaskOptions
 from rbqe.signals.descriptors import BOUNDARY_TOLERANCE
 
 
@@ -45,7 +45,7 @@ class ScoresMeta(StoredRecord):
     frames: dict[str, str] = {}
     """For each data set, the folder of its frames, or the video file."""
     truths: dict[str, str] = {}
-    reading: Reading = Reading()
+    reading: MaskOptions = MaskOptions()
     """How the user's mask files were read."""
     shard: tuple[int, int] | None = None
     """Which part of how many the table is, counted from 1."""

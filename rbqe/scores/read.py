@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 from rbqe.core.errors import InputError
-from rbqe.data.tables import read_table
+from rbqe.data.io.tables import read_table
 from rbqe.scores.checks import LINE, SOURCE, check_scores
 from rbqe.scores.columns import KEYS
 from rbqe.scores.values import FLAGS, TEXT, cell_reader, is_known, plain

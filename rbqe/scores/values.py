@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 
-from rbqe.data.tables import cell_text
+from rbqe.data.io.tables import cell_text
 from rbqe.scores.columns import COLUMNS
 
 TEXT = ("dataset", "image", "group", "image_sha256", "primary", "referee", "seed", "verdict", "reason")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from rbqe.data.known import ETIS_GROUPS
+from rbqe.data.datasets.known import ETIS_GROUPS
 from rbqe.scores.columns import PANEL
 from rbqe.study.findings import Findings
 from rbqe.study.provenance import Provenance

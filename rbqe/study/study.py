@@ -62,7 +62,7 @@ class Study:
         return rows
 
 
-def conduct(
+def build_study(
     table: pd.DataFrame,
     provenance: Provenance,
     thresholds: Sequence[float],

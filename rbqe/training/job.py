@@ -9,11 +9,11 @@ import torch
 from lightning.pytorch.loggers import Logger
 
 from rbqe.core.errors import InputError
-from rbqe.data.datasets import Sample
-from rbqe.data.split import Split
-from rbqe.predictors.decoding import DenseOutput, YoloOutput
-from rbqe.predictors.inputs import InputSpec
-from rbqe.predictors.network import Network
+from rbqe.data.datasets.layouts import Sample
+from rbqe.data.datasets.split import Split
+from rbqe.predictors.architectures.network import Network
+from rbqe.predictors.processing.decoding import DenseOutput, YoloOutput
+from rbqe.predictors.processing.inputs import InputSpec
 
 PRECISIONS = ("32-true", "bf16-mixed", "16-mixed")
 

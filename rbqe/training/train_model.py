@@ -17,13 +17,14 @@ from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import json_sha256, short_hash
 from rbqe.core.machine import hardware, installed_versions
+from rbqe.core.moved import with_released_targets
 from rbqe.core.plural import counted
-from rbqe.data.datasets import Dataset, Sample, polyp_free_samples
-from rbqe.data.split import Digest, Split, read_digests, split_samples
-from rbqe.predictors.card import CARD_NAME, ModelCard, SplitRecord, weights_sha256
+from rbqe.data.datasets.layouts import Dataset, Sample, polyp_free_samples
+from rbqe.data.datasets.split import Digest, Split, read_digests, split_samples
+from rbqe.predictors.architectures.weights import start_name
+from rbqe.predictors.engines.torch import TorchEngine
+from rbqe.predictors.formats.card import CARD_NAME, ModelCard, SplitRecord, weights_sha256
 from rbqe.predictors.network_predictor import NetworkPredictor
-from rbqe.predictors.torch_engine import TorchEngine
-from rbqe.predictors.weights import start_name
 from rbqe.signals.overlap import overlap
 from rbqe.training.history import History
 from rbqe.training.job import Compute, Fitted, Recipe, TrainingJob
@@ -33,8 +34,8 @@ LIBRARIES = ("rbqe", "torch", "lightning", "ultralytics", "transformers", "segme
 
 
 @dataclass(frozen=True)
-class Order:
-    """One model to train. `settings` are the recipe's as plain values, and say when two orders are the same."""
+class TrainRequest:
+    """One model to train. `settings` are the recipe's as plain values, and say when two requests are the same."""
 
     recipe: Recipe
     settings: Mapping[str, Any]
@@ -46,34 +47,41 @@ class Order:
     overwrite: bool = False
 
 
-def train_model(order: Order, tracking: Callable[[], AbstractContextManager[Sequence[Logger]]]) -> ModelCard:
+def train_model(request: TrainRequest, tracking: Callable[[], AbstractContextManager[Sequence[Logger]]]) -> ModelCard:
     """Train, resume, or find the model already trained. It reaches its folder only when it is finished."""
-    recipe = order.recipe
-    _warn_if_slow(order)
-    digests = read_digests(order.dataset.samples)
-    split = split_samples(digests, order.split_seed)
+    recipe = request.recipe
+    _warn_if_slow(request)
+    digests = read_digests(request.dataset.samples)
+    split = split_samples(digests, request.split_seed)
     negatives = read_digests(polyp_free_samples(Path(recipe.negatives).expanduser()) if recipe.negatives else [])
     seen = [[(digests[sample].frame, digests[sample].truth) for sample in part] for part in vars(split).values()]
-    fingerprint = json_sha256(order.settings, order.seed, seen, [digest.frame for digest in negatives.values()])
-    workshop = order.destination.parent / ".training"
+    fingerprint = json_sha256(
+        with_released_targets(dict(request.settings)),
+        request.seed,
+        seen,
+        [digest.frame for digest in negatives.values()],
+    )
+    workshop = request.destination.parent / ".training"
     workshop.mkdir(parents=True, exist_ok=True)
     with _alone(workshop / f"{recipe.name}.lock", recipe.name):
-        if (card := _already_trained(order, fingerprint)) is not None:
+        if (card := _already_trained(request, fingerprint)) is not None:
             return card
         folder = workshop / f"{recipe.name}-{short_hash(fingerprint)}"
-        if order.overwrite:
+        if request.overwrite:
             shutil.rmtree(folder, ignore_errors=True)
         sizes = " / ".join(str(len(part)) for part in vars(split).values())
-        log.info("%s: %s, split %s, on %s.", recipe.name, order.dataset.name, sizes, _where(order.compute))
+        log.info("%s: %s, split %s, on %s.", recipe.name, request.dataset.name, sizes, _where(request.compute))
         history = History(folder / "history.csv")
-        job = TrainingJob(split, list(negatives), order.seed + recipe.seed_offset, folder, order.compute, [history])
+        job = TrainingJob(split, list(negatives), request.seed + recipe.seed_offset, folder, request.compute, [history])
         with tracking() as trackers:
             fitted = _fit(recipe, job, history, trackers)
-        with atomic_folder(order.destination) as draft:
+        with atomic_folder(request.destination) as draft:
             fitted.network.save(draft)
             shutil.copyfile(history.path, draft / history.path.name)
-            card = _card(order, fitted, _record(order, split, digests, negatives), weights_sha256(draft), fingerprint)
-            card = _with_dice(card, fitted, split, order.compute.device)
+            card = _card(
+                request, fitted, _record(request, split, digests, negatives), weights_sha256(draft), fingerprint
+            )
+            card = _with_dice(card, fitted, split, request.compute.device)
             card.save(draft / CARD_NAME)
         shutil.rmtree(folder)
     return card
@@ -89,11 +97,11 @@ def _fit(recipe: Recipe, job: TrainingJob, history: History, trackers: Sequence[
     return fitted
 
 
-def _warn_if_slow(order: Order) -> None:
-    recipe = order.recipe
-    if order.compute.device != "cpu" or recipe.cpu_seconds_per_frame is None:
+def _warn_if_slow(request: TrainRequest) -> None:
+    recipe = request.recipe
+    if request.compute.device != "cpu" or recipe.cpu_seconds_per_frame is None:
         return
-    frames = 0.7 * len(order.dataset.samples) * recipe.epochs
+    frames = 0.7 * len(request.dataset.samples) * recipe.epochs
     seconds = recipe.cpu_seconds_per_frame * frames / torch.get_num_threads()
     log.warning(
         "%s: on this CPU, training takes roughly %s in fp32, and less with bf16. "
@@ -110,18 +118,18 @@ def _alone(lock: Path, name: str) -> AbstractContextManager[object]:
         raise InputError(f"Another process is training {name} with this profile and seed.") from None
 
 
-def _already_trained(order: Order, fingerprint: str) -> ModelCard | None:
-    if order.overwrite or not order.destination.exists():
+def _already_trained(request: TrainRequest, fingerprint: str) -> ModelCard | None:
+    if request.overwrite or not request.destination.exists():
         return None
-    card = ModelCard.load(order.destination / CARD_NAME)
+    card = ModelCard.load(request.destination / CARD_NAME)
     if card.recipe_sha256 != fingerprint:
         raise InputError(
-            f"{order.destination} holds a model trained with other settings or data. "
+            f"{request.destination} holds a model trained with other settings or data. "
             "Replace it with overwrite=true, or keep both with another seed or output_dir."
         )
-    if weights_sha256(order.destination) != card.weights_sha256:
-        raise InputError(f"The weights in {order.destination} are damaged. Train again with overwrite=true.")
-    log.info("%s is already trained with these settings and data.", order.recipe.name)
+    if weights_sha256(request.destination) != card.weights_sha256:
+        raise InputError(f"The weights in {request.destination} are damaged. Train again with overwrite=true.")
+    log.info("%s is already trained with these settings and data.", request.recipe.name)
     return card
 
 
@@ -131,18 +139,18 @@ def _where(compute: Compute) -> str:
 
 
 def _record(
-    order: Order, split: Split, digests: Mapping[Sample, Digest], negatives: Mapping[Sample, Digest]
+    request: TrainRequest, split: Split, digests: Mapping[Sample, Digest], negatives: Mapping[Sample, Digest]
 ) -> SplitRecord:
     parts = {
         name: {sample.image: short_hash(digests[sample].frame) for sample in part} for name, part in vars(split).items()
     }
     parts["train"] |= {f"negatives/{sample.image}": short_hash(digest.frame) for sample, digest in negatives.items()}
-    return SplitRecord(dataset=order.dataset.name, seed=order.split_seed, **parts)
+    return SplitRecord(dataset=request.dataset.name, seed=request.split_seed, **parts)
 
 
-def _card(order: Order, fitted: Fitted, split: SplitRecord, weights: str, fingerprint: str) -> ModelCard:
-    recipe = order.recipe
-    data = "synthetic frames" if order.dataset.synthetic else order.dataset.name
+def _card(request: TrainRequest, fitted: Fitted, split: SplitRecord, weights: str, fingerprint: str) -> ModelCard:
+    recipe = request.recipe
+    data = "synthetic frames" if request.dataset.synthetic else request.dataset.name
     epochs = counted(recipe.epochs, "epoch")
     return ModelCard(
         name=recipe.name,
@@ -151,12 +159,12 @@ def _card(order: Order, fitted: Fitted, split: SplitRecord, weights: str, finger
         input=fitted.input,
         output=fitted.output,
         weights_sha256=weights,
-        seed=order.seed + recipe.seed_offset,
-        synthetic=order.dataset.synthetic,
+        seed=request.seed + recipe.seed_offset,
+        synthetic=request.dataset.synthetic,
         split=split,
-        recipe=dict(order.settings),
+        recipe=dict(request.settings),
         recipe_sha256=fingerprint,
-        hardware=_where(order.compute),
+        hardware=_where(request.compute),
         versions=installed_versions(LIBRARIES),
     )
 

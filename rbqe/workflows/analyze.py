@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rbqe.core.errors import InputError
-from rbqe.report.figures import draw_figures
+from rbqe.report.figures.catalog import draw_figures
 from rbqe.report.files import csv_paths, write_report, write_tables
 from rbqe.scores.read import read_scores
 from rbqe.study.metrics import THRESHOLDS, checked_thresholds
 from rbqe.study.provenance import Provenance
-from rbqe.study.study import Study, conduct
+from rbqe.study.study import Study, build_study
 
 
 def analyze(
@@ -25,7 +25,7 @@ def analyze(
     """Write the tables, the figures and `report.html` into `out`, which may hold the scores too."""
     thresholds = checked_thresholds(thresholds)
     _check_paths(scores_paths, out, images)
-    study = conduct(read_scores(scores_paths), Provenance.of(scores_paths), thresholds, signal, class_name)
+    study = build_study(read_scores(scores_paths), Provenance.of(scores_paths), thresholds, signal, class_name)
     write_tables(study, out)
     drawings = {name: draw_figures(first, images, class_name, gallery) for name, first in study.primaries.items()}
     write_report(study, drawings, out)

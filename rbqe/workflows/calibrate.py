@@ -7,14 +7,14 @@ import pandas as pd
 
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.gate.cutoff import choose_cutoff
+from rbqe.gate.calibration.cutoff import choose_cutoff
+from rbqe.gate.calibration.fitting import fit_dice_estimate, fit_drift_limits
+from rbqe.gate.calibration.frames import distinct, gate_frames, trained_on, with_labels
+from rbqe.gate.calibration.rates import Rate, gate_rates
+from rbqe.gate.calibration.selection import Selection
 from rbqe.gate.decisions import reviews_path
-from rbqe.gate.fitting import fit_dice_estimate, fit_drift_limits
-from rbqe.gate.frames import distinct, gate_frames, trained_on, with_labels
 from rbqe.gate.gate import Gate
-from rbqe.gate.rates import Rate, gate_rates
 from rbqe.gate.record import Calibration, DiceEstimate, Models, Promise
-from rbqe.gate.selection import Selection
 from rbqe.scores.columns import EMPTINESS, PANEL
 from rbqe.scores.meta import ScoresMeta, meta_path
 from rbqe.signals.catalog import DEFAULT_SIGNAL, Signal, signal_named
@@ -60,12 +60,12 @@ def calibrate(
         table=selection.path.name,
         datasets=sorted(set(frames["dataset"]) - {""}),
         frames=len(frames),
-        groups=frames["unit"].nunique() if grouped else 0,
+        groups=frames["group_id"].nunique() if grouped else 0,
         independent_frames=independent_frames and (frames["group"] == "").any(),
         labels=labels,
         synthetic=meta.synthetic or any(selection.identity(name).synthetic for name in (selection.primary, *referees)),
         rates={name: rate.pooled for name, rate in rates.items()},
-        group_hashes=sorted(set(frames["unit"])),
+        group_hashes=sorted(set(frames["group_id"])),
     )
     gate = gate.model_copy(update={"calibrated_on": calibration})
     gate.save(out)

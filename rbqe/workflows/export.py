@@ -5,21 +5,21 @@ from pathlib import Path
 from rbqe.core.atomic import write_bytes
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.predictors.converted import converted
-from rbqe.predictors.description import Description
+from rbqe.predictors.export.converted import converted
+from rbqe.predictors.formats.description import Description
+from rbqe.predictors.formats.detect import is_onnx, read_overrides, torch_source
 from rbqe.predictors.network_predictor import EngineError
-from rbqe.predictors.sources import is_onnx, read_wishes, torch_source
 
 
 def export_model(model: Path, out: Path) -> Description:
     """The file holds the very graph that `load_predictor` runs on the CPU, so a gate holds for both."""
     if out.suffix.lower() != ".onnx" or out.is_dir():
         raise InputError(f"--out must name a file that ends in .onnx, but is {out}.")
-    wishes = read_wishes(model)
-    if is_onnx(wishes.model):
-        raise InputError(f"{wishes.model} is ONNX already. Pass {model} to `rbqe run` as it is.")
+    overrides = read_overrides(model)
+    if is_onnx(overrides.model):
+        raise InputError(f"{overrides.model} is ONNX already. Pass {model} to `rbqe run` as it is.")
     try:
-        exported = converted(torch_source(wishes))
+        exported = converted(torch_source(overrides))
     except EngineError as error:
         raise InputError(f"{model} cannot be exported. {error}") from error
     if exported.description.assumed:

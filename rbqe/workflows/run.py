@@ -12,18 +12,18 @@ from time import perf_counter
 from rbqe.core.console import log, progress
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import json_sha256
-from rbqe.data.reading import MaskFolder
-from rbqe.gate.alarm import Alarm
+from rbqe.data.masks.folder import MaskFolder
+from rbqe.pipeline.cases import Incoming, open_frames
+from rbqe.pipeline.parallel import in_background, read_ahead
+from rbqe.pipeline.request import Job
+from rbqe.pipeline.sources.network import Models
+from rbqe.pipeline.sources.precomputed import Partners
+from rbqe.pipeline.stream.alarm import Alarm
+from rbqe.pipeline.writers.journal import MASKS, Finished, Journal, RunRecord, open_journal
+from rbqe.pipeline.writers.pictures import EVENTS, OVERLAYS, VIDEO, Show, annotate, open_pictures, write_events
+from rbqe.pipeline.writers.scores import Ledger, result_files
 from rbqe.scores.meta import ModelRecord
 from rbqe.scores.rows import Row, frame_rows
-from rbqe.workflows.run_frames import Incoming, open_frames
-from rbqe.workflows.run_journal import MASKS, Finished, Journal, RunRecord, open_journal
-from rbqe.workflows.run_models import Models
-from rbqe.workflows.run_pictures import EVENTS, OVERLAYS, VIDEO, Show, annotate, open_pictures, write_events
-from rbqe.workflows.score_job import Job
-from rbqe.workflows.score_ledger import Ledger, result_files
-from rbqe.workflows.score_parallel import in_background, read_ahead
-from rbqe.workflows.score_partners import Partners
 
 
 def run_models(source: Path, job: Job, out: Path, *, backend: str | None = None, overlays: bool = True) -> Ledger:

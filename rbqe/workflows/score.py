@@ -6,15 +6,15 @@ from pathlib import Path
 
 from rbqe.core.console import progress
 from rbqe.core.errors import InputError
-from rbqe.data.reading import MaskFolder
-from rbqe.gate.monitor import check_gate
+from rbqe.data.masks.folder import MaskFolder
+from rbqe.pipeline.monitor import check_gate
+from rbqe.pipeline.parallel import on_all_cores
+from rbqe.pipeline.request import Job
+from rbqe.pipeline.sources.precomputed import MaskFile, Partners
+from rbqe.pipeline.writers.scores import Ledger, Scored, result_files
 from rbqe.scores.classes import join_classes
 from rbqe.scores.meta import ModelRecord
 from rbqe.scores.rows import FrameKey, Row, frame_rows
-from rbqe.workflows.score_job import Job
-from rbqe.workflows.score_ledger import Ledger, Scored, result_files
-from rbqe.workflows.score_parallel import on_all_cores
-from rbqe.workflows.score_partners import MaskFile, Partners
 
 
 @dataclass(frozen=True)

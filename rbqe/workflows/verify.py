@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from rbqe.core.console import log
-from rbqe.gate.cutoff import method_for
-from rbqe.gate.frames import distinct, frames_for, trained_on, with_labels
+from rbqe.gate.calibration.cutoff import method_for
+from rbqe.gate.calibration.frames import distinct, frames_for, trained_on, with_labels
+from rbqe.gate.calibration.rates import Rate, estimable, gate_rates
+from rbqe.gate.calibration.selection import Selection
+from rbqe.gate.calibration.status import PromiseStatus, promise_status
 from rbqe.gate.gate import Gate
-from rbqe.gate.rates import Rate, estimable, gate_rates
-from rbqe.gate.selection import Selection
-from rbqe.gate.standing import Standing, standing
 
 ALL = "all"
 DEFAULT_THRESHOLD = 0.5
@@ -25,7 +25,7 @@ class Check:
     name: str
     groups: int | None
     rates: Mapping[str, Rate]
-    standing: Standing
+    status: PromiseStatus
     dice_error: float | None = None
     """The mean distance of the estimated Dice from the true."""
     dice_width: float | None = None
@@ -51,7 +51,7 @@ def _warn_of_flattery(gate: Gate, selection: Selection, frames: pd.DataFrame) ->
         log.warning("These frames are SYNTHETIC. The figures say nothing about real frames.")
     if seen := trained_on(frames, selection, gate.referees):
         log.warning("%s The figures flatter the gate.", seen)
-    if known := int(frames["unit"].isin(gate.calibrated_on.group_hashes).sum()):
+    if known := int(frames["group_id"].isin(gate.calibrated_on.group_hashes).sum()):
         log.warning(
             "%d of the %d frames are not new: they or their groups bear names that the calibration had. "
             "The figures flatter the gate.",
@@ -64,8 +64,8 @@ def _warn_of_flattery(gate: Gate, selection: Selection, frames: pd.DataFrame) ->
 
 def _check(name: str, frames: pd.DataFrame, gate: Gate) -> Check:
     rates, promise = gate_rates(frames, gate), gate.promise
-    groups = frames["unit"].nunique() if (frames["group"] != "").any() else None
-    kept = standing(promise, rates, method_for(frames, promise.bound)) if promise else "untested"
+    groups = frames["group_id"].nunique() if (frames["group"] != "").any() else None
+    kept = promise_status(promise, rates, method_for(frames, promise.bound)) if promise else "untested"
     if not (gate.dice_estimate and "dice_covered" in rates):
         return Check(name, groups, rates, kept)
     frames = frames[estimable(frames)]

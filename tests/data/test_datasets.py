@@ -4,11 +4,11 @@ import shutil
 import pytest
 
 from rbqe.core.errors import InputError
-from rbqe.data.datasets import find_dataset, open_dataset
-from rbqe.data.images import write_image
-from rbqe.data.known import known_dataset, sequence_group
-from rbqe.data.phantoms import phantom
-from rbqe.data.selection import DataSelection
+from rbqe.data.datasets.known import known_dataset, sequence_group
+from rbqe.data.datasets.layouts import find_dataset, open_dataset
+from rbqe.data.datasets.phantoms import phantom
+from rbqe.data.datasets.selection import DataSelection
+from rbqe.data.io.images import write_image
 from tests.phantom_sets import write_set
 
 PAPERS = ["CVC-ClinicDB", "CVC-ColonDB", "ETIS-LaribPolypDB", "CVC-300"]

@@ -7,9 +7,9 @@ import tifffile
 from PIL import Image
 
 from rbqe.core.errors import InputError
-from rbqe.data.images import image_size, read_frame, write_image
-from rbqe.data.masks import read_mask
-from tests.data.drawn_files import SIZE, disc, frame_of, save
+from rbqe.data.io.images import image_size, read_frame, write_image
+from rbqe.data.masks.binary import read_mask
+from tests.made_up_files import SIZE, disc, frame_of, save
 
 FRAME = frame_of(disc(30, 30), disc(90, 60))
 

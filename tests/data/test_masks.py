@@ -6,12 +6,12 @@ from PIL import Image
 
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Prediction
-from rbqe.data.images import read_frame
-from rbqe.data.label_maps import parse_classes, read_classes
-from rbqe.data.masks import read_mask, read_truth, to_grid
+from rbqe.data.io.images import read_frame
+from rbqe.data.masks.binary import read_mask, read_truth, to_grid
+from rbqe.data.masks.folder import MaskFolder, MaskOptions
+from rbqe.data.masks.label_maps import parse_classes, read_classes
 from rbqe.data.pairing import index_files
-from rbqe.data.reading import MaskFolder, Reading
-from tests.data.drawn_files import SIZE, dice, disc, save, save_all, soft
+from tests.made_up_files import SIZE, dice, disc, save, save_all, soft
 
 MASK = disc()
 ONES, WHITE = MASK.astype(np.uint8), MASK.astype(np.uint8) * 255
@@ -139,7 +139,7 @@ def test_a_faint_map_is_empty(tmp_path, name):
 def test_among_soft_maps_a_file_of_0_and_1_is_a_faint_one(tmp_path):
     maps = {f"{number}.png": (soft(MASK) * 255).astype(np.uint8) for number in range(6)}
     for others, empty in ((maps, True), (dict.fromkeys(maps, ONES), False)):
-        folder = MaskFolder(save_all(tmp_path / str(empty), others | {"x.png": ONES}), "prediction", Reading())
+        folder = MaskFolder(save_all(tmp_path / str(empty), others | {"x.png": ONES}), "prediction", MaskOptions())
         assert folder.reader.layers(folder.path("x"))[""].empty is empty
 
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rbqe.core.errors import InputError
-from rbqe.data.datasets import Sample
-from rbqe.data.split import Digest, split_samples
+from rbqe.data.datasets.layouts import Sample
+from rbqe.data.datasets.split import Digest, split_samples
 
 
 def digests(frames):

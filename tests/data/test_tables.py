@@ -1,7 +1,7 @@
 import pytest
 
 from rbqe.core.errors import InputError
-from rbqe.data.tables import read_table
+from rbqe.data.io.tables import read_table
 
 
 def read(tmp_path, content):

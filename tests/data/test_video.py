@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from rbqe.core.errors import InputError
-from rbqe.data.video import Video, write_video
-from tests.data.drawn_files import disc, frame_of, save_video
+from rbqe.data.io.video import Video, write_video
+from tests.made_up_files import disc, frame_of, save_video
 
 FRAMES = [frame_of(disc(20 + 3 * index), disc(100 - 3 * index)) for index in range(30)]
 

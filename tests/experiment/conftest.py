@@ -7,7 +7,7 @@ import pytest
 
 from rbqe.core.console import command_line
 from rbqe.experiment.demo import run_demo
-from rbqe.experiment.members import ModelMember
+from rbqe.experiment.evaluation.members import ModelMember
 from tests.phantom_sets import write_set
 
 

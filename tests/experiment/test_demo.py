@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from rbqe.data.phantoms import DOMAINS
-from rbqe.predictors.card import CARD_NAME, ModelCard
+from rbqe.data.datasets.phantoms import DOMAINS
+from rbqe.predictors.formats.card import CARD_NAME, ModelCard
 from rbqe.scores.meta import load_meta
 
 pytestmark = pytest.mark.xdist_group("demo")

@@ -4,11 +4,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from rbqe.data.images import write_image
-from rbqe.data.phantoms import phantom
+from rbqe.data.datasets.phantoms import phantom
+from rbqe.data.io.images import write_image
 from rbqe.scores.meta import load_meta
+from tests.faults import disk_full_after, killed_at
 from tests.phantom_sets import snapshot
-from tests.workflows.faults import disk_full_after, killed_at
 
 pytestmark = pytest.mark.xdist_group("demo")
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own_referee"
@@ -142,7 +142,7 @@ def test_a_full_disk_a_kill_and_a_damaged_cache_never_change_a_number(evaluate, 
         full = evaluate("tta=true")
     assert full.code == 1
     assert "Cannot write" in full.err
-    killed_at("rbqe.experiment.callback.frame_rows", 3, *evaluate.arguments("tta=true"))
+    killed_at("rbqe.experiment.evaluation.callback.frame_rows", 3, *evaluate.arguments("tta=true"))
     assert not (tmp_path / "sweep/scores.csv").exists()
     for _ in range(2):
         assert evaluate("tta=true").code == 0

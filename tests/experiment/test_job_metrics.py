@@ -5,7 +5,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
 
-from rbqe.experiment.job_metrics import job_metrics
+from rbqe.experiment.evaluation.metrics import job_metrics
 from rbqe.scores.read import scores_frame
 
 
@@ -20,7 +20,7 @@ def rows_of(seed):
 
 def test_a_repeated_job_gets_the_same_metrics_without_computing_them(tmp_path):
     first = job_metrics(scores_frame(rows_of(1)), 0.5, None, tmp_path)
-    with patch("rbqe.experiment.job_metrics.metrics_table", side_effect=AssertionError):
+    with patch("rbqe.experiment.evaluation.metrics.metrics_table", side_effect=AssertionError):
         assert_frame_equal(job_metrics(scores_frame(rows_of(1)), 0.5, None, tmp_path), first, check_exact=True)
 
 

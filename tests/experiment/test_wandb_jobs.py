@@ -4,8 +4,9 @@ import pandas as pd
 import pytest
 
 from rbqe.core.errors import InputError
-from rbqe.experiment import tracking, wandb_job
-from rbqe.experiment.tracking import Tracking
+from rbqe.experiment.tracking import job as wandb_job
+from rbqe.experiment.tracking import runs as tracking
+from rbqe.experiment.tracking.runs import Tracking
 from tests.experiment.offline_runs import read_offline_runs
 
 pytestmark = pytest.mark.xdist_group("demo")

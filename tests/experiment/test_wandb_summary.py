@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import pytest
 from PIL import Image
 
-from rbqe.experiment import wandb_report
-from rbqe.experiment.tracking import Tracking
-from rbqe.experiment.wandb_report import PLAN_FILE, ReportPlan, build_report
-from rbqe.experiment.wandb_summary import log_summary
+from rbqe.experiment.tracking import report as wandb_report
+from rbqe.experiment.tracking.report import PLAN_FILE, ReportPlan, build_report
+from rbqe.experiment.tracking.runs import Tracking
+from rbqe.experiment.tracking.summary import log_summary
 from tests.experiment.offline_runs import read_offline_runs
 from tests.study.builders import model, one, study_of, synthetic_rows
 

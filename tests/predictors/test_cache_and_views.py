@@ -4,9 +4,9 @@ from PIL import Image, ImageEnhance
 from scipy import ndimage
 
 from rbqe import Prediction
-from rbqe.data.phantoms import phantom
+from rbqe.data.datasets.phantoms import phantom
 from rbqe.predictors.cache import PredictionCache
-from rbqe.predictors.tta import photometric_views, view_masks
+from rbqe.predictors.processing.tta import photometric_views, view_masks
 
 FRAME, _ = phantom((1, 1), 0, 0)
 SOFT = Prediction.from_probabilities(np.random.default_rng(0).random((7, 9)), confidence=0.4)

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Prediction
-from rbqe.predictors.decoding import DenseOutput, YoloOutput
-from rbqe.predictors.inputs import IMAGENET_MEAN, IMAGENET_STD, InputSpec, probe_frame, yolo_input
-from rbqe.predictors.resampling import Grid
+from rbqe.predictors.processing.decoding import DenseOutput, YoloOutput
+from rbqe.predictors.processing.inputs import IMAGENET_MEAN, IMAGENET_STD, InputSpec, probe_frame, yolo_input
+from rbqe.predictors.processing.resampling import Grid
 
 SIDES = st.integers(1, 90)
 

@@ -8,12 +8,12 @@ import torch
 
 from rbqe import Gate, Monitor
 from rbqe.core.identity import ModelIdentity
-from rbqe.predictors.description import Description
-from rbqe.predictors.device_inputs import DeviceInputs
-from rbqe.predictors.device_predictor import DevicePredictor
-from rbqe.predictors.inputs import InputSpec, probe_frame, yolo_input
+from rbqe.predictors.engines.cuda_graph import DevicePredictor
+from rbqe.predictors.engines.torch import TorchEngine
+from rbqe.predictors.formats.description import Description
 from rbqe.predictors.network_predictor import NetworkPredictor
-from rbqe.predictors.torch_engine import TorchEngine
+from rbqe.predictors.processing.device_inputs import DeviceInputs
+from rbqe.predictors.processing.inputs import InputSpec, probe_frame, yolo_input
 from tests.predictors.tiny_networks import FRAMES, assert_same_masks, tiny_network
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")

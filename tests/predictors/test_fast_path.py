@@ -11,14 +11,15 @@ import pytest
 import torch
 
 from rbqe import RbqeError, load_predictor
-from rbqe.data.images import read_frame
-from rbqe.predictors import backends, conversion, converted
-from rbqe.predictors.decoding import YoloOutput
-from rbqe.predictors.inputs import yolo_input
-from rbqe.predictors.sources import read_wishes, torch_source
-from rbqe.predictors.sparse_yolo import SparseYolo
-from rbqe.predictors.torch_engine import TorchEngine
-from rbqe.predictors.yolo import Yolo
+from rbqe.data.io.images import read_frame
+from rbqe.predictors.architectures.yolo import Yolo
+from rbqe.predictors.engines import backends
+from rbqe.predictors.engines.torch import TorchEngine
+from rbqe.predictors.export import conversion, converted
+from rbqe.predictors.export.sparse_yolo import SparseYolo
+from rbqe.predictors.formats.detect import read_overrides, torch_source
+from rbqe.predictors.processing.decoding import YoloOutput
+from rbqe.predictors.processing.inputs import yolo_input
 from rbqe.signals.overlap import overlap
 from tests.predictors.tiny_networks import FRAMES, assert_same_masks, save_trained, tiny_yolo
 
@@ -40,7 +41,7 @@ def cache(tmp_path, monkeypatch):
 @pytest.fixture
 def quick_conversion(trained, monkeypatch):
     """Counts the conversions of the tiny UNet++, and spares their time."""
-    model, calls = converted.converted(torch_source(read_wishes(trained["unetpp"]))), []
+    model, calls = converted.converted(torch_source(read_overrides(trained["unetpp"]))), []
     monkeypatch.setattr(conversion, "convert", lambda *_: calls.append(1) or model)
     return calls
 
@@ -71,7 +72,7 @@ def test_bf16_keeps_the_masks_of_real_models(shared_models, shared_data, model):
 
 @pytest.mark.parametrize("kept", [0, 1, 3, 20])
 def test_yolos_sparse_head_changes_no_probability(kept, monkeypatch):
-    monkeypatch.setattr("rbqe.predictors.sparse_yolo.WINDOW_STEP", 1)
+    monkeypatch.setattr("rbqe.predictors.export.sparse_yolo.WINDOW_STEP", 1)
     model, spec = tiny_yolo().fuse(verbose=False), yolo_input(256, stride=32)
     for branch in model.model[-1].cv3:
         # So that no scores tie at 1.

@@ -15,8 +15,8 @@ import transformers
 from PIL import Image
 
 from rbqe import RbqeError, load_predictor
-from rbqe.data.images import read_frame
-from rbqe.predictors.inputs import InputSpec
+from rbqe.data.io.images import read_frame
+from rbqe.predictors.processing.inputs import InputSpec
 from tests.predictors.tiny_networks import FRAMES, SEGFORMER, assert_same_masks, settled, tiny_yolo
 
 

@@ -7,9 +7,9 @@ from transformers import SamConfig, SamModel
 from rbqe import Prediction
 from rbqe.core.errors import InputError, MissingWeightsError
 from rbqe.core.hashing import file_sha256
-from rbqe.data.phantoms import phantom
-from rbqe.predictors import medsam
-from rbqe.predictors.medsam import load_medsam
+from rbqe.data.datasets.phantoms import phantom
+from rbqe.predictors.architectures import medsam
+from rbqe.predictors.architectures.medsam import load_medsam
 
 FRAME, TRUTH = phantom((1, 1), 0, 0)
 

@@ -4,13 +4,13 @@ import cv2
 import numpy as np
 import torch
 
-from rbqe.data.phantoms import phantom
-from rbqe.predictors import dinov2, segformer, unetpp
-from rbqe.predictors.card import CARD_NAME, ModelCard, SplitRecord, weights_sha256
-from rbqe.predictors.decoding import DenseOutput, YoloOutput
-from rbqe.predictors.inputs import InputSpec, yolo_input
-from rbqe.predictors.ultralytics_import import SegmentationModel, yaml_model_load
-from rbqe.predictors.yolo import Yolo
+from rbqe.data.datasets.phantoms import phantom
+from rbqe.predictors.architectures import dinov2, segformer, unetpp
+from rbqe.predictors.architectures.ultralytics_import import SegmentationModel, yaml_model_load
+from rbqe.predictors.architectures.yolo import Yolo
+from rbqe.predictors.formats.card import CARD_NAME, ModelCard, SplitRecord, weights_sha256
+from rbqe.predictors.processing.decoding import DenseOutput, YoloOutput
+from rbqe.predictors.processing.inputs import InputSpec, yolo_input
 from rbqe.signals.overlap import overlap
 
 SIZES = [(200, 150), (90, 160), (333, 127)]

@@ -1,6 +1,6 @@
 import pytest
 
-from rbqe.report.cells import number
+from rbqe.report.tables.cells import number
 
 
 @pytest.mark.parametrize(

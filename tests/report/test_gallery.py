@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from rbqe.data.images import write_image
-from rbqe.report.figures import draw_figures
-from rbqe.report.gallery import gallery
+from rbqe.data.io.images import write_image
+from rbqe.report.figures.catalog import draw_figures
+from rbqe.report.figures.gallery import gallery
 from rbqe.report.overlay import PRIMARY_ONLY, REFEREE_ONLY
 from rbqe.report.page import report_page
 from rbqe.scores.read import read_scores
 from rbqe.study.findings import LeftOutError
 from rbqe.study.provenance import Provenance
-from rbqe.study.study import conduct
+from rbqe.study.study import build_study
 
 LEFT, SHIFTED, RIGHT, NOTHING = slice(2, 14), slice(6, 18), slice(26, 38), slice(0, 0)
 SCENES = {
@@ -32,7 +32,7 @@ def study(rbqe_cli, tmp_path):
     scores = tmp_path / "scores.csv"
     folders = ["--primary", tmp_path / "main", "--referee", tmp_path / "second", "--truth", tmp_path / "truth"]
     assert rbqe_cli("score", *folders, "--dataset", "lab", "--out", scores).code == 0
-    return conduct(read_scores([scores]), Provenance.of([scores]), [0.5])
+    return build_study(read_scores([scores]), Provenance.of([scores]), [0.5])
 
 
 def test_each_kind_of_case_shows_its_own_frame(study, tmp_path):
@@ -51,7 +51,7 @@ def test_each_kind_of_case_shows_its_own_frame(study, tmp_path):
 
 def test_without_truth_it_shows_the_worst_agreement(study, tmp_path):
     table = read_scores([tmp_path / "scores.csv"]).drop(columns="true_dice")
-    strips = gallery(conduct(table, study.provenance, [0.5]).findings[0], tmp_path / "frames", None).subfigs
+    strips = gallery(build_study(table, study.provenance, [0.5]).findings[0], tmp_path / "frames", None).subfigs
     assert [strip.get_suptitle().split(", ")[1] for strip in strips[:2]] == ["1: lab/caught", "2: lab/fair"]
 
 
@@ -64,6 +64,6 @@ def test_without_frames_it_is_left_out_with_the_remedy(study, tmp_path):
 
 @pytest.mark.parametrize("wanted", [True, False])
 def test_the_report_says_when_it_embeds_frames(study, tmp_path, monkeypatch, wanted):
-    monkeypatch.setattr("rbqe.report.figures._DRAW", {})
+    monkeypatch.setattr("rbqe.report.figures.catalog._DRAW", {})
     page = report_page(study, {"main": draw_figures(study.findings[0], tmp_path / "frames", None, wanted)})
     assert ("This file embeds frames" in page, "<img" in page) == (wanted, wanted)

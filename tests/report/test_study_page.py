@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from rbqe.report.figures import GALLERY, PLOTS
+from rbqe.report.figures.catalog import GALLERY, PLOTS
 from rbqe.report.page import SECTIONS
-from rbqe.report.sheets import SHEETS
+from rbqe.report.tables.sheets import SHEETS
 from rbqe.workflows.analyze import analyze
+from tests.review.test_page import QUIET
 from tests.study.builders import model, save, synthetic_rows
-from tests.workflows.test_review_page import QUIET
 
 MARKUP, FORMULA = "<img src=x><b>b</b>", r"=1+$\x{_%#&~^"
 

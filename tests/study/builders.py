@@ -7,7 +7,7 @@ from rbqe.scores.meta import ModelRecord, ScoresMeta, meta_path
 from rbqe.scores.read import scores_frame
 from rbqe.scores.write import write_scores
 from rbqe.study.provenance import Provenance
-from rbqe.study.study import conduct
+from rbqe.study.study import build_study
 
 NOISE = {"segformer": 0.1, "yolo": 0.3}
 
@@ -46,7 +46,7 @@ def save(path, rows, **meta):
 
 def study_of(rows, thresholds=(0.5,), signal=None, class_name=None, **meta):
     provenance = Provenance({}, {"scores.csv": ScoresMeta(**meta)} if meta else {})
-    return conduct(scores_frame(rows), provenance, thresholds, signal, class_name)
+    return build_study(scores_frame(rows), provenance, thresholds, signal, class_name)
 
 
 def one(table, **wanted):

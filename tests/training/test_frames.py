@@ -6,14 +6,14 @@ import torch
 from sklearn.metrics import log_loss
 from torch.utils.data import DataLoader
 
-from rbqe.data.datasets import open_dataset
-from rbqe.data.phantoms import phantom
-from rbqe.predictors.inputs import InputSpec
+from rbqe.data.datasets.layouts import open_dataset
+from rbqe.data.datasets.phantoms import phantom
+from rbqe.predictors.processing.inputs import InputSpec
 from rbqe.signals.overlap import overlap
-from rbqe.training.crops import distant_view, polyp_free_view
-from rbqe.training.frames import EpochSampler, TrainingFrames
-from rbqe.training.module import segmentation_loss
-from rbqe.training.yolo_data import polygon_labels
+from rbqe.training.lightning.crops import distant_view, polyp_free_view
+from rbqe.training.lightning.datamodule import EpochSampler, TrainingFrames
+from rbqe.training.lightning.module import segmentation_loss
+from rbqe.training.yolo.data import polygon_labels
 from tests.phantom_sets import write_set
 
 

@@ -8,8 +8,8 @@ import torch
 from safetensors.torch import load_file
 
 import rbqe
-from rbqe.data.phantoms import phantom
-from rbqe.predictors.card import CARD_NAME, ModelCard
+from rbqe.data.datasets.phantoms import phantom
+from rbqe.predictors.formats.card import CARD_NAME, ModelCard
 from rbqe.training.pace import Pace
 from tests.experiment.offline_runs import read_offline_runs
 from tests.phantom_sets import snapshot, write_set
@@ -31,7 +31,7 @@ def train(rbqe_cli, tmp_path):
 
 
 def yolo_weights(folder):
-    from rbqe.predictors.ultralytics_import import SegmentationModel
+    from rbqe.predictors.architectures.ultralytics_import import SegmentationModel
 
     model = SegmentationModel("yolov8n-seg.yaml", nc=80, verbose=False)
     torch.save({"model": model.half(), "train_args": {"task": "segment"}}, folder / "yolov8n-seg.pt")

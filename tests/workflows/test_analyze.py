@@ -4,8 +4,8 @@ import sys
 import pandas as pd
 import pytest
 
-from rbqe.report import figures
-from rbqe.report.figures import PLOTS
+from rbqe.report.figures import catalog as figures
+from rbqe.report.figures.catalog import PLOTS
 from tests.study.builders import model, save, synthetic_rows
 
 ROWS = synthetic_rows(60)

@@ -6,7 +6,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from rbqe.core.hashing import file_sha256
-from rbqe.workflows import data_download
+from rbqe.workflows.data import download as data_download
 from tests.phantom_sets import snapshot, write_set
 
 

@@ -8,16 +8,16 @@ from filelock import FileLock
 from rbqe import Gate, Prediction
 from rbqe.core.hashing import pixels_sha256
 from rbqe.core.identity import ModelIdentity
-from rbqe.data.images import read_frame
-from rbqe.data.video import Video
+from rbqe.data.io.images import read_frame
+from rbqe.data.io.video import Video
 from rbqe.gate.record import DriftLimit, Models
+from rbqe.pipeline.sources import network as run_models
+from rbqe.scores.lookup import FrameLookup
 from rbqe.scores.meta import load_meta
 from rbqe.scores.read import read_scores
-from rbqe.scores.sources import Sources
 from rbqe.signals.catalog import DESCRIPTORS
-from rbqe.workflows import run_models
-from tests.data.drawn_files import dice, disc, frame_of, read_rows, save, save_video
-from tests.workflows.faults import disk_full_after, killed_at
+from tests.faults import disk_full_after, killed_at
+from tests.made_up_files import dice, disc, frame_of, read_rows, save, save_video
 
 MODELS = ("--primary", "red.toy", "--referee", "green.toy", "--out", "out")
 READY = ("--primary", "reds", "--referee", "greens")
@@ -81,7 +81,7 @@ def test_a_folder(rbqe_cli, home):
     referee = load_meta(home / "out/scores.csv").model("green")
     assert (referee.identity.weights_sha256, referee.identity.backend) == ("w1", "auto")
     assert referee.seconds_per_frame > 0
-    sources = Sources(home / "out/scores.csv")
+    sources = FrameLookup(home / "out/scores.csv")
     assert pixels_sha256(sources.frame(row)) == row["image_sha256"]
     assert np.array_equal(sources.prediction("green", row).mask, disc(69))
 
@@ -100,7 +100,7 @@ def test_one_image(rbqe_cli, home):
     assert rbqe_cli("run", "frames/a/2.png", *MODELS, "--dataset", "mine").code == 0
     (row,) = table()
     assert (row["dataset"], row["image"]) == ("mine", "2")
-    assert Sources(home / "out/scores.csv").frame(row).shape == (96, 128, 3)
+    assert FrameLookup(home / "out/scores.csv").frame(row).shape == (96, 128, 3)
 
 
 def test_bad_frames_do_not_end_the_run_and_are_tried_again(rbqe_cli, home, calls):
@@ -143,7 +143,7 @@ def test_a_video(rbqe_cli, home, clip):
     assert "00:01.00 to 00:01.80" in outcome.out
     amber = [frame.pixels[-1, 60, 0] > 200 for frame in Video(home / "out/annotated.mp4").frames()]
     assert np.flatnonzero(amber).tolist() == list(range(12, 20))
-    assert pixels_sha256(Sources(home / "out/scores.csv").frame(rows[12])) == rows[12]["image_sha256"]
+    assert pixels_sha256(FrameLookup(home / "out/scores.csv").frame(rows[12])) == rows[12]["image_sha256"]
 
 
 def test_shards_of_a_video_join_to_the_whole(rbqe_cli, clip):
@@ -177,7 +177,7 @@ def test_a_second_run_takes_a_new_gate_and_truth_without_the_models(rbqe_cli, ca
 
 def test_a_killed_run_resumes_and_loses_no_finished_frame(rbqe_cli, home):
     rbqe_cli("run", "frames", *READY, "--out", "whole")
-    killed_at("rbqe.workflows.run_journal.write_image", 11, "run", "frames", *READY, "--out", "out")
+    killed_at("rbqe.pipeline.writers.journal.write_image", 11, "run", "frames", *READY, "--out", "out")
     assert not Path("out/scores.csv").exists()
     finished = {path: path.stat().st_ino for path in Path("out/masks/greens").rglob("*.png")}
     assert "Resuming: 5 frames" in rbqe_cli("run", "frames", *READY, "--out", "out").err

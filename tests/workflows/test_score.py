@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from rbqe import Gate
+from rbqe.pipeline import parallel as score_parallel
 from rbqe.scores.classes import class_names, select_class
+from rbqe.scores.lookup import FrameLookup
 from rbqe.scores.meta import load_meta
 from rbqe.scores.read import read_scores
-from rbqe.scores.sources import Sources
-from rbqe.workflows import score_parallel
-from tests.data.drawn_files import dice, disc, frame_of, read_rows, save, save_all, soft
-from tests.workflows.faults import disk_full_after, killed_at
+from tests.faults import disk_full_after, killed_at
+from tests.made_up_files import dice, disc, frame_of, read_rows, save, save_all, soft
 
 SCORE = ("score", "--primary", "mine", "--referee", "other", "--out", "out/scores.csv")
 IMAGES = [f"case {number // 3}/{number:03d}" for number in range(6)]
@@ -174,13 +174,13 @@ def test_sources_find_the_files_again_after_a_move(rbqe_cli, home, tmp_path_fact
     moved = shutil.copytree(home, tmp_path_factory.mktemp("moved") / "all")
     shutil.rmtree(home / "other")
     row, frame = rows_of(moved)[2], frame_of(disc(), disc()).repeat(2, 0).repeat(2, 1)
-    sources = Sources(moved / "out/scores.csv")
+    sources = FrameLookup(moved / "out/scores.csv")
     assert sources.frame(row) is None
     assert sources.prediction("unknown", row) is None
     assert np.array_equal(sources.prediction("other", row).mask, other(2))
     assert np.array_equal(sources.truth(row).mask, disc(radius=20))
     save(moved / f"clinic/images/{IMAGES[2]}.png", frame)
-    sources = Sources(moved / "out/scores.csv", images=moved)
+    sources = FrameLookup(moved / "out/scores.csv", images=moved)
     assert np.array_equal(sources.frame(row), frame)
     assert sources.prediction("mine", row).mask.shape == frame.shape[:2]
 
@@ -210,8 +210,8 @@ def test_label_maps(rbqe_cli, home):
     assert list(select_class(table, "liver")["agreement_dice"]) == [1, dice(liver, disc(42)), 0]
     assert class_names(tumour) == []
     row = table.iloc[0]
-    assert np.array_equal(Sources(home / "out/scores.csv").prediction("r", row).mask, liver | far)
-    assert np.array_equal(Sources(home / "out/scores.csv", class_name="tumour").prediction("r", row).mask, far)
+    assert np.array_equal(FrameLookup(home / "out/scores.csv").prediction("r", row).mask, liver | far)
+    assert np.array_equal(FrameLookup(home / "out/scores.csv", class_name="tumour").prediction("r", row).mask, far)
 
 
 def test_other_teams_maps(rbqe_cli, home, shared_data):

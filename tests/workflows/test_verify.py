@@ -2,7 +2,7 @@ import pytest
 
 from rbqe import Gate
 from rbqe.core.identity import ModelIdentity
-from rbqe.gate.selection import select
+from rbqe.gate.calibration.selection import select
 from rbqe.workflows.verify import verify
 from tests.gate.tables import clinic, frame, write, write_meta
 

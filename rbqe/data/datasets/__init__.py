@@ -1,0 +1,1 @@
+"""Labelled data sets: finding, selecting and splitting them."""

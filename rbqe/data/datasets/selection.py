@@ -1,0 +1,83 @@
+"""Which data sets a run trains and tests on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from rbqe.core.errors import InputError
+from rbqe.data.datasets.known import known_dataset
+from rbqe.data.datasets.layouts import Dataset, find_dataset, how_to_get, is_dataset, open_dataset
+from rbqe.data.datasets.phantoms import write_phantoms
+
+
+@dataclass(frozen=True)
+class TestData:
+    __test__ = False
+
+    datasets: list[Dataset]
+    notices: list[str]
+
+
+@dataclass(frozen=True)
+class DataSelection:
+    """`train` and `test` name folders under `root`. A `root` that is itself a data set stands for both."""
+
+    root: str
+    train: str
+    test: Sequence[str] | str = field(default_factory=list)
+    split_seed: int = 0
+    sample: int | None = None
+    phantoms: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.split_seed, int) or not 0 <= self.split_seed < 2**32:
+            raise InputError(f"data.split_seed must be a whole number from 0, not {self.split_seed!r}.")
+        if self.sample is not None and (not isinstance(self.sample, int) or self.sample < 1):
+            raise InputError(f"data.sample must be a number of frames, not {self.sample!r}.")
+
+    @property
+    def folder(self) -> Path:
+        return Path(str(self.root)).expanduser()
+
+    def training_set(self) -> Dataset:
+        self._prepare()
+        if dataset := find_dataset(self.folder, str(self.train)):
+            return dataset
+        if known_dataset(str(self.train)) and is_dataset(self.folder):
+            return open_dataset(self.folder)
+        raise InputError(how_to_get(self.folder, str(self.train)))
+
+    def test_data(self) -> TestData:
+        self._prepare()
+        names = [str(name) for name in (self.test if isinstance(self.test, list | tuple) else [self.test])]
+        found = {name: find_dataset(self.folder, name) for name in names}
+        datasets = [dataset for dataset in found.values() if dataset]
+        missing = [name for name, dataset in found.items() if not dataset]
+        # Only the paper's sets may be absent: any other name was typed, so its absence is a mistake.
+        if typed := [name for name in missing if not known_dataset(name)]:
+            raise InputError(how_to_get(self.folder, typed[0]))
+        if not datasets and is_dataset(self.folder):
+            datasets, missing = [open_dataset(self.folder)], []
+        if not datasets:
+            raise InputError(how_to_get(self.folder, names[0]) if names else "data.test names no data set.")
+        if len({dataset.name for dataset in datasets}) < len(datasets):
+            raise InputError(f"data.test names two folders of one name: {', '.join(names)}. Rename one.")
+        notices = [f"{name} is missing, and left out." for name in missing]
+        notices += [notice for dataset in datasets for notice in dataset.notices]
+        return self._sampled(TestData(datasets, notices))
+
+    def _prepare(self) -> None:
+        if self.phantoms:
+            write_phantoms(self.folder)
+
+    def _sampled(self, whole: TestData) -> TestData:
+        samples = [sample for dataset in whole.datasets for sample in dataset.samples]
+        if self.sample is None or self.sample >= len(samples):
+            return whole
+        order = np.random.RandomState(self.split_seed).permutation(len(samples))
+        chosen = {samples[index] for index in order[: self.sample]}
+        datasets = [replace(one, samples=[s for s in one.samples if s in chosen]) for one in whole.datasets]
+        notice = f"These are results on a random sample of {self.sample} of the {len(samples)} frames."
+        return TestData(datasets, [*whole.notices, notice])

@@ -1,0 +1,1 @@
+"""What the values and annotations in mask files mean."""

@@ -1,0 +1,1 @@
+"""One job of `evaluate.py`."""

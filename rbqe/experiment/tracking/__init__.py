@@ -1,0 +1,5 @@
+"""Logging to Weights & Biases."""
+
+from rbqe.experiment.tracking.runs import Tracking
+
+__all__ = ["Tracking"]

@@ -1,0 +1,131 @@
+"""The W&B Report of a sweep: planned when the sweep ends, and saved then or by `rbqe publish`."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from rbqe.core.errors import InputError, RbqeError
+from rbqe.core.stored import StoredRecord
+from rbqe.experiment.tracking.runs import CONNECT_SECONDS, logged_in
+
+PLAN_FILE = "wandb_report.json"
+SUMMARY_JOB = "summary"
+SHOWN_TABLES = ("tables/referees", "tables/thresholds", "tables/comparisons", "tables/baselines", "tables/published")
+_FULL_WIDTH = 24
+
+
+class Chart(BaseModel):
+    title: str
+    lines: list[str]
+    """Keys of the summary run's history."""
+
+
+class ReportPlan(StoredRecord):
+    """All that the Report says. wandb-workspaces cannot store one without the service."""
+
+    project: str
+    entity: str | None
+    sweep_id: str
+    synthetic: bool
+    paragraphs: list[str]
+    charts: list[Chart]
+    job_metric: str
+    tables: list[str]
+    figures: list[str]
+    report_id: str = ""
+    """Once it is saved, so that publishing again updates it."""
+
+
+def publish(folder: Path) -> str:
+    """Upload a sweep's offline runs and save its Report. Returns the link."""
+    if not (folder / PLAN_FILE).is_file():
+        raise InputError(f"{folder} holds no {PLAN_FILE}. Give the folder of a sweep that ran with W&B switched on.")
+    plan = ReportPlan.load(folder / PLAN_FILE)
+    if not logged_in():
+        raise InputError("You are not logged in to W&B. Run `wandb login`, or set WANDB_API_KEY.")
+    with _service(folder):
+        import wandb
+
+        # Fails soon where the service cannot be reached, whereas `wandb sync` would keep trying.
+        default_entity = wandb.Api(timeout=CONNECT_SECONDS).default_entity
+    plan.entity = plan.entity or default_entity
+    _upload_runs(folder, plan)
+    return save_report(plan, folder)
+
+
+def save_report(plan: ReportPlan, folder: Path) -> str:
+    report = build_report(plan)
+    with _service(folder):
+        report.save()
+        link = str(report.url)
+    plan.model_copy(update={"report_id": report.id}).save(folder / PLAN_FILE)
+    return link
+
+
+def build_report(plan: ReportPlan) -> Any:
+    import wandb_workspaces.reports.v2 as wr
+
+    def grid(job_type: str, panels: list[Any]) -> Any:
+        filters = f"Metric('Group') == {plan.sweep_id!r} and Metric('JobType') == {job_type!r}"
+        return wr.PanelGrid(runsets=[wr.Runset(name=job_type, filters=filters)], panels=panels)
+
+    def row(place: int, height: int = 10) -> Any:
+        return wr.Layout(x=0, y=place * height, w=_FULL_WIDTH, h=height)
+
+    curves = [
+        wr.LinePlot(
+            title=chart.title,
+            x="threshold",
+            y=chart.lines,
+            title_x="A failure is a true Dice below",
+            title_y="AUC",
+            layout=row(place),
+        )
+        for place, chart in enumerate(plan.charts)
+    ]
+    shown = [name for name in SHOWN_TABLES if name in plan.tables]
+    tables = [wr.WeavePanelSummaryTable(table_name=name, layout=row(place)) for place, name in enumerate(shown)]
+    figures = [wr.MediaBrowser(media_keys=[key], layout=row(place, 12)) for place, key in enumerate(plan.figures)]
+    jobs = wr.ScatterPlot(x=wr.Config("threshold"), y=wr.SummaryMetric(plan.job_metric), layout=row(0))
+    report = wr.Report(
+        project=plan.project,
+        entity=plan.entity or "",
+        title=f"RBQE referees {plan.sweep_id}"[:100] + " (synthetic data)" * plan.synthetic,
+        blocks=[
+            *(wr.P(paragraph) for paragraph in plan.paragraphs),
+            *(wr.H1("Referees across thresholds"), grid(SUMMARY_JOB, curves)),
+            *(wr.H1("Tables"), grid(SUMMARY_JOB, tables)),
+            *(wr.H1("Figures"), grid(SUMMARY_JOB, figures)),
+            *(wr.H1("The jobs"), grid("evaluate", [jobs])),
+        ],
+    )
+    report.id = plan.report_id
+    return report
+
+
+def _upload_runs(folder: Path, plan: ReportPlan) -> None:
+    if waiting := _unsynced(folder):
+        command = [sys.executable, "-m", "wandb", "sync", f"--entity={plan.entity}", *map(str, waiting)]
+        subprocess.run(command, stdin=subprocess.DEVNULL, check=False)
+    # Its exit code does not tell of a run that failed to upload.
+    if left := _unsynced(folder):
+        raise RbqeError(f"`wandb sync` did not upload {left[0].name}. See its messages above, and publish again.")
+
+
+def _unsynced(folder: Path) -> list[Path]:
+    logs = sorted(folder.resolve().glob("wandb/offline-run-*/*.wandb"))
+    return [log.parent for log in logs if not log.with_suffix(".wandb.synced").exists()]
+
+
+@contextmanager
+def _service(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # wandb-workspaces raises Exception itself
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise RbqeError(f"W&B did not take the Report: {cause}. Try again with: rbqe publish {folder}") from error

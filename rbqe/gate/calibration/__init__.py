@@ -1,0 +1,1 @@
+"""Choosing a gate's cutoff from scores tables, and checking its promise."""

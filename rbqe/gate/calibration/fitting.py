@@ -1,0 +1,54 @@
+"""What a gate learns from its calibration beside the cutoff: the Dice estimate and the limits of drift."""
+
+import numpy as np
+import pandas as pd
+
+from rbqe.gate.calibration.frames import group_numbers
+from rbqe.gate.calibration.rates import estimable
+from rbqe.gate.calibration.selection import FRAME
+from rbqe.gate.record import DiceEstimate, DriftLimit
+from rbqe.signals.catalog import Signal
+from rbqe.stats.conformal import conformal_band
+
+DICE_COVERAGE = 0.9
+DRIFT_WINDOWS = (30, 100, 300)
+DRIFT_RARITY = 0.002
+DRIFT_STREAM_FRAMES = 200_000
+
+
+def fit_dice_estimate(frames: pd.DataFrame, signal: Signal) -> DiceEstimate | None:
+    """None with too few groups."""
+    frames = frames[estimable(frames)]
+    quality, dice = frames["quality"].to_numpy(), frames["true_dice"].to_numpy()
+    band = conformal_band(quality, dice, group_numbers(frames), DICE_COVERAGE)
+    if band is None:
+        return None
+    scores = signal.quality(band.knots)
+    knots, middle, low, high = (curve[np.argsort(scores)].tolist() for curve in (scores, *band[1:]))
+    return DiceEstimate(coverage=DICE_COVERAGE, knots=knots, dice=middle, low=low, high=high)
+
+
+def fit_drift_limits(frames: pd.DataFrame, signal: Signal, independent: bool) -> list[DriftLimit]:
+    """Play the calibration's groups in random order, and note how poor a window's mean score ever gets.
+
+    Where groups are unknown and frames may not be independent, runs of neighbouring rows stand for them.
+    """
+    found = frames[frames["score"].notna() & ~(frames["primary_empty"] & frames["referee_empty"])]
+    if len(found) < DRIFT_WINDOWS[0]:
+        return []
+    if independent or (found["group"] != "").all():
+        found = found.sort_values(FRAME)
+        group = group_numbers(found)
+    else:
+        group = np.arange(len(found)) // DRIFT_WINDOWS[0]
+    quality = found["quality"].to_numpy()
+    runs = np.split(quality[np.argsort(group, kind="stable")], np.cumsum(np.bincount(group))[:-1])
+    picks = np.random.default_rng(0).integers(len(runs), size=len(runs) * (1 + DRIFT_STREAM_FRAMES // len(found)))
+    totals = np.cumsum(np.concatenate([runs[pick] for pick in picks]))
+    usual, limits = float(found["score"].mean()), []
+    for window in DRIFT_WINDOWS:
+        # A window as long as the calibration would take the calibration's own luck for drift.
+        if window == DRIFT_WINDOWS[0] or 3 * window <= len(found):
+            worst = float(np.quantile(totals[window:] - totals[:-window], DRIFT_RARITY)) / window - 1e-6
+            limits.append(DriftLimit(frames=window, usual=usual, limit=signal.quality(worst)))
+    return limits

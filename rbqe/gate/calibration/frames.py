@@ -1,0 +1,133 @@
+"""From a scores table to one row for each frame, as a gate sees it.
+
+Beside the table's own columns, a row has `score`, `quality` (the score, turned so that higher is better),
+`cutoff_applies` (both sides found something), `failed` (NaN where unknown) and `group_id` (a hash of its group).
+"""
+
+from collections.abc import Sequence
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from rbqe.core.console import log
+from rbqe.core.errors import InputError
+from rbqe.core.hashing import json_sha256, short_hash
+from rbqe.gate.calibration.selection import FRAME, Selection
+from rbqe.gate.decisions import audit_failures
+from rbqe.gate.gate import UNVERIFIED, Gate
+from rbqe.gate.verdicts import ERROR, reason_for
+from rbqe.scores.classes import select_class
+from rbqe.scores.columns import EMPTINESS
+from rbqe.scores.panel import panel_rows
+from rbqe.signals.catalog import Signal, signal_named
+
+Labels: TypeAlias = Literal["true_dice", "audit", "none"]
+
+
+def gate_frames(selection: Selection, referees: Sequence[str], signal: Signal, class_name: str | None) -> pd.DataFrame:
+    """The frames that all of `referees` cover, without labels."""
+    rows = selection.rows if class_name is None else select_class(selection.rows, class_name)
+    frames = _referee_rows(selection, rows, referees).reset_index(drop=True)
+    if signal.name not in frames or frames[signal.name].isna().all():
+        raise InputError(f"{selection.path} has no {signal.name} for {', '.join(referees)}. Choose another signal.")
+    if not set(EMPTINESS) <= set(frames):
+        frames = _with_guessed_emptiness(selection, frames)
+    frames = frames.assign(score=frames[signal.name], quality=signal.quality(frames[signal.name].to_numpy()))
+    frames["cutoff_applies"] = frames["score"].notna() & ~frames["primary_empty"] & ~frames["referee_empty"]
+    alone = frames["image_sha256"].where(frames["image_sha256"] != "", frames["dataset"] + "/" + frames["image"])
+    names = frames["group"].where(frames["group"] != "", alone)
+    hashes = {name: short_hash(json_sha256(name)) for name in names.unique()}
+    return frames.assign(group_id=names.map(hashes), failed=np.nan)
+
+
+def frames_for(gate: Gate, selection: Selection) -> pd.DataFrame:
+    """`gate_frames`, if the table was scored with the gate's models and settings."""
+    frames = gate_frames(selection, gate.referees, signal_named(gate.signal), gate.class_name)
+    referees = {name: selection.identity(name) for name in gate.referees}
+    if not gate.check_models(selection.identity(selection.primary), referees):
+        log.warning(UNVERIFIED)
+    if gate.models.primary_name and selection.primary not in ("", gate.models.primary_name):
+        log.warning("The gate was calibrated for the primary %r, not %r.", gate.models.primary_name, selection.primary)
+    tolerance = selection.meta.boundary_tolerance if selection.meta else gate.boundary_tolerance
+    if gate.signal == "boundary_agreement" and tolerance != gate.boundary_tolerance:
+        raise InputError(
+            f"{selection.path} was scored with a boundary tolerance of {tolerance:g} pixels, and the gate has "
+            f"{gate.boundary_tolerance:g}. Score the frames again with --gate."
+        )
+    return frames
+
+
+def with_labels(
+    frames: pd.DataFrame, selection: Selection, threshold: float, class_name: str | None, *, required: bool
+) -> tuple[pd.DataFrame, Labels]:
+    """Fill `failed` from true Dice where the table has any, and else from a completed audit."""
+    if "true_dice" in frames and (known := frames["true_dice"].notna()).any():
+        if unknown := int((~known & frames["score"].notna()).sum()):
+            log.warning(
+                "%d frames have no true_dice. The results hold only if the labelled frames were not picked for how "
+                "they or their masks look.",
+                unknown,
+            )
+        return frames.assign(failed=(frames["true_dice"] < threshold).astype(float).where(known)), "true_dice"
+    try:
+        if class_name is not None:
+            raise InputError(f"{selection.path} has no true_dice for {class_name!r}. Score it with --truth.")
+        wrong = audit_failures(selection)
+    except InputError:
+        if required:
+            raise
+        return frames, "none"
+    keys = frames[FRAME].itertuples(index=False, name=None)
+    return frames.assign(failed=[float(wrong.get(key, np.nan)) for key in keys]), "audit"
+
+
+def distinct(frames: pd.DataFrame) -> pd.DataFrame:
+    """Count a picture once, however many names it has. A labelled copy is preferred."""
+    ordered = frames.assign(unlabelled=frames["failed"].isna()).sort_values(["unlabelled", *FRAME])
+    repeats = ordered.duplicated("image_sha256") & (ordered["image_sha256"] != "")
+    return frames.drop(index=ordered.index[repeats])
+
+
+def reasons(frames: pd.DataFrame, cutoff_quality: float) -> pd.Series:
+    """The `reason` that `Gate.judge` would give each frame."""
+    sides = zip(frames["primary_empty"], frames["referee_empty"], frames["quality"] > cutoff_quality, strict=True)
+    judged = pd.Series([reason_for(*frame) for frame in sides], index=frames.index)
+    return judged.where(frames["score"].notna() | frames["primary_empty"] | frames["referee_empty"], ERROR)
+
+
+def group_numbers(frames: pd.DataFrame) -> np.ndarray:
+    """Each frame's group, counted from 0 in the order of the hashes."""
+    return pd.factorize(frames["group_id"], sort=True)[0]
+
+
+def trained_on(frames: pd.DataFrame, selection: Selection, referees: Sequence[str]) -> str | None:
+    """Says which model has seen some of these frames in training, where that is known."""
+    hashes = frames["image_sha256"].map(short_hash)
+    for name in (selection.primary, *referees):
+        if len(seen := frames[hashes.isin(selection.identity(name).trained_on)]):
+            return (
+                f"{name!r} was trained or selected on {len(seen)} of the {len(frames)} frames in {selection.path}, "
+                f"such as {seen['image'].iloc[0]!r}."
+            )
+    return None
+
+
+def _referee_rows(selection: Selection, rows: pd.DataFrame, referees: Sequence[str]) -> pd.DataFrame:
+    present = list(rows["referee"].unique())
+    for name in referees:
+        if name not in present:
+            raise InputError(f"{selection.path} has no referee {name!r}. It has: {', '.join(present)}.")
+    frames = rows[rows["referee"] == referees[0]] if len(referees) == 1 else panel_rows(rows, referees)
+    if frames.empty:
+        raise InputError(f"No frame in {selection.path} has all of the referees {', '.join(referees)}. Choose fewer.")
+    if left_out := len(rows.drop_duplicates(FRAME)) - len(frames):
+        log.warning("%d frames lack a referee's score, so the gate cannot judge them.", left_out)
+    return frames
+
+
+def _with_guessed_emptiness(selection: Selection, frames: pd.DataFrame) -> pd.DataFrame:
+    if "agreement_dice" not in frames:
+        raise InputError(f"{selection.path} does not say which masks are empty. Add {' and '.join(EMPTINESS)}.")
+    log.warning("The table lacks %s, so every frame with agreement_dice 0 counts as reviewed.", " or ".join(EMPTINESS))
+    return frames.assign(primary_empty=False, referee_empty=frames["agreement_dice"] == 0)

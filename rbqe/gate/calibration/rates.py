@@ -1,0 +1,64 @@
+"""What a gate does on a set of frames."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import pandas as pd
+
+from rbqe.gate.calibration.cutoff import nonempty_failures
+from rbqe.gate.calibration.frames import reasons
+from rbqe.gate.gate import Gate
+from rbqe.gate.verdicts import ACCEPT, NOTHING_FOUND, REVIEW, VERDICT_OF
+from rbqe.signals.catalog import signal_named
+
+
+class Rate(NamedTuple):
+    """How often something happened, among the frames where it could."""
+
+    happened: pd.Series
+    group_id: pd.Series
+
+    @property
+    def frames(self) -> int:
+        return len(self.happened)
+
+    @property
+    def pooled(self) -> float:
+        return float(self.happened.mean())
+
+    @property
+    def by_group(self) -> pd.Series:
+        return self.happened.groupby(self.group_id).mean()
+
+
+def gate_rates(frames: pd.DataFrame, gate: Gate) -> Mapping[str, Rate]:
+    """Each rate that has a frame to count. Frames with no polyp, and missed polyps, have their own."""
+    verdict = reasons(frames, signal_named(gate.signal).quality(gate.cutoff)).map(VERDICT_OF)
+    accepted, reviewed, blank = (verdict == name for name in (ACCEPT, REVIEW, NOTHING_FOUND))
+    failed, labelled, drew = frames["failed"] == 1, frames["failed"].notna(), ~frames["primary_empty"]
+    everywhere = pd.Series(True, index=frames.index)
+    no_polyp = frames.get("truth_empty", ~everywhere) & frames["score"].notna()
+    events = {
+        "accepted": (accepted, everywhere),
+        "reviewed": (reviewed, everywhere),
+        "nothing_found": (blank, everywhere),
+        "failures": (failed, labelled),
+        "risk": (failed, accepted & labelled),
+        "sensitivity": (reviewed, frames.index.isin(nonempty_failures(frames).index)),
+        "misses_reviewed": (reviewed, failed & ~drew),
+        "nothing_found_misses": (failed, blank & labelled),
+        "false_alarms": (drew, no_polyp),
+        "no_polyp_accepted": (accepted, no_polyp),
+        "no_polyp_reviewed": (reviewed, no_polyp),
+    }
+    if gate.dice_estimate and "true_dice" in frames:
+        _, low, high = gate.dice_estimate.at(frames["score"].fillna(0))
+        events["dice_covered"] = (frames["true_dice"].between(low, high), estimable(frames))
+    return {
+        name: Rate(event[among], frames["group_id"][among]) for name, (event, among) in events.items() if among.any()
+    }
+
+
+def estimable(frames: pd.DataFrame) -> pd.Series:
+    """The frames on which a Dice estimate is fitted or checked."""
+    return ~frames["primary_empty"] & frames["score"].notna() & frames["true_dice"].notna()

@@ -1,0 +1,1 @@
+"""The one way from cases and models to scores and verdicts."""

@@ -1,0 +1,147 @@
+"""What `rbqe score` or `rbqe run` was asked to do, checked before any work starts."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rbqe.core.errors import InputError
+from rbqe.data.groups import BY_FOLDER, read_groups
+from rbqe.data.masks.folder import MaskOptions
+from rbqe.gate.gate import Gate
+from rbqe.scores.columns import PANEL
+from rbqe.signals.descriptors import BOUNDARY_TOLERANCE, require_boundary_tolerance
+
+_GENERIC_FOLDERS = {"images", "frames", "original", "masks", "ground truth", "truth", "gt", "labels"}
+_UNSAFE_IN_A_NAME = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$|^$')
+
+
+@dataclass(frozen=True)
+class Shard:
+    number: int = 1
+    of: int = 1
+
+    def part(self, count: int) -> range:
+        """Neighbouring frames stay together."""
+        if count < self.of:
+            raise InputError(f"There are only {count} frames for {self.of} shards. Use fewer shards.")
+        return range((self.number - 1) * count // self.of, self.number * count // self.of)
+
+
+@dataclass(frozen=True)
+class Job:
+    models: dict[str, Path]
+    """By name: the primary, and then the referees."""
+    truth: Path | None
+    groups: str | None
+    gate_path: Path | None
+    gate: Gate | None
+    dataset: str | None
+    shard: Shard
+    boundary_tolerance: float
+    reading: MaskOptions
+
+    @property
+    def primary(self) -> str:
+        return next(iter(self.models))
+
+    @property
+    def referees(self) -> list[str]:
+        return list(self.models)[1:]
+
+    def dataset_name(self, source: Path) -> str:
+        """`CVC-ColonDB/images` is named after the folder above, since its own name says nothing."""
+        if self.dataset:
+            return self.dataset
+        source = source.resolve()
+        return _last_part(source.parent if source.name.casefold() in _GENERIC_FOLDERS else source)
+
+    def groups_of(self, images: Sequence[str]) -> dict[str, str]:
+        return read_groups(self.groups, images) if self.groups else {}
+
+    def refuse_overwriting(self, outputs: Iterable[Path], source: Path | None = None) -> None:
+        """No output may be an input, lie among an input's images, or hold one."""
+        groups = Path(self.groups) if self.groups and self.groups != BY_FOLDER else None
+        inputs = [path for path in (source, *self.models.values(), self.truth, groups, self.gate_path) if path]
+        for output in outputs:
+            for path in inputs:
+                written, read = output.resolve(), path.resolve()
+                if read.is_relative_to(written) or (not output.suffix and written.is_relative_to(read)):
+                    raise InputError(
+                        f"Writing {output} would overwrite or mix with the input {path}. Choose another --out."
+                    )
+
+
+def plan_job(
+    primary: str,
+    referees: Sequence[str],
+    truth: Path | None,
+    groups: str | None,
+    gate_path: Path | None,
+    dataset: str | None,
+    shard: str | None,
+    boundary_tolerance: float | None,
+    reading: MaskOptions,
+) -> Job:
+    models = _name_models(primary, referees)
+    gate = Gate.load(gate_path) if gate_path else None
+    if gate:
+        gate.require_referees(list(models)[1:])
+    tolerance = _tolerance(boundary_tolerance, gate)
+    return Job(models, truth, groups, gate_path, gate, dataset, _parse_shard(shard), tolerance, reading)
+
+
+def _name_models(primary: str, referees: Sequence[str]) -> dict[str, Path]:
+    named = [_parse_model(spec) for spec in referees]
+    own_name, own_path = _parse_model(primary)
+    # Two runs of one tool often end in the same folder or file name, and only the referees need telling apart.
+    if own_name == _last_part(own_path) and own_name.casefold() in (name.casefold() for name, _ in named):
+        own_name = "primary"
+    models: dict[str, Path] = {}
+    for name, path in [(own_name, own_path), *named]:
+        if name.casefold() == PANEL:
+            raise InputError(f"The name {PANEL!r} is reserved for the mean over referees. Give another: NAME={path}.")
+        if name.casefold() in map(str.casefold, models):
+            raise InputError(f"Two models are named {name!r}. Give each its own name, as in --referee NAME={path}.")
+        if _UNSAFE_IN_A_NAME.search(name):
+            raise InputError(f"{name!r} cannot name a model, since it cannot name a folder. Give another: NAME={path}.")
+        models[name] = path
+    return models
+
+
+def _parse_model(spec: str) -> tuple[str, Path]:
+    name, equals, rest = spec.partition("=")
+    # Hydra's run folders have = in their names.
+    named = equals and not Path(spec).exists() and Path(name).name == name
+    text = rest if named else spec
+    path = Path(text).expanduser()
+    if not (text and path.exists()):
+        raise InputError(f"There is no file or folder {text!r}. Check the path.")
+    return unicodedata.normalize("NFC", name.strip()) if named else _last_part(path), path
+
+
+def _last_part(path: Path) -> str:
+    """A link keeps its own name, and a file drops its extension."""
+    path = path.resolve() if path.name in ("", "..") else path
+    return unicodedata.normalize("NFC", path.name if path.is_dir() else path.stem)
+
+
+def _parse_shard(spec: str | None) -> Shard:
+    if spec is None:
+        return Shard()
+    parts = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", spec)
+    if not (parts and 1 <= int(parts[1]) <= int(parts[2])):
+        raise InputError(f"--shard must be I/N with I from 1 to N, such as 1/4, but is {spec!r}.")
+    return Shard(int(parts[1]), int(parts[2]))
+
+
+def _tolerance(given: float | None, gate: Gate | None) -> float:
+    if given is None:
+        return gate.boundary_tolerance if gate else BOUNDARY_TOLERANCE
+    require_boundary_tolerance(given)
+    if gate and given != gate.boundary_tolerance:
+        raise InputError(
+            f"The gate was calibrated with --boundary-tolerance {gate.boundary_tolerance:g}. Leave it out."
+        )
+    return given

@@ -1,0 +1,1 @@
+"""What depends on the earlier frames of a stream: the alarm and the drift warning."""

@@ -1,0 +1,1 @@
+"""The networks that rbqe builds and trains."""

@@ -1,0 +1,52 @@
+"""SegFormer, from transformers."""
+
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor, nn
+from transformers import SegformerConfig, SegformerForSemanticSegmentation, SegformerModel
+
+from rbqe.predictors.architectures.pretrained import TransformersNetwork, load_whole
+from rbqe.predictors.architectures.weights import find_weights
+
+_ONE_LABEL = {"id2label": {0: "polyp"}, "label2id": {"polyp": 0}}
+_REMEDY = (
+    "Download config.json and the weights of https://huggingface.co/nvidia/mit-b0 into a folder and set "
+    "model.weights=FOLDER, or use profile=cpu, which needs none for SegFormer."
+)
+
+
+class Segformer(TransformersNetwork):
+    """Its logits are a quarter of the input's size."""
+
+    family = "segformer"
+
+    def __init__(self, model: SegformerForSemanticSegmentation) -> None:
+        super().__init__()
+        self.model = model
+        is_b0 = list(model.config.hidden_sizes) == list(SegformerConfig().hidden_sizes)
+        self.description = "SegFormer-B0" if is_b0 else "SegFormer"
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.model(pixel_values=images).logits
+
+    def head(self) -> nn.Module:
+        return self.model.decode_head
+
+    def save(self, folder: Path) -> None:
+        # Only save_pretrained writes key names that hold between versions of transformers.
+        self.model.save_pretrained(folder)
+
+
+def build(weights: str | None, **architecture: Any) -> Segformer:
+    """`weights` hold the encoder. Without them, `architecture` changes B0's `SegformerConfig`."""
+    if weights is None:
+        return Segformer(SegformerForSemanticSegmentation(SegformerConfig(**architecture, **_ONE_LABEL)))
+    encoder = load_whole(SegformerModel, find_weights(weights, _REMEDY), **_ONE_LABEL)
+    model = SegformerForSemanticSegmentation(encoder.config)
+    model.segformer.load_state_dict(encoder.state_dict())
+    return Segformer(model)
+
+
+def load(folder: Path) -> Segformer:
+    return Segformer(load_whole(SegformerForSemanticSegmentation, folder))

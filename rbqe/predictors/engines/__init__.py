@@ -1,0 +1,1 @@
+"""The runtimes on which a network runs."""

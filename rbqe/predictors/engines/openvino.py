@@ -1,0 +1,74 @@
+"""OpenVINO on the CPU, in fp32 or bf16. Import OpenVINO only from here."""
+
+import sys
+import threading
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbqe.predictors.engines.threads import engine_threads, leaves_half_the_cores
+from rbqe.predictors.network_predictor import EngineError
+from rbqe.predictors.processing.decoding import Outputs
+
+_CONVERTER = "openvino.tools.ovc"
+
+
+class OpenVinoEngine:
+    """Compiles the graph for each input shape that it meets, since a fixed shape runs faster."""
+
+    def __init__(self, graph: bytes, precision: str) -> None:
+        self.backend = f"openvino-cpu-{precision}"
+        self.concurrent = leaves_half_the_cores(engine_threads())
+        self._settings = {
+            "INFERENCE_PRECISION_HINT": {"fp32": "f32", "bf16": "bf16"}[precision],
+            "INFERENCE_NUM_THREADS": engine_threads(),
+            "NUM_STREAMS": 1,
+            # Two models would be pinned to the same cores.
+            "ENABLE_CPU_PINNING": False,
+        }
+        self._requests: dict[tuple[int, ...], Any] = {}
+        self._lock = threading.Lock()
+        try:
+            self._model = _core().read_model(graph)
+        except Exception as error:  # Its front end's errors share no base class.
+            raise EngineError("OpenVINO cannot load it:", error) from error
+
+    def __call__(self, batch: NDArray[np.float32]) -> Outputs:
+        with self._lock:
+            try:
+                return self._request(batch.shape).infer([batch], share_inputs=True).to_tuple()
+            except RuntimeError as error:
+                raise EngineError(f"OpenVINO fails on an input of shape {batch.shape}:", error) from error
+
+    def _request(self, shape: tuple[int, ...]) -> Any:
+        if shape not in self._requests:
+            model = self._model.clone()
+            model.reshape(list(shape))
+            self._requests[shape] = _core().compile_model(model, "CPU", self._settings).create_infer_request()
+        return self._requests[shape]
+
+
+def has_bf16() -> bool:
+    """Whether the CPU computes in bf16 itself. OpenVINO also lists it for CPUs on which it only emulates it."""
+    return _core().get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name() == "bf16"
+
+
+@cache
+def _core() -> Any:
+    if "openvino" not in sys.modules:
+        _import_without_telemetry()
+    return import_module("openvino").Core()
+
+
+def _import_without_telemetry() -> None:
+    """Its model converter reports every import to Google Analytics. The runtime does without it, and sends nothing."""
+    sys.modules[_CONVERTER] = None  # type: ignore[assignment]
+    try:
+        openvino: Any = import_module("openvino")
+    finally:
+        del sys.modules[_CONVERTER]
+    # The user's own code may still ask for the converter.
+    openvino.convert_model = lambda *given, **named: import_module(_CONVERTER).convert_model(*given, **named)

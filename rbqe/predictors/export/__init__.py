@@ -1,0 +1,1 @@
+"""Converting a network to ONNX."""

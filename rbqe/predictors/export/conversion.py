@@ -1,0 +1,66 @@
+"""A PyTorch network as an ONNX graph, checked against the original."""
+
+import io
+import threading
+import warnings
+
+import numpy as np
+import onnx
+import torch
+from numpy.typing import NDArray
+
+from rbqe.predictors.engines.onnxruntime import OnnxRuntimeEngine
+from rbqe.predictors.engines.torch import TorchEngine
+from rbqe.predictors.export.rewrites import for_cpu
+from rbqe.predictors.formats.description import METADATA_KEY, Description, OnnxModel
+from rbqe.predictors.network_predictor import ConversionError
+from rbqe.predictors.processing.decoding import Outputs, YoloOutput
+from rbqe.predictors.processing.inputs import probe_frame
+
+OPSET = 17
+_TOLERANCE = 0.01
+_TRACING = threading.Lock()
+
+
+def convert(network: torch.nn.Module, description: Description) -> OnnxModel:
+    batch = description.input.prepare(probe_frame())
+    expected = TorchEngine(network)(batch)
+    graph = trace(for_cpu(network, description.output), batch, description)
+    ours, theirs = (_evidence(outputs, description) for outputs in (OnnxRuntimeEngine(graph)(batch), expected))
+    if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=_TOLERANCE, atol=_TOLERANCE):
+        raise ConversionError("As ONNX it gives other outputs than in PyTorch.")
+    return OnnxModel(graph, description)
+
+
+def trace(network: torch.nn.Module, batch: NDArray[np.float32], description: Description) -> bytes:
+    names = ["candidates", "prototypes"] if isinstance(description.output, YoloOutput) else ["logits"]
+    content = io.BytesIO()
+    try:
+        with _TRACING, warnings.catch_warnings(), torch.no_grad():
+            warnings.simplefilter("ignore")
+            torch.onnx.export(
+                network.eval(),
+                (torch.from_numpy(batch),),
+                content,
+                dynamo=False,
+                opset_version=OPSET,
+                input_names=["images"],
+                output_names=names,
+                dynamic_axes={"images": {2: "height", 3: "width"}} if description.input.stride else None,
+            )
+    except Exception as error:  # A foreign network can fail to trace in any way.
+        raise ConversionError("It cannot be converted to ONNX:", error) from error
+    model = onnx.load_from_string(content.getvalue())
+    model.producer_name, model.producer_version = "rbqe", ""
+    # The tracer's notes are stack traces, with the paths of this machine.
+    onnx.helper.strip_doc_string(model)
+    onnx.helper.set_model_props(model, {METADATA_KEY: description.model_dump_json()})
+    return model.SerializeToString()
+
+
+def _evidence(outputs: Outputs, description: Description) -> NDArray[np.float32]:
+    """What the rewrites leave as it was: all logits, or YOLO's best score."""
+    if not isinstance(description.output, YoloOutput):
+        return outputs[0]
+    scores = outputs[0][..., 4] if description.output.suppressed else outputs[0][:, 4 : -outputs[1].shape[1]]
+    return np.log(scores.max(keepdims=True).ravel() + 1e-6)

@@ -1,0 +1,58 @@
+"""Converted models on disk, so that only the first load of a model needs PyTorch."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from rbqe.core.checked import read_checked, write_checked
+from rbqe.core.console import log
+from rbqe.core.errors import RbqeError
+from rbqe.core.hashing import json_sha256
+from rbqe.core.machine import cache_home
+from rbqe.predictors.formats.description import Description, OnnxModel
+from rbqe.predictors.formats.detect import TorchSource
+
+CONVERSION = 4
+"""Raise it with every change to the readers, the rewrites or the layout of an entry."""
+MAX_BYTES = 2 * 1024**3
+
+
+def converted(source: TorchSource) -> OnnxModel:
+    """An entry is the description on one line, and then the graph."""
+    path = cache_folder() / f"{json_sha256(source.fingerprint, CONVERSION)[:32]}.converted"
+    if model := _read(path):
+        return model
+    log.info("Converting %s for fast inference. This is done once.", source.overrides.model)
+    from rbqe.predictors.export.conversion import convert
+
+    model = convert(*source.load())
+    content = model.description.model_dump_json().encode() + b"\n" + model.graph
+    try:
+        write_checked(path, content)
+    except RbqeError as error:
+        log.warning("%s The model will be converted again at its next load.", error)
+    _drop_least_used(path)
+    return model
+
+
+def cache_folder() -> Path:
+    return cache_home() / "converted"
+
+
+def _read(path: Path) -> OnnxModel | None:
+    if (content := read_checked(path)) is None:
+        return None
+    with suppress(OSError):
+        os.utime(path)
+    description, _, graph = content.partition(b"\n")
+    return OnnxModel(graph, Description.model_validate_json(description))
+
+
+def _drop_least_used(newest: Path) -> None:
+    # Another process may be doing the same.
+    with suppress(OSError):
+        total = 0
+        for path in sorted(newest.parent.glob("*.converted"), key=os.path.getmtime, reverse=True):
+            total += path.stat().st_size
+            if total > MAX_BYTES and path != newest:
+                path.unlink()

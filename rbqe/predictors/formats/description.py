@@ -1,0 +1,46 @@
+"""All that it takes to run a network. An exported ONNX file carries it inside."""
+
+from dataclasses import dataclass
+
+from rbqe.core.identity import ModelIdentity
+from rbqe.core.stored import StoredRecord
+from rbqe.predictors.formats.model_yaml import ModelYaml
+from rbqe.predictors.processing.decoding import Output
+from rbqe.predictors.processing.inputs import InputSpec, Interpolation
+
+METADATA_KEY = "rbqe"
+USUAL_SIZE = 512
+
+
+class Description(StoredRecord):
+    input: InputSpec
+    output: Output
+    model: ModelIdentity
+    """Its settings and backend are filled in by `identity`."""
+    assumed: str = ""
+    """What the model's files did not say, to be repeated at every load."""
+
+    def identity(self, backend: str) -> ModelIdentity:
+        settings = self.input.model_dump(mode="json") | self.output.model_dump(mode="json")
+        return self.model.model_copy(update={"settings": settings, "backend": backend})
+
+    def of_weights(self, weights_sha256: str) -> "Description":
+        return self.model_copy(update={"model": self.model.model_copy(update={"weights_sha256": weights_sha256})})
+
+
+@dataclass(frozen=True)
+class OnnxModel:
+    graph: bytes
+    """Takes a normalised fp32 batch of one, channels first."""
+    description: Description
+
+
+def assumed_input(overrides: ModelYaml, interpolation: Interpolation) -> tuple[InputSpec, str]:
+    """The input of a model whose files say nothing of it, and the notice for what the YAML leaves open too."""
+    guesses = {"size": f"{USUAL_SIZE} × {USUAL_SIZE} pixels", "normalisation": "ImageNet's normalisation"}
+    left_open = {key: guess for key, guess in guesses.items() if key not in overrides.settings}
+    notice = (
+        f"Its files do not describe its input, so it is run with {' and '.join(left_open.values())}. "
+        f"If it was trained otherwise, set {' and '.join(f'`{key}:`' for key in left_open)} in a YAML that names it."
+    )
+    return overrides.input(InputSpec(size=USUAL_SIZE, interpolation=interpolation)), notice if left_open else ""

@@ -1,0 +1,88 @@
+"""What kind of model a path holds. No library is imported until its network is asked for."""
+
+import json
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from rbqe.core.errors import InputError, MissingWeightsError
+from rbqe.core.hashing import file_sha256, json_sha256
+from rbqe.predictors.formats.card import CARD_NAME, ModelCard, weights_sha256
+from rbqe.predictors.formats.description import Description
+from rbqe.predictors.formats.model_yaml import YAML_SUFFIXES, ModelYaml, read_model_yaml
+
+_KINDS = (
+    "A model is a folder that rbqe trained, an Ultralytics .pt, a folder from save_pretrained of transformers or "
+    "segmentation_models_pytorch, an .onnx file, or a .yaml that describes one of these."
+)
+
+
+@dataclass(frozen=True)
+class TorchSource:
+    """A model whose network is PyTorch's."""
+
+    overrides: ModelYaml
+    reader: str
+    """`trained`, or the library whose files these are."""
+    weights_sha256: str
+
+    @property
+    def fingerprint(self) -> str:
+        """Of all that decides the network and its description."""
+        path = self.overrides.model
+        configs = sorted([*path.glob("[!.]*.json"), *path.glob("encoder/config.json")]) if path.is_dir() else []
+        return json_sha256(self.weights_sha256, self.overrides.settings, *map(file_sha256, configs))
+
+    def load(self) -> tuple[Any, Description]:
+        if self.reader != "trained":
+            network, description = import_module(f"rbqe.predictors.formats.{self.reader}").load(self.overrides)
+            return network.eval(), description.of_weights(self.weights_sha256)
+        card = ModelCard.load(self.overrides.model / CARD_NAME)
+        network = import_module(f"rbqe.predictors.architectures.{card.family}").load(self.overrides.model)
+        return network.eval(), Description(input=card.input, output=card.output, model=card.identity(""))
+
+
+def read_overrides(path: Path) -> ModelYaml:
+    """The YAML at `path`, or an empty one for the model there."""
+    if not path.exists():
+        raise MissingWeightsError(f"There is no model at {path}. {_KINDS}")
+    if path.is_dir() or path.suffix.lower() not in YAML_SUFFIXES:
+        return ModelYaml.model_validate({"model": path})
+    overrides = read_model_yaml(path)
+    if not overrides.model.exists():
+        raise MissingWeightsError(f"There is no model at {overrides.model}. Correct `model:` in {path}.")
+    return overrides
+
+
+def is_onnx(path: Path) -> bool:
+    return path.suffix.lower() == ".onnx" and path.is_file()
+
+
+def torch_source(overrides: ModelYaml) -> TorchSource:
+    path = overrides.model
+    if path.is_file():
+        if path.suffix.lower() != ".pt":
+            hint = "Name its folder. " if (path.parent / "config.json").is_file() else ""
+            raise InputError(f"{path} is not a model that rbqe can run. {hint}{_KINDS}")
+        return TorchSource(overrides, "ultralytics", file_sha256(path))
+    if (path / CARD_NAME).is_file():
+        overrides.refuse("a model that rbqe trained", *overrides.settings)
+        card = ModelCard.load(path / CARD_NAME)
+        if weights_sha256(path) != card.weights_sha256:
+            raise InputError(f"The weights in {path} are damaged or not those that its {CARD_NAME} describes.")
+        return TorchSource(overrides, "trained", card.weights_sha256)
+    reader = "smp" if "_model_class" in read_config(path / "config.json") else "transformers"
+    files = sorted(path.glob("[!.]*.safetensors")) or sorted(path.glob("pytorch_model*.bin"))
+    if not files:
+        raise MissingWeightsError(f"{path} holds neither model.safetensors nor pytorch_model.bin.")
+    return TorchSource(overrides, reader, json_sha256(*map(file_sha256, files)))
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise MissingWeightsError(f"There is no model in {path.parent}. {_KINDS}")
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is not a JSON object: {error}.") from error

@@ -1,0 +1,131 @@
+"""From a network's raw outputs to a prediction on the frame's own grid."""
+
+from collections.abc import Sequence
+from functools import partial, reduce
+from typing import Annotated, Literal
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+from rbqe.core.errors import InputError
+from rbqe.core.prediction import Prediction
+from rbqe.predictors.processing.inputs import InputSpec
+from rbqe.predictors.processing.resampling import Grid, Plane, Window
+
+Outputs = Sequence[NDArray[np.float32]]
+Activation = Literal["sigmoid", "softmax", "none"]
+MAX_INSTANCES = 300
+ANY_CLASS = -1
+_ROUNDING = 0.01
+
+
+class DenseOutput(BaseModel):
+    """One map for each class, which covers the whole input at any resolution."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    kind: Literal["logits"] = "logits"
+    activation: Activation = "sigmoid"
+    """What turns the maps into probabilities."""
+    class_index: int = 0
+
+    def decode(self, outputs: Outputs, spec: InputSpec, shape: tuple[int, int]) -> Prediction:
+        maps, grid = _finite(outputs[0][0]), Grid(shape, spec.place(*shape))
+        own = maps[self.class_index]
+        if self.activation == "none":
+            if own.min() < -_ROUNDING or own.max() > 1 + _ROUNDING:
+                raise InputError(
+                    f"The model's output runs from {own.min():.3g} to {own.max():.3g}, so it holds no probabilities. "
+                    "Set `activation: sigmoid` or `softmax` in its YAML."
+                )
+            return Prediction(grid.above(own, 0.5), partial(grid.resample, own.clip(0, 1)))
+        if self.activation == "softmax":
+            others = np.delete(maps, self.class_index, axis=0)
+            if len(others) > 1:
+                return _likeliest_of_many(grid, own, others)
+            own = own - others[0]
+        # A copy, since a GPU's outputs lie in pinned memory, of which there is little.
+        return Prediction(grid.above(own, 0), partial(_dense_probabilities, grid, own.copy()))
+
+
+class YoloOutput(BaseModel):
+    """YOLO's candidates and mask prototypes. The mask is the union of the instances that survive suppression."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    kind: Literal["yolo"] = "yolo"
+    confidence: float = 0.25
+    iou: float = 0.7
+    class_index: int = ANY_CLASS
+    suppressed: bool = False
+    """The network suppresses by itself, and gives a row of corners, score, class and coefficients an instance."""
+
+    def decode(self, outputs: Outputs, spec: InputSpec, shape: tuple[int, int]) -> Prediction:
+        prototypes, grid = outputs[1][0], Grid(shape, spec.place(*shape))
+        boxes, scores, coefficients = self._instances(outputs[0][0], len(prototypes))
+        mask, instances = np.zeros(shape, dtype=bool), []
+        for box, weights in zip(boxes, coefficients, strict=True):
+            window = grid.inside(box)
+            # Not a matrix product: BLAS would wake its threads, which then spin on the engines' cores.
+            logits = grid.resample(_finite(np.einsum("c,chw->hw", weights, prototypes)), window)
+            mask[window] |= logits > 0
+            instances.append((window, logits))
+        return Prediction(mask, partial(_instance_probabilities, shape, instances), float(scores.max(initial=0)))
+
+    def _instances(self, candidates: Plane, prototypes: int) -> tuple[NDArray[np.float64], Plane, Plane]:
+        """The boxes (x, y, width, height), scores and mask coefficients of those that count."""
+        rows = candidates if self.suppressed else candidates.T
+        class_scores = rows[:, 4:5] if self.suppressed else rows[:, 4:-prototypes]
+        scores = _finite(class_scores.max(axis=1))
+        chosen = np.flatnonzero(scores > self.confidence)
+        classes = (rows[chosen, 5] if self.suppressed else class_scores[chosen].argmax(axis=1)).astype(int)
+        if self.class_index != ANY_CLASS:
+            chosen, classes = chosen[classes == self.class_index], classes[classes == self.class_index]
+        boxes = rows[chosen, :4].astype(np.float64)
+        if self.suppressed:
+            boxes[:, 2:] -= boxes[:, :2]
+        else:
+            boxes[:, :2] -= boxes[:, 2:] / 2
+            kept = cv2.dnn.NMSBoxesBatched(boxes.tolist(), scores[chosen].tolist(), classes.tolist(), 0.0, self.iou)
+            kept = list(kept)[:MAX_INSTANCES]
+            boxes, chosen = boxes[kept], chosen[kept]
+        return boxes, scores[chosen], rows[chosen, -prototypes:]
+
+
+Output = Annotated[DenseOutput | YoloOutput, Field(discriminator="kind")]
+
+
+def sigmoid(logits: Plane) -> Plane:
+    odds = np.maximum(logits, -80)
+    np.exp(np.negative(odds, out=odds), out=odds)
+    odds += 1
+    return np.reciprocal(odds, out=odds)
+
+
+def _dense_probabilities(grid: Grid, logits: Plane) -> Plane:
+    return sigmoid(grid.resample(logits))
+
+
+def _instance_probabilities(shape: tuple[int, int], instances: list[tuple[Window, Plane]]) -> Plane:
+    probabilities = np.zeros(shape, dtype=np.float32)
+    for window, logits in instances:
+        probabilities[window] = np.maximum(probabilities[window], sigmoid(logits))
+    return probabilities
+
+
+def _likeliest_of_many(grid: Grid, own: Plane, others: Plane) -> Prediction:
+    mask = reduce(np.logical_and, (grid.above(own - other, 0) for other in others))
+    return Prediction(mask, partial(_softmax_probabilities, grid, own, others))
+
+
+def _softmax_probabilities(grid: Grid, own: Plane, others: Plane) -> Plane:
+    return sigmoid(-reduce(np.logaddexp, (grid.resample(other - own) for other in others)))
+
+
+def _finite(values: Plane) -> Plane:
+    # NaN is above no threshold, and would pass for a frame with nothing in it.
+    if not np.isfinite(values).all():
+        raise InputError("The model's output is not finite. Its weights are damaged, or it needs an fp32 backend.")
+    return values

@@ -1,0 +1,132 @@
+"""From a row of a scores table back to its frame and masks."""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from rbqe.core.console import log
+from rbqe.core.errors import InputError
+from rbqe.core.prediction import Frame, Prediction
+from rbqe.data.io.images import IMAGE_SUFFIXES, image_size, read_frame
+from rbqe.data.masks.binary import to_grid
+from rbqe.data.masks.folder import MaskFolder, merge_layers
+from rbqe.data.pairing import Names, Role, index_names
+from rbqe.predictors.cache import PredictionCache
+from rbqe.scores.columns import TIME
+from rbqe.scores.meta import ScoresMeta, load_meta
+
+Found = TypeVar("Found")
+Row = Mapping[str, Any]
+_FRAME_FOLDERS = ("images", "Original")
+
+
+class FrameLookup:
+    """Finds files through `scores.meta.json`, and frames in `images` (a folder or a video) where that is given.
+
+    Every mask comes on its frame's grid or, without a frame, on the primary's. For label maps it holds `class_name`,
+    or else all classes as one. What cannot be found or read is None, and the cause is logged once.
+    """
+
+    def __init__(self, scores_path: Path, images: Path | None = None, class_name: str | None = None) -> None:
+        if images is not None and not images.exists():
+            raise InputError(f"There is no {images}. Give --images the folder of the frames, or their video.")
+        self.meta = load_meta(scores_path) or ScoresMeta()
+        self._home, self._images, self._reading = scores_path.resolve().parent, images, self.meta.reading
+        if class_name in self._reading.classes:
+            self._reading = self._reading.model_copy(
+                update={"classes": {class_name: self._reading.classes[class_name]}}
+            )
+        self._frames_in, self._masks_in = cache(self._index_frames), cache(self._index_masks)
+        self._warn_once = cache(log.warning)
+
+    def frame(self, row: Row) -> Frame | None:
+        return self._attempt(self._frame, row)
+
+    def truth(self, row: Row) -> Prediction | None:
+        truth = self._fitted(self._attempt(self._mask, self.meta.truths, "truth", row), row)
+        return Prediction(truth.mask) if truth else None
+
+    def prediction(self, model_name: str, row: Row) -> Prediction | None:
+        return self._fitted(self._attempt(self._prediction, model_name, row), row)
+
+    def _attempt(self, read: Callable[..., Found | None], *arguments: Any) -> Found | None:
+        try:
+            return read(*arguments)
+        except InputError as error:
+            self._warn_once("%s", str(error))
+            return None
+
+    def _fitted(self, prediction: Prediction | None, row: Row) -> Prediction | None:
+        size = self._attempt(self._grid, row) if prediction else None
+        return to_grid(prediction, size, row["image"], stretch=True) if prediction and size else prediction
+
+    def _grid(self, row: Row) -> tuple[int, ...] | None:
+        path = self._frame_path(row)
+        if path is not None and path.suffix.lower() in IMAGE_SUFFIXES:
+            return image_size(path)
+        if path is not None and self._images is not None and (frame := self._frame(row)) is not None:
+            return frame.shape[:2]
+        primary = self._prediction(row.get("primary", ""), row)
+        return primary.mask.shape if primary else None
+
+    def _frame(self, row: Row) -> Frame | None:
+        path = self._frame_path(row)
+        if path is None or path.suffix.lower() in IMAGE_SUFFIXES:
+            return read_frame(path) if path else None
+        from rbqe.data.io.video import Video
+
+        number = str(row["image"]).rpartition("_")[2]
+        if not number.isdecimal():
+            raise InputError(f"{row['image']!r} is no frame of the video {path}. Give --images the frames' folder.")
+        video = Video(path)
+        time_s = float(row.get(TIME, math.nan))
+        return video.frame_at(int(number), round(int(number) / video.fps, 6) if math.isnan(time_s) else time_s)
+
+    def _frame_path(self, row: Row) -> Path | None:
+        place = self._images or self._place(self.meta.frames, row)
+        if place is None or place.is_file():
+            return place
+        folder, files, names = self._frames_in(place, row.get("dataset", ""))
+        name = names.find(row["image"])
+        return folder / files[name] if name else None
+
+    def _index_frames(self, place: Path, dataset: str) -> tuple[Path, dict[str, str], Names]:
+        if place == self._images:
+            place = _frames_of(place, dataset)
+        files = index_names(place, self._reading.prefer)
+        return place, files, Names(files, place, "frame")
+
+    def _prediction(self, model_name: str, row: Row) -> Prediction | None:
+        seed = row.get("seed")
+        model = self.meta.model(model_name, None if seed in (None, "") else int(row["seed"]))
+        if model is None:
+            return None
+        if model.cache and row.get("image_sha256"):
+            cached = PredictionCache(self._home / model.cache).get(row["image_sha256"])
+            return cached.prediction if cached else None
+        return self._mask(model.masks, "prediction", row)
+
+    def _mask(self, places: Mapping[str, str], role: Role, row: Row) -> Prediction | None:
+        place = self._place(places, row)
+        if place is None:
+            return None
+        folder, names = self._masks_in(place, role)
+        name = names.find(row["image"])
+        return merge_layers(folder.reader.layers(folder.path(name))) if name else None
+
+    def _index_masks(self, place: Path, role: Role) -> tuple[MaskFolder, Names]:
+        folder = MaskFolder(place, role, self._reading)
+        return folder, folder.names()
+
+    def _place(self, places: Mapping[str, str], row: Row) -> Path | None:
+        location = places.get(row.get("dataset", ""))
+        return None if location is None else self._home / location
+
+
+def _frames_of(folder: Path, dataset: str) -> Path:
+    """`--images` may name the frames' folder, their data set's, or one that holds several data sets."""
+    if dataset and (folder / dataset).is_dir():
+        folder /= dataset
+    return next((folder / name for name in _FRAME_FOLDERS if (folder / name).is_dir()), folder)

@@ -1,0 +1,1 @@
+"""Training a dense segmentation network with Lightning."""

@@ -1,0 +1,5 @@
+"""Training YOLO with Ultralytics."""
+
+from rbqe.training.yolo.recipe import YoloRecipe
+
+__all__ = ["YoloRecipe"]

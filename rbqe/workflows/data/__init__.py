@@ -1,0 +1,1 @@
+"""The `rbqe data` commands."""

@@ -1,0 +1,101 @@
+"""`rbqe data list` and `rbqe data check`."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from pathlib import Path
+
+from rbqe.core.console import progress
+from rbqe.core.errors import InputError
+from rbqe.core.hashing import pixels_sha256
+from rbqe.data.datasets.known import KNOWN, known_dataset
+from rbqe.data.datasets.layouts import Dataset, find_dataset, is_dataset, open_dataset
+
+EXAMPLES = 10
+
+
+@dataclass
+class Findings:
+    lines: list[str] = field(default_factory=list)
+    faults: int = 0
+    """What would stop a run or spoil its results: an unusable file or folder, or training frames in a test set."""
+
+    def fault(self, line: str) -> None:
+        self.lines.append(line)
+        self.faults += 1
+
+
+def describe_known(data_dir: Path) -> Iterator[str]:
+    yield f"In {data_dir}:"
+    for known in KNOWN:
+        try:
+            dataset = find_dataset(data_dir, known.name)
+            state = f"{len(dataset.samples)} of {known.frames} frames" if dataset else "missing"
+        except InputError as error:
+            state = f"unusable: {error}"
+        yield f"  {known.name:<18} {state:<20} {known.credit}"
+
+
+def check_data(data_dir: Path, train: str) -> Findings:
+    if not data_dir.is_dir():
+        raise InputError(f"There is no folder {data_dir}. Name it with --data-dir or RBQE_DATA.")
+    findings = Findings()
+    hashes = {dataset.name: _check(dataset, findings) for dataset in _datasets(data_dir, findings)}
+    if not hashes and not findings.faults:
+        raise InputError(f"{data_dir} holds no data set. Each needs images/ and masks/; see `rbqe data list`.")
+    training = known.name if (known := known_dataset(train)) else train
+    for first, second in combinations(hashes, 2):
+        earlier = set(hashes[first].values())
+        if shared := [image for image, digest in hashes[second].items() if digest in earlier]:
+            line = f"{len(shared)} frames of {second} are also in {first}: {_some(shared)}"
+            if training in (first, second):
+                findings.fault(f"Overlap between training and test data. {line}")
+            else:
+                findings.lines.append(line)
+    if training in hashes and len(hashes) > 1 and not any(line.startswith("Overlap") for line in findings.lines):
+        findings.lines.append(f"No frame of {training} has the same pixels as a test frame.")
+    return findings
+
+
+def _datasets(data_dir: Path, findings: Findings) -> list[Dataset]:
+    if is_dataset(data_dir):
+        return [open_dataset(data_dir)]
+    folders = (folder for pattern in ("*", "TestDataset/*") for folder in sorted(data_dir.glob(pattern)))
+    own = [str(folder.relative_to(data_dir)) for folder in folders if is_dataset(folder)]
+    datasets = {}
+    for name in (*(known.name for known in KNOWN), *(name for name in own if not known_dataset(Path(name).name))):
+        try:
+            datasets[name] = find_dataset(data_dir, name)
+        except InputError as error:
+            findings.fault(f"{name}: {error}")
+    findings.lines += [f"{name}: missing" for name, dataset in datasets.items() if not dataset]
+    return [dataset for dataset in datasets.values() if dataset]
+
+
+def _check(dataset: Dataset, findings: Findings) -> dict[str, str]:
+    """Return each readable frame's hash."""
+    known, groups = known_dataset(dataset.name), {sample.group for sample in dataset.samples} - {""}
+    count = f"{len(dataset.samples)}{f' of {known.frames}' if known else ''} frames"
+    findings.lines.append(f"{dataset.name}: {count}, {len(groups) or 'no'} groups")
+    hashes, blank = {}, 0
+    for sample in progress(dataset.samples, dataset.name, len(dataset.samples)):
+        try:
+            frame, truth = sample.read()
+        except InputError as error:
+            findings.fault(f"  unusable: {error}")
+            continue
+        hashes[sample.image] = pixels_sha256(frame)
+        blank += not truth.any()
+    copies = Counter(hashes.values())
+    if repeated := [image for image, digest in hashes.items() if copies[digest] > 1]:
+        findings.lines.append(f"  duplicates: {len(copies)} frames are distinct; repeated are {_some(repeated)}")
+    if dataset.unpaired:
+        findings.lines.append(f"  {len(dataset.unpaired)} unpaired: {_some([str(p) for p in dataset.unpaired])}")
+    if blank:
+        findings.lines.append(f"  {blank} frames hold no polyp")
+    return hashes
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:EXAMPLES]) + (f" and {len(names) - EXAMPLES} more" if len(names) > EXAMPLES else "")

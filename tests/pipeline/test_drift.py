@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+from rbqe import Gate
+from rbqe.gate.calibration.fitting import fit_drift_limits
+from rbqe.gate.calibration.frames import gate_frames
+from rbqe.gate.calibration.selection import select
+from rbqe.gate.record import DriftLimit
+from rbqe.gate.verdicts import ERROR_JUDGEMENT
+from rbqe.pipeline.stream.drift import DriftWatch
+from rbqe.signals.catalog import SIGNALS
+from tests.gate.tables import frame, write
+from tests.stats.populations import Population
+
+
+def warnings(gate, scores):
+    watch = DriftWatch(gate)
+    return [at for at, score in enumerate(scores) if watch.update(gate.decide(score, False, False))]
+
+
+def test_it_warns_once_for_each_drift():
+    gate = Gate(cutoff=0.5, referees=["r"], drift=[DriftLimit(frames=4, usual=0.8, limit=0.5)])
+    assert warnings(gate, [0.1] * 9 + [0.9] * 2 + [0.1] * 4 + [0.9] * 9 + [0.1] * 4) == [3, 26]
+
+
+def test_blank_and_failed_frames_are_no_drift():
+    gate = Gate(cutoff=0.5, referees=["r"], drift=[DriftLimit(frames=4, usual=0.8, limit=0.5)])
+    watch = DriftWatch(gate)
+    assert not any(watch.update(judgement) for judgement in [gate.decide(0.0, True, True), ERROR_JUDGEMENT] * 9)
+    assert warnings(Gate(cutoff=0.5, referees=["r"]), [0.0] * 50) == []
+
+
+@pytest.mark.parametrize(("kind", "groups"), [("clustered", 80), ("independent", 1000)])
+@pytest.mark.parametrize("name", ["agreement_dice", "centroid_distance"])
+def test_fitted_limits_tell_a_shift_from_the_usual(tmp_path, kind, groups, name):
+    def scores(quality):
+        return (quality if SIGNALS[name].higher_is_better else 1 - quality).tolist()
+
+    population = Population.of(kind)
+    sample = next(population.samples(groups, 1))
+    cells = enumerate(zip(scores(sample.quality), sample.group, strict=True))
+    rows = [frame(n, 0.5, 0.5, f"g{group}") | {name: score} for n, (score, group) in cells]
+    frames = gate_frames(select(write(tmp_path / "s.csv", rows)), ["r"], SIGNALS[name], None)
+    gate = Gate(signal=name, cutoff=0.5, referees=["r"], drift=fit_drift_limits(frames, SIGNALS[name], False))
+    streams = [stream.quality for stream in population.samples(groups // 2, 40)]
+    assert np.mean([bool(warnings(gate, scores(stream))) for stream in streams]) <= 0.25
+    assert np.mean([bool(warnings(gate, scores(stream / 2))) for stream in streams]) >= 0.9
