@@ -1,29 +1,39 @@
 """The command table. A command's module imports its workflow only when it runs."""
 
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Annotated
 
 import typer
 
 from rbqe import __version__
-from rbqe.cli import analyze, calibrate, data, demo, evaluate, export, publish, review, run, score, train, verify
+from rbqe.cli import commands
 from rbqe.core.console import command_line
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 _FOR_HYDRA = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
+_PANELS = {
+    "Put a gate behind your model": ("fit", "run", "serve", "review", "select"),
+    "Work with scores tables": ("score", "analyze", "calibrate", "verify"),
+    "Run the study": ("demo", "train", "evaluate", "publish"),
+}
 
-app.command()(demo.demo)
-app.command(context_settings=_FOR_HYDRA)(train.train)
-app.command(context_settings=_FOR_HYDRA)(evaluate.evaluate)
-app.command()(analyze.analyze)
-app.command()(publish.publish)
-app.command()(score.score)
-app.command()(run.run)
-app.command()(calibrate.calibrate)
-app.command()(verify.verify)
-app.command()(review.review)
-app.command()(export.export)
-app.add_typer(data.app, name="data")
+
+def _add_commands() -> None:
+    """Every module in `commands/` is a command. The help lists them in the order of `_PANELS`, and then the rest."""
+    names = [module.name for module in iter_modules(commands.__path__)]
+    panels = {name: title for title, listed in _PANELS.items() for name in listed if name in names}
+    for name in dict.fromkeys([*panels, *names]):
+        module, panel = import_module(f"{commands.__name__}.{name}"), panels.get(name, "Other commands")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name, rich_help_panel=panel)
+        else:
+            settings = _FOR_HYDRA if name in ("train", "evaluate") else None
+            app.command(context_settings=settings, rich_help_panel=panel)(getattr(module, name))
+
+
+_add_commands()
 
 
 def _print_version(wanted: bool) -> None:

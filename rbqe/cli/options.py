@@ -1,4 +1,4 @@
-"""The options that `rbqe score` and `rbqe run` share."""
+"""The options that several commands share."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,6 +7,9 @@ import typer
 
 _FILES = "Ambiguous files"
 
+Scores = Annotated[Path, typer.Argument(help="A scores table.", metavar="SCORES.csv")]
+Primary = Annotated[str | None, typer.Option(help="Which primary, if the table has several.", metavar="NAME")]
+Seed = Annotated[int | None, typer.Option(help="Which seed, if the table has several.")]
 Truth = Annotated[Path | None, typer.Option(help="The ground-truth masks, where there are any.", metavar="DIR")]
 Groups = Annotated[
     str | None,
@@ -17,6 +20,10 @@ Dataset = Annotated[str | None, typer.Option(help="The `dataset` column; by defa
 Shard = Annotated[str | None, typer.Option(help="Do only part I of N, from 1/N to N/N.", metavar="I/N")]
 BoundaryTolerance = Annotated[
     float | None, typer.Option(help="Of boundary_agreement; by default the gate's, or 3.", metavar="PIXELS")
+]
+Plugins = Annotated[
+    list[str] | None,
+    typer.Option("--plugin", help="A Python module or file that defines your own signals.", metavar="MODULE"),
 ]
 Classes = Annotated[
     list[str] | None,

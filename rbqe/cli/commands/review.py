@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from rbqe.cli.calibrate import Primary, Scores, Seed
+from rbqe.cli.options import Primary, Scores, Seed
 
 
 def review(

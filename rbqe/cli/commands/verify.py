@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rbqe.cli.calibrate import Primary, Scores, Seed
+from rbqe.cli.options import Primary, Scores, Seed
 from rbqe.core.errors import RbqeError
 from rbqe.core.plural import counted
 

@@ -6,11 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
+from rbqe.cli.options import Primary, Scores, Seed
 from rbqe.core.errors import InputError, require_fraction
-
-Scores = Annotated[Path, typer.Argument(help="A scores table.", metavar="SCORES.csv")]
-Primary = Annotated[str | None, typer.Option(help="Which primary, if the table has several.", metavar="NAME")]
-Seed = Annotated[int | None, typer.Option(help="Which seed, if the table has several.")]
 
 
 class Bound(StrEnum):
