@@ -1,5 +1,5 @@
 # @package _global_
 profile:
   name: paper
-  medsam_weights: wanglab/medsam-vit-base
+  medsam_weights: medsam_vit_b.pth
   notice: null

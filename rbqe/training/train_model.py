@@ -21,7 +21,7 @@ from rbqe.core.moved import with_released_targets
 from rbqe.core.plural import counted
 from rbqe.data.datasets.layouts import Dataset, Sample, polyp_free_samples
 from rbqe.data.datasets.split import Digest, Split, read_digests, split_samples
-from rbqe.predictors.architectures.weights import start_name
+from rbqe.predictors.architectures.fetch import start_name
 from rbqe.predictors.engines.torch import TorchEngine
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard, SplitRecord, weights_sha256
 from rbqe.predictors.network_predictor import NetworkPredictor

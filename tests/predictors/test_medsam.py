@@ -1,3 +1,6 @@
+import hashlib
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -8,7 +11,7 @@ from rbqe import Prediction
 from rbqe.core.errors import InputError, MissingWeightsError
 from rbqe.core.hashing import file_sha256
 from rbqe.data.datasets.phantoms import phantom
-from rbqe.predictors.architectures import medsam
+from rbqe.predictors.architectures.fetch import PUBLISHED
 from rbqe.predictors.architectures.medsam import load_medsam
 
 FRAME, TRUTH = phantom((1, 1), 0, 0)
@@ -57,7 +60,8 @@ def test_the_official_layout_predicts_the_same_and_is_medsam_only_by_its_checksu
     assert official.identity.stand_in
     assert official.identity.weights_sha256 == file_sha256(file)
     assert "medsam_vit_b.pth, not verified" in official.identity.origin
-    monkeypatch.setattr(medsam, "OFFICIAL_MD5", medsam._md5(file))
+    checksum = f"md5:{hashlib.md5(file.read_bytes()).hexdigest()}"
+    monkeypatch.setitem(PUBLISHED, file.name, replace(PUBLISHED[file.name], checksum=checksum))
     assert not load_medsam(str(file)).identity.stand_in
 
 
@@ -69,10 +73,9 @@ def test_the_tiny_one_says_what_it_is_and_an_empty_primary_gives_an_empty_mask()
     assert tiny(FRAME, Prediction(TRUTH & False)).empty
 
 
-@pytest.mark.parametrize("weights", ["wanglab/medsam-vit-base", "weights/medsam_vit_b.pth"])
-def test_missing_weights_name_their_source_and_their_setting(no_hub, weights):
-    with pytest.raises(MissingWeightsError, match=r"bowang-lab/MedSAM.*referee\.weights=FILE"):
-        load_medsam(weights)
+def test_missing_weights_name_their_source_and_their_setting(no_hub):
+    with pytest.raises(MissingWeightsError, match=r"(?s)zenodo.org/records/10689643.*referee\.weights="):
+        load_medsam("medsam_vit_b.pth")
 
 
 def test_other_weights_are_refused(tmp_path):

@@ -8,14 +8,11 @@ from safetensors.torch import save_model
 from torch import Tensor, nn
 from transformers import Dinov2Config, Dinov2Model
 
+from rbqe.predictors.architectures.fetch import find_weights
 from rbqe.predictors.architectures.pretrained import TransformersNetwork, load_whole
-from rbqe.predictors.architectures.weights import find_weights, fitting, read_tensors
+from rbqe.predictors.architectures.weights import fitting, read_tensors
 
 TAPPED_BLOCKS = 4
-_REMEDY = (
-    "Download config.json and model.safetensors of https://huggingface.co/facebook/dinov2-small into a folder "
-    "and set model.weights=FOLDER."
-)
 
 
 class Dinov2Segmenter(TransformersNetwork):
@@ -61,7 +58,7 @@ def build(weights: str | None, tuned_blocks: int, **architecture: Any) -> Dinov2
         encoder = Dinov2Model(Dinov2Config(**architecture))
         encoder.embeddings.mask_token.requires_grad_(False)
         return Dinov2Segmenter(encoder)
-    encoder = load_whole(Dinov2Model, find_weights(weights, _REMEDY))
+    encoder = load_whole(Dinov2Model, find_weights(weights))
     blocks = encoder.encoder.layer
     for frozen in (encoder.embeddings, *blocks[: max(len(blocks) - tuned_blocks, 0)]):
         frozen.requires_grad_(False)

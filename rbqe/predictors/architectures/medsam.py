@@ -8,19 +8,14 @@ import numpy as np
 import torch
 from segment_anything.modeling import Sam
 
+from rbqe.core.console import log
 from rbqe.core.hashing import file_sha256, json_sha256
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.prediction import Frame, Prediction
+from rbqe.predictors.architectures.fetch import MEDSAM_FILE, PUBLISHED, find_weights, start_name
 from rbqe.predictors.architectures.sam import TINY, build_sam, sam_from
-from rbqe.predictors.architectures.weights import find_weights, fitting, read_tensors, start_name, weights_file
+from rbqe.predictors.architectures.weights import fitting, read_tensors, weights_file
 from rbqe.predictors.engines.torch import best_device
-
-HUB_NAME = "wanglab/medsam-vit-base"
-OFFICIAL_MD5 = "3bb6db55bd0c9ca30b61248bca72f8d6"
-_REMEDY = (
-    "Download medsam_vit_b.pth, which https://github.com/bowang-lab/MedSAM links to, and set referee.weights=FILE. "
-    "A folder or name in the Hugging Face layout works too."
-)
 
 
 class MedSam:
@@ -65,17 +60,19 @@ class MedSam:
 
 
 def load_medsam(weights: str | None) -> MedSam:
-    """Weights count as MedSAM's by their hub name or checksum; any others are a stand-in, and None is a tiny one."""
+    """Load MedSAM. Weights without the official file's MD5 are labelled as a stand-in, and None gives a tiny one."""
     if weights is None:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             sam = build_sam(TINY)
         digest = json_sha256([tensor.sum().item() for tensor in sam.state_dict().values()])
         return MedSam(sam, "stand-in: a tiny SAM with random weights, not MedSAM", digest, stand_in=True)
-    file = weights_file(find_weights(weights, _REMEDY))
+    file = weights_file(find_weights(weights, "referee.weights"))
     with fitting(file, "SAM"):
         sam = sam_from(read_tensors(file))
-    genuine = weights == HUB_NAME or _md5(file) == OFFICIAL_MD5
+    genuine = f"md5:{_md5(file)}" == PUBLISHED[MEDSAM_FILE].checksum
+    if not genuine:
+        log.warning("%s is not the official %s, so its results are labelled as a stand-in.", weights, MEDSAM_FILE)
     start = start_name(weights)
     origin = f"MedSAM {start}" if genuine else f"stand-in: SAM {start}, not verified as MedSAM"
     return MedSam(sam, origin, file_sha256(file), stand_in=not genuine)

@@ -6,14 +6,10 @@ from typing import Any
 from torch import Tensor, nn
 from transformers import SegformerConfig, SegformerForSemanticSegmentation, SegformerModel
 
+from rbqe.predictors.architectures.fetch import find_weights
 from rbqe.predictors.architectures.pretrained import TransformersNetwork, load_whole
-from rbqe.predictors.architectures.weights import find_weights
 
 _ONE_LABEL = {"id2label": {0: "polyp"}, "label2id": {"polyp": 0}}
-_REMEDY = (
-    "Download config.json and the weights of https://huggingface.co/nvidia/mit-b0 into a folder and set "
-    "model.weights=FOLDER, or use profile=cpu, which needs none for SegFormer."
-)
 
 
 class Segformer(TransformersNetwork):
@@ -42,7 +38,7 @@ def build(weights: str | None, **architecture: Any) -> Segformer:
     """`weights` hold the encoder. Without them, `architecture` changes B0's `SegformerConfig`."""
     if weights is None:
         return Segformer(SegformerForSemanticSegmentation(SegformerConfig(**architecture, **_ONE_LABEL)))
-    encoder = load_whole(SegformerModel, find_weights(weights, _REMEDY), **_ONE_LABEL)
+    encoder = load_whole(SegformerModel, find_weights(weights), **_ONE_LABEL)
     model = SegformerForSemanticSegmentation(encoder.config)
     model.segformer.load_state_dict(encoder.state_dict())
     return Segformer(model)

@@ -8,13 +8,9 @@ import segmentation_models_pytorch as smp
 from safetensors.torch import save_model
 from torch import Tensor, nn
 
+from rbqe.predictors.architectures.fetch import find_weights
 from rbqe.predictors.architectures.network import Network
-from rbqe.predictors.architectures.weights import find_weights, fitting, read_tensors
-
-_REMEDY = (
-    "Download the encoder's ImageNet weights (torchvision's or timm's .pth or .safetensors) and set "
-    "model.weights=FILE. profile=cpu starts from timm/resnet18.a1_in1k instead of ResNet-34."
-)
+from rbqe.predictors.architectures.weights import fitting, read_tensors
 
 
 class UnetPlusPlus(Network):
@@ -42,7 +38,7 @@ def build(weights: str | None, **architecture: Any) -> UnetPlusPlus:
     """`weights` hold the encoder, and `architecture` is for `smp.UnetPlusPlus`."""
     network = UnetPlusPlus(**architecture)
     if weights is not None:
-        path = find_weights(weights, _REMEDY)
+        path = find_weights(weights)
         with fitting(path, architecture["encoder_name"]):
             network.model.encoder.load_state_dict(read_tensors(path))
     return network

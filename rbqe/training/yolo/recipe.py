@@ -8,7 +8,8 @@ from typing import Any
 import yaml
 
 from rbqe.core.atomic import write_text
-from rbqe.core.errors import InputError, MissingWeightsError
+from rbqe.core.errors import InputError
+from rbqe.predictors.architectures.fetch import find_weights
 from rbqe.predictors.architectures.ultralytics_import import load_checkpoint, yaml_model_load
 from rbqe.predictors.architectures.weights import fitting
 from rbqe.predictors.architectures.yolo import Yolo, restore
@@ -21,10 +22,6 @@ from rbqe.training.yolo.data import write_yolo_data
 from rbqe.training.yolo.trainer import BEST_NAME, LAST_NAME, DiceTrainer
 
 NANO_WIDTH = 0.25
-_REMEDY = (
-    "Download https://github.com/ultralytics/assets/releases/download/v8.3.0/yolov8n-seg.pt (AGPL-3.0) into this "
-    "folder, or set model.weights=FILE. profile=cpu trains YOLO from scratch."
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,14 +52,17 @@ class YoloRecipe(Recipe):
             architecture["scales"] = {"n": [0.33, self.width, 1024]}
             write_text(folder / "yolov8n-seg-start.yaml", yaml.safe_dump(architecture))
             return folder / "yolov8n-seg-start.yaml", _description(architecture)
-        # Ultralytics would ask GitHub for a file that is not there.
-        weights = Path(self.weights).expanduser().resolve()
+        # Given a name that is no file, Ultralytics would download it unchecked.
+        weights = find_weights(self.weights).resolve()
         if not weights.is_file():
-            raise MissingWeightsError(f"There are no weights at {self.weights}. {_REMEDY}")
+            raise InputError(f"model.weights must be an Ultralytics .pt file for {self.name}, but is {self.weights}.")
         with fitting(weights, "a YOLO segmentation model"):
             model, _ = load_checkpoint(str(weights))
         if model.task != "segment":
-            raise InputError(f"{self.weights} is a model for the task {model.task}, not for segmentation. {_REMEDY}")
+            raise InputError(
+                f"{self.weights} is a model for the task {model.task}. "
+                "Set model.weights= to a segmentation model, such as yolov8n-seg.pt."
+            )
         return weights, _description(model.yaml)
 
     def _settings(self, job: TrainingJob, start: Path, data: Path) -> dict[str, Any]:
