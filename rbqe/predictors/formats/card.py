@@ -12,7 +12,7 @@ from rbqe.predictors.processing.decoding import DenseOutput, YoloOutput
 from rbqe.predictors.processing.inputs import InputSpec
 
 CARD_NAME = "rbqe-model.json"
-Family = Literal["yolo", "segformer", "unetpp", "dinov2"]
+Family = Literal["yolo", "segformer", "unetpp", "dinov2", "dinov2_quick"]
 
 
 class SplitRecord(BaseModel):
