@@ -1,10 +1,11 @@
-"""`rbqe-model.json`: all that a trained model's folder says about itself."""
+"""`rbqe-model.json`, the file that describes a trained model in its folder."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from rbqe.core.errors import InputError
 from rbqe.core.hashing import file_sha256, json_sha256
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.stored import StoredRecord
@@ -12,7 +13,9 @@ from rbqe.predictors.processing.decoding import DenseOutput, YoloOutput
 from rbqe.predictors.processing.inputs import InputSpec
 
 CARD_NAME = "rbqe-model.json"
-Family = Literal["yolo", "segformer", "unetpp", "dinov2", "dinov2_quick"]
+GRAPH_NAME = "rbqe-graph.onnx"
+Family = Literal["yolo", "segformer", "unetpp", "dinov2", "dinov2_quick", "smp", "custom"]
+"""The module of `architectures` that loads the weights. A `custom` network is run from its stored graph instead."""
 
 
 class SplitRecord(BaseModel):
@@ -26,18 +29,24 @@ class SplitRecord(BaseModel):
 
 
 class ModelCard(StoredRecord):
+    """Version 2 added `architecture`, `graph_sha256` and the families that need them. Version 1 reads as it is."""
+
+    format_version: int = 2
     name: str
     family: Family
+    architecture: str | None = None
+    """Which architecture it is, such as `fpn`, where the family holds several."""
     origin: str
     input: InputSpec
     output: Annotated[DenseOutput | YoloOutput, Field(discriminator="kind")]
     weights_sha256: str
+    graph_sha256: str | None = None
     seed: int
     synthetic: bool = False
     split: SplitRecord
     recipe: dict[str, Any] = {}
     recipe_sha256: str = ""
-    """Of the recipe, the seed and the data: training the same again would give this model."""
+    """A hash of the recipe, the seed and the data. It tells whether a request would train this model again."""
     validation_dice: float | None = None
     held_out_dice: float | None = None
     hardware: str | None = None
@@ -46,7 +55,7 @@ class ModelCard(StoredRecord):
     def identity(self, backend: str) -> ModelIdentity:
         return ModelIdentity(
             origin=self.origin,
-            family=self.family,
+            family=self.architecture or self.family,
             weights_sha256=self.weights_sha256,
             settings=self.input.model_dump(mode="json") | self.output.model_dump(mode="json"),
             backend=backend,
@@ -56,6 +65,18 @@ class ModelCard(StoredRecord):
 
 
 def weights_sha256(folder: Path) -> str:
-    """Of all safetensors files in a model's folder."""
+    """Hash all safetensors files in a model's folder."""
     files = sorted(folder.rglob("[!.]*.safetensors"), key=Path.as_posix)
     return json_sha256(*map(file_sha256, files))
+
+
+def stored_graph(folder: Path) -> Path | None:
+    """Return the ONNX file that runs a trained network of the user's own class, or None for any other model."""
+    if not (folder / CARD_NAME).is_file():
+        return None
+    expected, graph = ModelCard.load(folder / CARD_NAME).graph_sha256, folder / GRAPH_NAME
+    if expected is None:
+        return None
+    if not graph.is_file() or file_sha256(graph) != expected:
+        raise InputError(f"{graph} is missing or damaged. Copy the model's folder again, or train it again.")
+    return graph
