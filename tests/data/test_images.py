@@ -1,13 +1,14 @@
 import struct
 import zlib
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
 from PIL import Image
 
 from rbqe.core.errors import InputError
-from rbqe.data.io.images import image_size, read_frame, write_image
+from rbqe.data.io.images import decode_frame, image_size, read_frame, write_image
 from rbqe.data.masks.binary import read_mask
 from tests.made_up_files import SIZE, disc, frame_of, save
 
@@ -30,6 +31,7 @@ FRAME = frame_of(disc(30, 30), disc(90, 60))
 def test_frames_are_rgb_uint8(tmp_path, name, pixels):
     path = save(tmp_path / name, pixels)
     assert np.array_equal(read_frame(path), FRAME)
+    assert np.array_equal(decode_frame(path.read_bytes()), FRAME)
     assert image_size(path) == SIZE
 
 
@@ -38,6 +40,43 @@ def test_grey_16_bit_and_palette_frames(tmp_path):
     assert np.array_equal(grey, FRAME[..., [0, 0, 0]])
     Image.fromarray(FRAME).quantize(8).save(tmp_path / "b.png")
     assert np.array_equal(read_frame(tmp_path / "b.png"), FRAME)
+
+
+def save_deep(path, pixels):
+    if path.suffix == ".npy":
+        return save(path, pixels)
+    if path.stem == "array":
+        tifffile.imwrite(path, pixels)
+    else:
+        cv2.imwrite(str(path), pixels[..., ::-1] if pixels.ndim == 3 else pixels)
+    return path
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 16])
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "array.tif", "a.npy"])
+@pytest.mark.parametrize("channels", [[0, 1, 2], 0])
+def test_frames_that_use_only_some_of_their_16_bits(tmp_path, name, bits, channels):
+    path = save_deep(tmp_path / name, np.rint(FRAME[..., channels] / 255 * (2**bits - 1)).astype(np.uint16))
+    assert np.array_equal(read_frame(path), FRAME[..., channels or [0, 0, 0]])
+    assert np.array_equal(decode_frame(path.read_bytes()), read_frame(path))
+
+
+@pytest.mark.parametrize("bits", [12, 16])
+def test_a_dark_frame_has_the_depth_of_its_folder(tmp_path, bits):
+    for name, frame in {"a": FRAME, "b": FRAME, "dark": FRAME // 20}.items():
+        save_deep(tmp_path / f"{name}.png", np.rint(frame / 255 * (2**bits - 1)).astype(np.uint16))
+    assert np.array_equal(read_frame(tmp_path / "dark.png"), FRAME // 20)
+
+
+def test_labels_in_a_colour_png_of_16_bits_survive(tmp_path):
+    path = save_deep(tmp_path / "a.png", np.dstack([disc()] * 3).astype(np.uint16))
+    assert np.array_equal(read_mask(path).mask, disc())
+
+
+def test_bytes_that_are_no_image_are_named():
+    for content in (b"", b"{}", b"II*\0", b"\x93NUMPY"):
+        with pytest.raises(InputError, match="Cannot read the upload"):
+            decode_frame(content, "the upload")
 
 
 def test_rgb_tagged_as_grey(tmp_path):
@@ -85,7 +124,7 @@ def test_volumes_and_pickles_are_refused(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", np.zeros((7, *SIZE), np.uint8))
     tifffile.imwrite(tmp_path / "b.tif", np.zeros((7, *SIZE), np.uint8), metadata=None)
     np.save(tmp_path / "a.npy", np.array([{}], dtype=object))
-    for name, cause in (("a.tif", "shape"), ("b.tif", "several pages"), ("a.npy", "Cannot read")):
+    for name, cause in (("a.tif", "shape"), ("b.tif", "several pages"), ("a.npy", "array of numbers")):
         with pytest.raises(InputError, match=cause):
             read_mask(tmp_path / name)
 

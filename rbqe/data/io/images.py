@@ -1,10 +1,13 @@
 """Image files, decoded upright and at their own depth."""
 
+import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from statistics import median_high
+from typing import IO, Any
 
 import cv2
 import numpy as np
@@ -12,15 +15,20 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from rbqe.core.atomic import write_bytes
+from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Frame
 
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".npy"})
 MAX_PIXELS = 50_000_000
 _FORMATS = ("PNG", "JPEG", "BMP", "WEBP", "TIFF")
+_NUMPY = b"\x93NUMPY"
 _PLAIN_MODES = {"1", "L", "LA", "RGB", "RGBA", "I", "I;16", "I;16B", "I;16L", "F"}
 _SIDEWAYS = {5, 6, 7, 8}
 """The EXIF orientations that swap height and width."""
+_DEPTHS = (8, 10, 12, 16)
+"""Cameras store 10 or 12 bits in files of 16, and the files do not say so."""
+_SAMPLED_FRAMES = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,32 +38,42 @@ class Picture:
     palette: NDArray[np.uint8] | None = None
     """256 RGBA colours, where `pixels` are indices."""
     lossy: bool = False
+    narrowed: bool = False
+    """The file has 16 bits for each colour, of which `pixels` are the upper 8."""
 
 
 def read_frame(path: Path) -> Frame:
-    """Any image as RGB uint8. Alpha is dropped, and 16 bits and floats from 0 to 1 are scaled."""
+    """Read any image file as RGB uint8. Alpha is dropped, and deeper pixels and floats from 0 to 1 are scaled."""
     picture = read_picture(path)
-    pixels = picture.pixels if picture.palette is None else picture.palette[picture.pixels]
-    pixels = np.atleast_3d(_eight_bit(pixels, path))
-    return np.ascontiguousarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., [0, 0, 0]])
+    bits = _bits_used(picture)
+    # One dark frame must not be brightened beside its neighbours, so its folder has a say.
+    if bits and bits < 16:
+        bits = max(bits, _bits_in_folder(path.parent, path.suffix, path.parent.stat().st_mtime_ns))
+    return _as_frame(picture, bits, path)
+
+
+def decode_frame(content: bytes, source: str = "the image") -> Frame:
+    """`read_frame` for the bytes of a file. `source` names them in an error."""
+    picture = decode_picture(content, source)
+    return _as_frame(picture, _bits_used(picture), source)
 
 
 def read_picture(path: Path) -> Picture:
-    with _decoding(path):
-        if _is_array_file(path):
-            _array_size(path)
-            return Picture(_channels_last(_load_array(path), path))
-        with _open(path) as image:
-            plain_grey = (image.format, image.mode) == ("PNG", "L") and not image.info.keys() & {"exif", "transparency"}
-            return _decode_grey_png(path) if plain_grey else _decode(image)
+    with decoding(path), path.open("rb") as file:
+        return _picture(file, path)
+
+
+def decode_picture(content: bytes, source: str) -> Picture:
+    with decoding(source):
+        return _picture(io.BytesIO(content), source)
 
 
 def image_size(path: Path) -> tuple[int, int]:
     """The upright height and width, from the file's header."""
-    with _decoding(path):
-        if _is_array_file(path):
-            return _array_size(path)
-        with _open(path) as image:
+    with decoding(path), path.open("rb") as file:
+        if shape := array_shape(file):
+            return _array_size(shape, path)
+        with _open(file, path) as image:
             # Pillow has turned a TIFF's size already, and would decode a PNG to look for a late EXIF chunk.
             sideways = "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
             return (image.width, image.height) if sideways else (image.height, image.width)
@@ -70,35 +88,93 @@ def write_image(path: Path, pixels: NDArray[Any]) -> None:
     write_bytes(path, cv2.imencode(path.suffix, pixels)[1].tobytes())
 
 
-def require_within_limit(height: int, width: int, source: Path) -> None:
+def require_within_limit(height: int, width: int, source: object) -> None:
     if height * width > MAX_PIXELS:
         raise _too_large(source)
 
 
-def _too_large(source: Path) -> InputError:
+def _too_large(source: object) -> InputError:
     return InputError(f"{source} is above the limit of {MAX_PIXELS:,} pixels. Scale it down or cut it into tiles.")
 
 
 @contextmanager
-def _decoding(path: Path) -> Iterator[None]:
+def decoding(source: object) -> Iterator[None]:
+    """Turn whatever a decoder raises into one `InputError` that names the file."""
     try:
         yield
     except InputError:
         raise
     except Image.DecompressionBombError as error:
-        raise _too_large(path) from error
+        raise _too_large(source) from error
     except Exception as error:  # A damaged file makes the decoders raise almost anything.
         cause = "it is no image" if isinstance(error, UnidentifiedImageError) else getattr(error, "strerror", None)
-        raise InputError(f"Cannot read {path}: {str(cause or error).rstrip('.')}. Replace or remove it.") from error
+        raise InputError(f"Cannot read {source}: {str(cause or error).rstrip('.')}. Replace or remove it.") from error
+
+
+def array_shape(file: IO[bytes]) -> tuple[int, ...] | None:
+    """The shape of a NumPy file, or of a TIFF that Pillow would misread. None for any other image.
+
+    Those TIFFs are saved arrays, and RGB that is tagged as grey, as in CVC-ClinicDB.
+    """
+    try:
+        if _starts_with(file, _NUMPY):
+            version = np.lib.format.read_magic(file)
+            read = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+            return read(file)[0] or (1,)
+        if not _starts_with(file, b"II", b"MM"):
+            return None
+        import tifffile
+
+        with tifffile.TiffFile(file) as tiff:
+            page = tiff.pages.first
+            mistagged = page.photometric == tifffile.PHOTOMETRIC.MINISBLACK and page.samplesperpixel >= 3
+            saved_array = tiff.is_shaped and page.colormap is None and "Orientation" not in page.tags
+            readable = saved_array and page.compression in tifffile.TIFF.DECOMPRESSORS
+            return tiff.series[0].shape if mistagged or readable else None
+    finally:
+        file.seek(0)
+
+
+def _starts_with(file: IO[bytes], *signatures: bytes) -> bool:
+    start = file.read(8)
+    file.seek(0)
+    return start.startswith(signatures)
+
+
+def _picture(file: IO[bytes], source: object) -> Picture:
+    if shape := array_shape(file):
+        _array_size(shape, source)
+        return Picture(_channels_last(_load_array(file), source))
+    with _open(file, source) as image:
+        if (image.format, image.mode) == ("PNG", "L") and not image.info.keys() & {"exif", "transparency"}:
+            return _decode_grey_png(_content(file))
+        deep_colour = image.mode in ("RGB", "RGBA") and any(";16" in str(tile[3]) for tile in image.tile)
+        if not deep_colour or image.format == "BMP":
+            return _decode(image)
+        picture = _decode(image)
+        # Pillow keeps the upper 8 of 16 bits, which leaves next to nothing of labels or of a 12-bit frame.
+        if picture.pixels[..., :3].max() >= 16 or _has_transparency(picture.pixels):
+            return Picture(picture.pixels, narrowed=True)
+        whole = cv2.imdecode(np.frombuffer(_content(file), np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
+        return Picture(cv2.cvtColor(whole, cv2.COLOR_BGR2RGB))
+
+
+def _has_transparency(pixels: NDArray[Any]) -> bool:
+    return pixels.shape[2] == 4 and pixels[..., 3].min() < pixels[..., 3].max()
+
+
+def _content(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    return file.read()
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[Image.Image]:
-    # Given a name, Pillow maps an uncompressed TIFF into memory and scrambles it if it is rotated.
-    with path.open("rb") as file, Image.open(file, formats=_FORMATS) as image:
-        require_within_limit(image.height, image.width, path)
+def _open(file: IO[bytes], source: object) -> Iterator[Image.Image]:
+    # Given a name and not a file, Pillow maps an uncompressed TIFF into memory and scrambles it if it is rotated.
+    with Image.open(file, formats=_FORMATS) as image:
+        require_within_limit(image.height, image.width, source)
         if image.format == "TIFF" and getattr(image, "is_animated", False):
-            raise InputError(f"{path} holds several pages. Save each slice as a file of its own.")
+            raise InputError(f"{source} holds several pages. Save each slice as a file of its own.")
         yield image
 
 
@@ -114,69 +190,83 @@ def _decode(image: Image.Image) -> Picture:
     return Picture(pixels.view(np.uint8) != 0 if image.mode == "1" else pixels, lossy=lossy)
 
 
-def _decode_grey_png(path: Path) -> Picture:
+def _decode_grey_png(content: bytes) -> Picture:
     """Most masks are such files, and FFmpeg decodes soft maps in three quarters of Pillow's time."""
     import av
 
     decoder = av.CodecContext.create("png", "r")
     decoder.thread_count, decoder.options = 1, {"err_detect": "crccheck+explode"}
-    (frame,) = decoder.decode(av.Packet(path.read_bytes()))
+    (frame,) = decoder.decode(av.Packet(content))
     return Picture(np.ascontiguousarray(frame.to_ndarray()))
 
 
-def _is_array_file(path: Path) -> bool:
-    """NumPy's files, and the TIFFs that Pillow misreads: CVC-ClinicDB's RGB tagged as grey, and saved arrays."""
-    suffix = path.suffix.lower()
-    if suffix not in (".tif", ".tiff"):
-        return suffix == ".npy"
-    import tifffile
-
-    with tifffile.TiffFile(path) as tiff:
-        page = tiff.pages.first
-        mistagged = page.photometric == tifffile.PHOTOMETRIC.MINISBLACK and page.samplesperpixel >= 3
-        saved_array = tiff.is_shaped and page.colormap is None and "Orientation" not in page.tags
-        return mistagged or (saved_array and page.compression in tifffile.TIFF.DECOMPRESSORS)
-
-
-def _array_size(path: Path) -> tuple[int, int]:
-    if path.suffix.lower() == ".npy":
-        shape = np.load(path, mmap_mode="r").shape
-    else:
-        import tifffile
-
-        with tifffile.TiffFile(path) as tiff:
-            shape = tiff.series[0].shape
-    height, width = _channels_last(np.broadcast_to(0, shape), path).shape[:2]
-    require_within_limit(height, width, path)
+def _array_size(shape: tuple[int, ...], source: object) -> tuple[int, int]:
+    height, width = _channels_last(np.broadcast_to(0, shape), source, typed=False).shape[:2]
+    require_within_limit(height, width, source)
     return height, width
 
 
-def _load_array(path: Path) -> NDArray[Any]:
-    if path.suffix.lower() == ".npy":
-        return np.load(path)
+def _load_array(file: IO[bytes]) -> NDArray[Any]:
+    if _starts_with(file, _NUMPY):
+        return np.load(file)
     import tifffile
 
-    return tifffile.imread(path)
+    return tifffile.imread(file)
 
 
-def _channels_last(array: NDArray[Any], path: Path) -> NDArray[Any]:
-    shape = array.shape
+def _channels_last(array: NDArray[Any], source: object, typed: bool = True) -> NDArray[Any]:
+    held = f"{array.dtype if typed else 'an array'} of shape {array.shape}"
     while array.ndim > 2 and 1 in (array.shape[0], array.shape[-1]):
         array = array[0] if array.shape[0] == 1 else array[..., 0]
     if array.ndim == 3 and array.shape[0] == 3 and array.shape[2] > 4:
         array = np.moveaxis(array, 0, 2)
     if array.size == 0 or array.dtype.kind not in "biuf" or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)):
-        raise InputError(f"{path} holds {array.dtype} of shape {shape}. Save one height × width array for each image.")
+        raise InputError(f"{source} holds {held}. Save one height × width array of numbers for each image.")
     return array
 
 
-def _eight_bit(pixels: NDArray[Any], path: Path) -> NDArray[np.uint8]:
-    if pixels.dtype == np.uint8:
-        return pixels
-    low, high = pixels.min(), pixels.max()
-    if not 0 <= low <= high <= 65535:
-        raise InputError(f"{path} holds values from {low} to {high}, which are no colours. Save it with 8 or 16 bits.")
-    return np.rint(pixels * np.float32(255 / full_scale(pixels))).astype(np.uint8)
+def _colours(picture: Picture) -> NDArray[Any]:
+    pixels = np.atleast_3d(picture.pixels if picture.palette is None else picture.palette[picture.pixels])
+    return pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1]
+
+
+def _bits_used(picture: Picture) -> int | None:
+    """The depth that the values of a file with more than 8 bits need. None for other files."""
+    if picture.pixels.dtype in (np.uint8, np.bool_):
+        return 16 if picture.narrowed else None
+    high = _colours(picture).max()
+    if high <= 1 and picture.pixels.dtype != np.uint16:
+        return None
+    return next((bits for bits in _DEPTHS if high < 1 << bits), 16)
+
+
+@lru_cache(maxsize=256)
+def _bits_in_folder(folder: Path, suffix: str, modified: int) -> int:
+    """The usual depth among a sample of the folder's frames. `modified` only keeps the cache fresh."""
+    paths, depths = sorted(path for path in folder.iterdir() if path.suffix == suffix), []
+    for path in paths[:: max(1, len(paths) // _SAMPLED_FRAMES)]:
+        with suppress(InputError):
+            depths.append(_bits_used(read_picture(path)))
+    bits = median_high(list(filter(None, depths)) or [8])
+    if 8 < bits < 16:
+        log.info("The frames in %s use %d of their bits, so %d is read as white.", folder, bits, (1 << bits) - 1)
+    return bits
+
+
+def _as_frame(picture: Picture, bits: int | None, source: object) -> Frame:
+    pixels = _colours(picture)
+    if pixels.dtype != np.uint8:
+        low, high = pixels.min(), pixels.max()
+        if not 0 <= low <= high <= 65535:
+            raise InputError(
+                f"{source} holds values from {low} to {high}, which are no colours. Save it with 8 or 16 bits."
+            )
+        if bits in (10, 12):
+            # Unlike a scaling, this gives back an 8-bit frame exactly, however it was widened.
+            pixels = (pixels // (1 << bits - 8)).astype(np.uint8)
+        else:
+            pixels = np.rint(pixels * np.float32(255 / ((1 << bits) - 1 if bits else 1))).clip(0, 255).astype(np.uint8)
+    return np.ascontiguousarray(pixels if pixels.shape[2] == 3 else pixels[..., [0, 0, 0]])
 
 
 def full_scale(pixels: NDArray[Any]) -> int:
