@@ -11,18 +11,22 @@ from rbqe.predictors.export.converted import converted
 from rbqe.predictors.formats.description import Description, OnnxModel
 from rbqe.predictors.formats.detect import TorchSource, is_onnx, read_overrides, torch_source
 from rbqe.predictors.network_predictor import ConversionError, Engine, EngineError, LoadedPredictor, NetworkPredictor
+from rbqe.predictors.probe import measure_probe
 from rbqe.predictors.processing.inputs import probe_frame
 
 
-def load_predictor(path: str | Path, backend: str = "auto") -> LoadedPredictor:
+def load_predictor(path: str | Path, backend: str = "auto", *, prefer: str | None = None) -> LoadedPredictor:
     """Load a trained model, an Ultralytics `.pt`, a transformers or smp folder, an ONNX file, or a YAML that names one.
 
-    `backend` is `auto` for the fastest that this machine has, `torch` for fp32 PyTorch on the CPU, or a name as
-    `predictor.identity.backend` gives it.
+    Args:
+        path: The model.
+        backend: `auto` for the fastest that this machine has, `torch` for fp32 PyTorch on the CPU, or a name as
+            `predictor.identity.backend` gives it.
+        prefer: A backend that `auto` tries first if this machine has it, such as the one that calibrated a gate.
     """
     path = Path(path).expanduser()
     overrides = read_overrides(path)
-    *faster, last = choose_backends(backend, onnx_only=is_onnx(overrides.model))
+    *faster, last = choose_backends(backend, onnx_only=is_onnx(overrides.model), prefer=prefer)
     try:
         if is_onnx(overrides.model):
             from rbqe.predictors.formats import onnx as from_onnx
@@ -36,6 +40,7 @@ def load_predictor(path: str | Path, backend: str = "auto") -> LoadedPredictor:
             except EngineError as error:
                 log.warning("%s does not run on %s, so a slower backend is tried. %s", path, name, error)
                 if isinstance(error, ConversionError):
+                    last = REFERENCE
                     break
         return _ready(path, source, last)
     except EngineError as error:
@@ -51,6 +56,8 @@ def _ready(path: Path, source: OnnxModel | TorchSource, backend: str) -> LoadedP
         predictor, description = _on_onnx(model, backend), model.description
     # A model that cannot run fails here, once, and not on every frame.
     predictor(probe_frame())
+    probe = measure_probe(predictor.outputs, predictor.spec, predictor.output)
+    predictor.identity = predictor.identity.model_copy(update={"probe": probe})
     if description.assumed:
         log.warning("%s: %s", path, description.assumed)
     log.info("%s runs on %s.", path, backend)

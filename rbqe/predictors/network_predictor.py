@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from rbqe.core.errors import RbqeError
 from rbqe.core.identity import ModelIdentity
-from rbqe.core.prediction import Frame, Prediction, Predictor
-from rbqe.predictors.processing.decoding import DenseOutput, Outputs, YoloOutput
+from rbqe.core.prediction import Frame, Prediction
+from rbqe.predictors.processing.decoding import Output, Outputs
 from rbqe.predictors.processing.inputs import InputSpec
 
 
@@ -31,16 +31,26 @@ class Engine(Protocol):
     def __call__(self, batch: NDArray[np.float32], /) -> Outputs: ...
 
 
-class LoadedPredictor(Predictor, Protocol):
-    @property
-    def identity(self) -> ModelIdentity: ...
+class LoadedPredictor:
+    """What `load_predictor` returns: call it with a frame to get its `Prediction`."""
+
+    spec: InputSpec
+    output: Output
+    identity: ModelIdentity
+
+    def outputs(self, frame: Frame) -> Outputs:
+        """The network's raw outputs."""
+        raise NotImplementedError
+
+    def __call__(self, frame: Frame) -> Prediction:
+        return self.output.decode(self.outputs(frame), self.spec, (frame.shape[0], frame.shape[1]))
 
 
-@dataclass(frozen=True)
-class NetworkPredictor:
+@dataclass
+class NetworkPredictor(LoadedPredictor):
     engine: Engine
     spec: InputSpec
-    output: DenseOutput | YoloOutput
+    output: Output
     identity: ModelIdentity
 
     @property
@@ -48,6 +58,5 @@ class NetworkPredictor:
         """Whether it gains from running beside another model."""
         return getattr(self.engine, "concurrent", False)
 
-    def __call__(self, frame: Frame) -> Prediction:
-        outputs = self.engine(self.spec.prepare(frame))
-        return self.output.decode(outputs, self.spec, (frame.shape[0], frame.shape[1]))
+    def outputs(self, frame: Frame) -> Outputs:
+        return self.engine(self.spec.prepare(frame))

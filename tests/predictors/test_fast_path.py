@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from rbqe import RbqeError, load_predictor
+from rbqe.core.identity import compare_models
 from rbqe.data.io.images import read_frame
 from rbqe.predictors.architectures.yolo import Yolo
 from rbqe.predictors.engines import backends
@@ -53,7 +54,7 @@ def test_every_engine_and_the_export_give_pytorchs_predictions(trained, family, 
     onnx.checker.check_model(tmp_path / "model.onnx")
     assert b"site-packages" not in (tmp_path / "model.onnx").read_bytes()
     assert load_predictor(tmp_path / "model.onnx", FAST).identity == fast.identity
-    assert reference.identity == fast.identity.model_copy(update={"backend": "torch-cpu-fp32"})
+    assert compare_models(reference.identity, fast.identity).status == "equivalent"
     for predictor in (fast, load_predictor(tmp_path / "model.onnx", "onnxruntime")):
         assert_same_masks(predictor, lambda frame: reference(frame).mask)
         assert np.abs(predictor(FRAMES[0]).probabilities - reference(FRAMES[0]).probabilities).mean() < 1e-4

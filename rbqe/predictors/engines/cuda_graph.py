@@ -7,10 +7,10 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from rbqe.core.prediction import Frame, Prediction
+from rbqe.core.prediction import Frame
 from rbqe.predictors.export.rewrites import for_gpu
 from rbqe.predictors.formats.description import Description
-from rbqe.predictors.network_predictor import EngineError
+from rbqe.predictors.network_predictor import EngineError, LoadedPredictor
 from rbqe.predictors.processing.decoding import Outputs
 from rbqe.predictors.processing.device_inputs import DeviceInputs
 
@@ -19,7 +19,7 @@ WARM_UP_PASSES = 3
 _CAPTURING = threading.Lock()
 
 
-class DevicePredictor:
+class DevicePredictor(LoadedPredictor):
     """On the CPU it does the same without streams and graphs, which serves only to test it."""
 
     concurrent = True
@@ -42,9 +42,6 @@ class DevicePredictor:
         if self.device.type == "cuda":
             self._stream = torch.cuda.Stream(self.device)
             self._stream.wait_stream(torch.cuda.current_stream(self.device))
-
-    def __call__(self, frame: Frame) -> Prediction:
-        return self.output.decode(self.outputs(frame), self.spec, (frame.shape[0], frame.shape[1]))
 
     def outputs(self, frame: Frame) -> Outputs:
         try:

@@ -1,25 +1,32 @@
 """An Ultralytics checkpoint, run as its own `predict` runs a single frame."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
+
+import torch
+from torch import nn
 
 from rbqe.core.errors import InputError
 from rbqe.core.identity import ModelIdentity
-from rbqe.predictors.architectures.ultralytics_import import SegmentationModel, load_checkpoint
+from rbqe.predictors.architectures.ultralytics_import import SegmentationModel
 from rbqe.predictors.architectures.yolo import Yolo
 from rbqe.predictors.formats.description import Description
 from rbqe.predictors.formats.model_yaml import ModelYaml
 from rbqe.predictors.processing.inputs import yolo_input
 
+_DEFAULT_SIZE = 640
+# Imported by name, so that it comes after `ultralytics_import` has set the library up.
+_tasks: Any = import_module("ultralytics.nn.tasks")
+
 
 def load(overrides: ModelYaml) -> tuple[Yolo, Description]:
-    model = _read(overrides.model)
+    model, size = _read(overrides.model)
     if not isinstance(model, SegmentationModel):
         raise InputError(f"{overrides.model} holds a {type(model).__name__}. Use a YOLO trained for the segment task.")
     if model.end2end:
         model.end2end = False
-    stride, size = max(int(model.stride.max()), 32), model.args["imgsz"]
+    stride = max(int(model.stride.max()), 32)
     spec = overrides.input(yolo_input(size, stride))
     if any(side % stride for side in spec.shape):
         # Ultralytics too rounds a size up to its stride.
@@ -32,17 +39,23 @@ def load(overrides: ModelYaml) -> tuple[Yolo, Description]:
     )
 
 
-def _read(path: Path) -> Any:
+def _read(path: Path) -> tuple[Any, Any]:
+    """The network and the image size of its training.
+
+    Ultralytics' own loader is not used. It drops apostrophes from a path and then looks on GitHub for the file, and
+    it runs a checkpoint's code if the user imported the library before rbqe did.
+    """
     try:
-        with (
-            # It drops apostrophes from a path, and then looks on GitHub for the file that it has lost.
-            patch("ultralytics.utils.downloads.attempt_download_asset", str),
-            # The switch in the environment comes too late where the user imported Ultralytics first.
-            patch("ultralytics.nn.tasks.SAFE_LOAD", True),
-        ):
-            return load_checkpoint(path.absolute())[0]
+        with _tasks._SafeLoad.loading(path):
+            checkpoint = torch.load(path, "cpu", weights_only=True)
+        model = (checkpoint.get("ema") or checkpoint["model"]).float().eval()
     except Exception as error:  # A pickle can fail in any way.
         raise InputError(
             f"{path} is damaged, or is not an Ultralytics checkpoint that loads without running code of its own. "
             "Export any other network to ONNX, and describe it in a YAML."
         ) from error
+    for layer in model.modules():
+        # Checkpoints from before PyTorch 1.11 lack it.
+        if isinstance(layer, nn.Upsample):
+            vars(layer).setdefault("recompute_scale_factor", None)
+    return model, checkpoint.get("train_args", {}).get("imgsz", _DEFAULT_SIZE)

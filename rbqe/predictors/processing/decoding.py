@@ -32,7 +32,7 @@ class DenseOutput(BaseModel):
     class_index: int = 0
 
     def decode(self, outputs: Outputs, spec: InputSpec, shape: tuple[int, int]) -> Prediction:
-        maps, grid = _finite(outputs[0][0]), Grid(shape, spec.place(*shape))
+        maps, grid = require_finite(outputs[0][0]), Grid(shape, spec.place(*shape))
         own = maps[self.class_index]
         if self.activation == "none":
             if own.min() < -_ROUNDING or own.max() > 1 + _ROUNDING:
@@ -64,34 +64,44 @@ class YoloOutput(BaseModel):
 
     def decode(self, outputs: Outputs, spec: InputSpec, shape: tuple[int, int]) -> Prediction:
         prototypes, grid = outputs[1][0], Grid(shape, spec.place(*shape))
-        boxes, scores, coefficients = self._instances(outputs[0][0], len(prototypes))
+        boxes, scores, coefficients = self._instances(outputs)
         mask, instances = np.zeros(shape, dtype=bool), []
         for box, weights in zip(boxes, coefficients, strict=True):
             window = grid.inside(box)
             # Not a matrix product: BLAS would wake its threads, which then spin on the engines' cores.
-            logits = grid.resample(_finite(np.einsum("c,chw->hw", weights, prototypes)), window)
+            logits = grid.resample(require_finite(np.einsum("c,chw->hw", weights, prototypes)), window)
             mask[window] |= logits > 0
             instances.append((window, logits))
         return Prediction(mask, partial(_instance_probabilities, shape, instances), float(scores.max(initial=0)))
 
-    def _instances(self, candidates: Plane, prototypes: int) -> tuple[NDArray[np.float64], Plane, Plane]:
-        """The boxes (x, y, width, height), scores and mask coefficients of those that count."""
-        rows = candidates if self.suppressed else candidates.T
-        class_scores = rows[:, 4:5] if self.suppressed else rows[:, 4:-prototypes]
-        scores = _finite(class_scores.max(axis=1))
-        chosen = np.flatnonzero(scores > self.confidence)
-        classes = (rows[chosen, 5] if self.suppressed else class_scores[chosen].argmax(axis=1)).astype(int)
-        if self.class_index != ANY_CLASS:
-            chosen, classes = chosen[classes == self.class_index], classes[classes == self.class_index]
-        boxes = rows[chosen, :4].astype(np.float64)
+    def candidates(self, outputs: Outputs) -> tuple[Plane, Plane]:
+        """A row for each candidate, and the columns of those rows that hold its scores."""
+        rows = outputs[0][0] if self.suppressed else outputs[0][0].T
+        return rows, rows[:, 4:5] if self.suppressed else rows[:, 4 : -outputs[1].shape[1]]
+
+    def boxes(self, rows: Plane) -> NDArray[np.float64]:
+        """The candidates' boxes as x, y, width and height."""
+        boxes = rows[:, :4].astype(np.float64)
         if self.suppressed:
             boxes[:, 2:] -= boxes[:, :2]
         else:
             boxes[:, :2] -= boxes[:, 2:] / 2
+        return boxes
+
+    def _instances(self, outputs: Outputs) -> tuple[NDArray[np.float64], Plane, Plane]:
+        """The boxes, scores and mask coefficients of the candidates that count."""
+        rows, class_scores = self.candidates(outputs)
+        scores = require_finite(class_scores.max(axis=1))
+        chosen = np.flatnonzero(scores > self.confidence)
+        classes = (rows[chosen, 5] if self.suppressed else class_scores[chosen].argmax(axis=1)).astype(int)
+        if self.class_index != ANY_CLASS:
+            chosen, classes = chosen[classes == self.class_index], classes[classes == self.class_index]
+        boxes = self.boxes(rows[chosen])
+        if not self.suppressed:
             kept = cv2.dnn.NMSBoxesBatched(boxes.tolist(), scores[chosen].tolist(), classes.tolist(), 0.0, self.iou)
             kept = list(kept)[:MAX_INSTANCES]
             boxes, chosen = boxes[kept], chosen[kept]
-        return boxes, scores[chosen], rows[chosen, -prototypes:]
+        return boxes, scores[chosen], rows[chosen, -outputs[1].shape[1] :]
 
 
 Output = Annotated[DenseOutput | YoloOutput, Field(discriminator="kind")]
@@ -124,7 +134,7 @@ def _softmax_probabilities(grid: Grid, own: Plane, others: Plane) -> Plane:
     return sigmoid(-reduce(np.logaddexp, (grid.resample(other - own) for other in others)))
 
 
-def _finite(values: Plane) -> Plane:
+def require_finite(values: Plane) -> Plane:
     # NaN is above no threshold, and would pass for a frame with nothing in it.
     if not np.isfinite(values).all():
         raise InputError("The model's output is not finite. Its weights are damaged, or it needs an fp32 backend.")
