@@ -1,4 +1,5 @@
 import hashlib
+import os
 import subprocess
 import sys
 
@@ -60,6 +61,13 @@ def test_an_offline_machine_is_told_how_to_get_the_weights(no_hub, source, remed
         check_weights(source)
 
 
-def test_the_check_needs_no_torch():
-    code = "import sys, rbqe.predictors.architectures.fetch; sys.exit('torch' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+def test_the_check_works_in_a_fresh_process_without_torch(tmp_path):
+    code = f"""
+import sys
+from rbqe.predictors.architectures.fetch import MissingWeightsError, check_weights
+try:
+    check_weights("{NAME}")
+except MissingWeightsError:
+    print("torch" in sys.modules)"""
+    environment = os.environ | {"HF_HUB_OFFLINE": "1", "RBQE_CACHE_DIR": str(tmp_path)}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).strip() == "False"

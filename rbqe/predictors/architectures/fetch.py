@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import huggingface_hub as hub
+from huggingface_hub import constants
 from huggingface_hub.errors import RemoteEntryNotFoundError
 
 from rbqe.core.console import log
@@ -130,7 +131,7 @@ def _require_downloadable(source: str, setting: str) -> None:
         raise MissingWeightsError(
             f"There are no weights at {source}. Set {setting}= to a file, a folder or a name on the Hugging Face hub."
         )
-    if hub.constants.HF_HUB_OFFLINE:
+    if constants.HF_HUB_OFFLINE:
         raise _missing(source, setting, f"{_OFFLINE}.")
 
 
