@@ -30,7 +30,7 @@ def test_frames_in_order_with_times_and_by_seeking(tmp_path, name, codec):
     assert [nearest(frame.pixels) for frame in frames] == list(range(30))
     assert [frame.time_s for frame in frames] == pytest.approx(np.arange(30) / 10)
     assert [frame.index for frame in video.frames(10, 13)] == [10, 11, 12]
-    for frame in frames[::7]:
+    for frame in [*frames[::7], *frames[3:6], frames[5]]:
         assert np.array_equal(video.frame_at(frame.index, frame.time_s), frame.pixels)
 
 

@@ -24,6 +24,7 @@ from rbqe.data.io.video.timeline import MOST_REORDERED, Timeline, has_stamps, st
 _USUAL_FPS = 25
 _PACKETS_TIMED = 120
 _RATE_TOLERANCE = 0.05
+_DECODED_AHEAD_S = 2
 
 _Decoded: TypeAlias = tuple[int, float, av.VideoFrame | None]
 """A frame's number, time and picture."""
@@ -53,6 +54,9 @@ class Video:
             self._tick = stream.time_base
             self._start = float((stream.start_time or 0) * stream.time_base)
             self._stamped = has_stamps(container, stream)
+        self._playing: Iterator[av.VideoFrame] = iter(())
+        self._counting: Iterator[VideoFrame] = iter(())
+        self._played_to = self._counted_to = math.inf
 
     @cached_property
     def fps(self) -> float:
@@ -85,16 +89,31 @@ class Video:
                 yield VideoFrame(index, time_s, self._pixels(frame, converter) if frame else None)
 
     def frame_at(self, index: int, time_s: float) -> Frame | None:
-        """One frame that `frames` gave, by seeking where the container allows it."""
+        """One frame that `frames` gave. It seeks where it can, or decodes on from the frame asked for last."""
+        if not 0 < time_s - self._played_to <= _DECODED_AHEAD_S:
+            self._playing = self._decode_from(time_s)
+        self._played_to = math.inf
+        for frame in self._playing:
+            shown_at = self._time(frame.pts)
+            if shown_at is None or shown_at > time_s or frame.is_corrupt:
+                break
+            if shown_at == time_s:
+                self._played_to = time_s
+                return self._pixels(frame, VideoReformatter())
+        # With no stamps to seek by, or damage on the way, the frames are counted.
+        if index <= self._counted_to or self._timeline.stamps:
+            self._counting = self.frames(index)
+        self._counted_to = index
+        return next((frame.pixels for frame in self._counting if frame.index == index), None)
+
+    def __reduce__(self) -> tuple[type, tuple[Path]]:
+        """An open decoder cannot go to another process."""
+        return Video, (self.path,)
+
+    def _decode_from(self, time_s: float) -> Iterator[av.VideoFrame]:
         with open_stream(self.path) as (container, stream), suppress(av.FFmpegError, IndexError):
             container.seek(int((time_s + self._start) / self._tick), stream=stream)
-            for frame in dropwhile(lambda frame: not frame.key_frame, container.decode(stream)):
-                shown_at = self._time(frame.pts)
-                if shown_at is None or shown_at > time_s or frame.is_corrupt:
-                    break
-                if shown_at == time_s:
-                    return self._pixels(frame, VideoReformatter())
-        return next((frame.pixels for frame in self.frames(index, index + 1)), None)
+            yield from dropwhile(lambda frame: not frame.key_frame, container.decode(stream))
 
     @cached_property
     def _timeline(self) -> Timeline:
