@@ -1,21 +1,24 @@
-"""From a path to a predictor, on the fastest engine that can run it."""
+"""Loads a model from its path, on the fastest backend that can run it."""
 
 from pathlib import Path
 from typing import Any
 
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.predictors.engines.backends import ONNX_RUNTIME, REFERENCE, choose_backends
+from rbqe.predictors.engines.backends import CUDA_GRAPHS, REFERENCE, choose_backends
 from rbqe.predictors.engines.openvino import OpenVinoEngine
 from rbqe.predictors.export.converted import converted
 from rbqe.predictors.formats.description import Description, OnnxModel
 from rbqe.predictors.formats.detect import TorchSource, is_onnx, read_overrides, torch_source
 from rbqe.predictors.network_predictor import ConversionError, Engine, EngineError, LoadedPredictor, NetworkPredictor
 from rbqe.predictors.probe import measure_probe
+from rbqe.predictors.processing.classes import Classes, class_indices, listed, needs_class
 from rbqe.predictors.processing.inputs import probe_frame
 
 
-def load_predictor(path: str | Path, backend: str = "auto", *, prefer: str | None = None) -> LoadedPredictor:
+def load_predictor(
+    path: str | Path, backend: str = "auto", *, prefer: str | None = None, classes: Classes | None = None
+) -> LoadedPredictor:
     """Load a trained model, an Ultralytics `.pt`, a transformers or smp folder, an ONNX file, or a YAML that names one.
 
     Args:
@@ -23,10 +26,12 @@ def load_predictor(path: str | Path, backend: str = "auto", *, prefer: str | Non
         backend: `auto` for the fastest that this machine has, `torch` for fp32 PyTorch on the CPU, or a name as
             `predictor.identity.backend` gives it.
         prefer: A backend that `auto` tries first if this machine has it, such as the one that calibrated a gate.
+        classes: The classes that `predictor.classes` will be asked for. They are checked now, and with them a model
+            of many classes needs no `class:` in a YAML.
     """
     path = Path(path).expanduser()
     overrides = read_overrides(path)
-    *faster, last = choose_backends(backend, onnx_only=is_onnx(overrides.model), prefer=prefer)
+    backends = choose_backends(backend, onnx_only=is_onnx(overrides.model), prefer=prefer)
     try:
         if is_onnx(overrides.model):
             from rbqe.predictors.formats import onnx as from_onnx
@@ -34,28 +39,29 @@ def load_predictor(path: str | Path, backend: str = "auto", *, prefer: str | Non
             source: OnnxModel | TorchSource = from_onnx.load(overrides)
         else:
             source = torch_source(overrides)
-        for name in faster:
+        while True:
+            name = backends.pop(0)
             try:
-                return _ready(path, source, name)
+                return _load(path, source, name, classes)
             except EngineError as error:
-                log.warning("%s does not run on %s, so a slower backend is tried. %s", path, name, error)
                 if isinstance(error, ConversionError):
-                    last = REFERENCE
-                    break
-        return _ready(path, source, last)
+                    backends = [other for other in backends if other.startswith("torch")]
+                if not backends:
+                    raise
+                log.warning("%s does not run on %s, so %s is tried. %s", path, name, backends[0], error)
     except EngineError as error:
         raise InputError(f"{path} cannot be run. {error}") from error
 
 
-def _ready(path: Path, source: OnnxModel | TorchSource, backend: str) -> LoadedPredictor:
+def _load(path: Path, source: OnnxModel | TorchSource, backend: str, classes: Classes | None) -> LoadedPredictor:
     if isinstance(source, TorchSource) and backend.startswith("torch"):
         network, description = source.load()
         predictor = _on_torch(network, description, backend)
     else:
         model = converted(source) if isinstance(source, TorchSource) else source
         predictor, description = _on_onnx(model, backend), model.description
-    # A model that cannot run fails here, once, and not on every frame.
-    predictor(probe_frame())
+    predictor.class_names = description.classes
+    _check(path, predictor, classes)
     probe = measure_probe(predictor.outputs, predictor.spec, predictor.output)
     predictor.identity = predictor.identity.model_copy(update={"probe": probe})
     if description.assumed:
@@ -64,21 +70,42 @@ def _ready(path: Path, source: OnnxModel | TorchSource, backend: str) -> LoadedP
     return predictor
 
 
+def _check(path: Path, predictor: LoadedPredictor, classes: Classes | None) -> None:
+    """Predict once, so that a model that cannot run fails here and not on every frame."""
+    names = predictor.class_names
+    if classes:
+        if len(names) > 1:
+            indices = class_indices(classes, names, path).items()
+            reading = (f"{name} is its class {' + '.join(names[index] for index in own)}" for name, own in indices)
+            log.info("%s: %s.", path, "; ".join(reading))
+        try:
+            predictor.classes(probe_frame(), classes)
+        except InputError as error:
+            raise InputError(f"{path} cannot be used with these classes. {error}") from error
+    elif needs_class(predictor.output):
+        raise InputError(
+            f"{path} has {listed(names)}. Choose one with `class:` in a YAML that names it, or several with --classes."
+        )
+    else:
+        predictor(probe_frame())
+
+
 def _on_torch(network: Any, description: Description, backend: str) -> LoadedPredictor:
     from rbqe.predictors.engines.cuda_graph import DevicePredictor
     from rbqe.predictors.engines.torch import TorchEngine
 
-    if backend.endswith("fp16"):
+    if backend == CUDA_GRAPHS:
         return DevicePredictor(network, description)
     return _around(TorchEngine(network, "cpu" if backend == REFERENCE else "cuda"), description)
 
 
 def _on_onnx(model: OnnxModel, backend: str) -> LoadedPredictor:
-    if backend == ONNX_RUNTIME:
+    runtime, device, precision = backend.split("-")
+    if runtime == "onnxruntime":
         from rbqe.predictors.engines.onnxruntime import OnnxRuntimeEngine
 
-        return _around(OnnxRuntimeEngine(model.graph), model.description)
-    return _around(OpenVinoEngine(model.graph, precision=backend.rpartition("-")[2]), model.description)
+        return _around(OnnxRuntimeEngine(model.graph, device), model.description)
+    return _around(OpenVinoEngine(model.graph, precision), model.description)
 
 
 def _around(engine: Engine, description: Description) -> NetworkPredictor:

@@ -1,5 +1,6 @@
 """A network on some engine, between its preprocessing and its decoding."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import shorten
 from typing import Protocol
@@ -7,9 +8,18 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from rbqe.core.errors import RbqeError
+from rbqe.core.errors import InputError, RbqeError
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.prediction import Frame, Prediction
+from rbqe.predictors.processing.classes import (
+    Classes,
+    class_indices,
+    count_classes,
+    decode_classes,
+    listed,
+    needs_class,
+    numbered,
+)
 from rbqe.predictors.processing.decoding import Output, Outputs
 from rbqe.predictors.processing.inputs import InputSpec
 
@@ -37,13 +47,29 @@ class LoadedPredictor:
     spec: InputSpec
     output: Output
     identity: ModelIdentity
+    class_names: Sequence[str] = ()
+    """Empty where the model's files name none."""
 
     def outputs(self, frame: Frame) -> Outputs:
         """The network's raw outputs."""
         raise NotImplementedError
 
     def __call__(self, frame: Frame) -> Prediction:
+        if needs_class(self.output):
+            raise InputError(f"This model has {listed(self.class_names)}. Call its method `classes` to choose some.")
         return self.output.decode(self.outputs(frame), self.spec, (frame.shape[0], frame.shape[1]))
+
+    def classes(self, frame: Frame, classes: Classes) -> dict[str, Prediction]:
+        """Predict several classes with one forward pass.
+
+        Args:
+            frame: An RGB uint8 array.
+            classes: The labels that make up each class, as in `{"organ": [1, 2], "tumour": ["tumour"]}`. A label is
+                the index or the name of one of the model's own classes.
+        """
+        outputs, shape = self.outputs(frame), (frame.shape[0], frame.shape[1])
+        indices = class_indices(classes, self.class_names or numbered(count_classes(self.output, outputs)))
+        return {name: decode_classes(self.output, outputs, self.spec, shape, own) for name, own in indices.items()}
 
 
 @dataclass

@@ -12,6 +12,7 @@ from rbqe.predictors.engines.cuda_graph import DevicePredictor
 from rbqe.predictors.engines.torch import TorchEngine
 from rbqe.predictors.formats.description import Description
 from rbqe.predictors.network_predictor import NetworkPredictor
+from rbqe.predictors.processing.decoding import DenseOutput
 from rbqe.predictors.processing.device_inputs import DeviceInputs
 from rbqe.predictors.processing.inputs import InputSpec, probe_frame, yolo_input
 from tests.predictors.tiny_networks import FRAMES, assert_same_masks, tiny_network
@@ -60,6 +61,21 @@ def test_half_precision_is_named_and_close(device):
     plain, quick = both("segformer", device, torch.float16)
     assert quick.identity.backend == f"torch-{device}-fp16"
     assert_same_masks(quick, lambda frame: plain(frame).mask, least=0.95)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_frame_that_overflows_in_fp16_is_run_again_in_fp32(device, caplog):
+    """The first layer passes fp16's largest number, 65,504, only where a grey is above 0.82."""
+    network = torch.nn.Sequential(torch.nn.Conv2d(3, 1, 1), torch.nn.Conv2d(1, 1, 1))
+    for layer, weights, bias in zip(network, ([4e4, 4e4, 0], [1e-3]), (0, -30), strict=True):
+        layer.weight.data, layer.bias.data = torch.tensor(weights).view(1, -1, 1, 1), torch.tensor([float(bias)])
+    description = Description(input=yolo_input(16), output=DenseOutput(), model=ModelIdentity())
+    predict = DevicePredictor(network, description, device, torch.float16)
+    for level, overflows in ((150, False), (250, True)):
+        frame = np.zeros((16, 16, 3), dtype=np.uint8)
+        frame[4:9] = level
+        assert np.array_equal(predict(frame).mask, frame[..., 0] > 0)
+        assert ("overflows in fp16" in caplog.text) == overflows
 
 
 @needs_cuda

@@ -158,35 +158,11 @@ def test_a_conversion_that_changes_the_outputs_is_not_used(trained, cache, monke
         load_predictor(trained["unetpp"], FAST)
 
 
-@pytest.mark.parametrize(
-    ("cuda", "bf16", "onnx_only", "first"),
-    [
-        (False, False, False, FAST),
-        (False, True, False, "openvino-cpu-bf16"),
-        (True, True, False, "torch-cuda-fp16"),
-        (True, False, True, FAST),
-    ],
-)
-def test_auto_follows_what_the_machine_has(monkeypatch, cuda, bf16, onnx_only, first):
-    monkeypatch.setattr(backends, "has_cuda", lambda: cuda)
-    monkeypatch.setattr(backends, "has_bf16", lambda: bf16)
-    assert backends.choose_backends("auto", onnx_only)[0] == first
-    assert backends.choose_backends("torch", onnx_only=False) == ["torch-cpu-fp32"]
-
-
-@pytest.mark.parametrize("backend", ["cuda", "openvino-cpu-bf16"])
-def test_a_backend_that_the_machine_lacks_is_refused(monkeypatch, backend):
-    monkeypatch.setattr(backends, "has_cuda", lambda: False)
-    monkeypatch.setattr(backends, "has_bf16", lambda: False)
-    with pytest.raises(RbqeError, match="Use the backend auto"):
-        backends.choose_backends(backend, onnx_only=False)
-
-
 def test_export_overwrites_no_model_and_refuses_a_newer_file(trained, tmp_path, rbqe_cli):
     out = tmp_path / "model.onnx"
     assert "ends in .onnx" in rbqe_cli("export", trained["yolo"], "--out", trained["yolo"] / "model.safetensors").err
     rbqe_cli("export", trained["yolo"], "--out", out)
     assert "ONNX already" in rbqe_cli("export", out, "--out", out).err
-    out.write_bytes(out.read_bytes().replace(b'"format_version":1', b'"format_version":9'))
+    out.write_bytes(out.read_bytes().replace(b'"format_version":2', b'"format_version":9'))
     with pytest.raises(RbqeError, match="newer rbqe"):
         load_predictor(out)

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -16,8 +17,9 @@ from PIL import Image
 
 from rbqe import RbqeError, load_predictor
 from rbqe.data.io.images import read_frame
-from rbqe.predictors.processing.inputs import InputSpec
-from tests.predictors.tiny_networks import FRAMES, SEGFORMER, assert_same_masks, settled, tiny_yolo
+from rbqe.predictors.architectures.ultralytics_import import yaml_model_load
+from rbqe.predictors.processing.inputs import InputSpec, yolo_input
+from tests.predictors.tiny_networks import FRAMES, SEGFORMER, assert_same_masks, centred, settled, tiny_yolo
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +70,34 @@ def test_an_export_of_ultralytics_works_as_it_is(shared_models, real_frames, tmp
 def test_one_class_of_a_newer_yolo_is_chosen_at_another_size(tmp_path):
     path = checkpoint(tmp_path / "best.pt", name="yolo26n-seg.yaml", classes=2)
     predictor = load_predictor(described(path, "size: 150\nclass: 1\nconfidence: 0.15"), "onnxruntime")
-    assert_same_masks(predictor, by_ultralytics(path, classes=[1], conf=0.15), least=0.9)
+    assert_same_masks(predictor, by_ultralytics(path, classes=[1], conf=0.15), least=0.99)
+
+
+@pytest.mark.parametrize(("classes", "text", "label"), [(1, "", 1), (3, "class: 2", 2)])
+def test_a_semantic_yolo_and_its_export_predict_as_ultralytics_does(tmp_path, classes, text, label):
+    from ultralytics import YOLO
+    from ultralytics.nn.tasks import SemanticSegmentationModel
+
+    torch.manual_seed(0)
+    architecture = yaml_model_load("yolo26n-sem.yaml") | {"nc": classes, "scales": {"n": [0.33, 0.125, 512]}}
+    model = SemanticSegmentationModel(architecture, verbose=False)
+    centred(model, model.model[-1].classifier[-1], yolo_input(160))
+    torch.save({"model": model, "train_args": {"imgsz": 160, "task": "semantic"}}, path := tmp_path / "best.pt")
+    exported = YOLO(path).export(format="onnx", simplify=False, device="cpu", dynamic=True)
+
+    def expected(frame):
+        return YOLO(path).predict(frame[..., ::-1].copy(), device="cpu")[0].semantic_mask.data.numpy() == label
+
+    # At these sizes a frame is not resized, so the two ways of interpolating coincide.
+    frames = [cv2.resize(FRAMES[0], size) for size in ((160, 160), (160, 100))]
+    for each in (path, Path(exported)):
+        assert_same_masks(load_predictor(described(each, text), "openvino-cpu-fp32"), expected, frames)
+
+
+def test_a_state_dict_is_told_the_two_ways_in(tmp_path):
+    torch.save(torch.nn.Conv2d(3, 1, 1).state_dict(), tmp_path / "unet.pt")
+    with pytest.raises(RbqeError, match=r"(?s)torch.onnx.export.*unet\.onnx.*primary=my_function"):
+        load_predictor(tmp_path / "unet.pt")
 
 
 def test_loading_a_checkpoint_calls_nobody_and_leaves_the_process_as_it_was(tmp_path):
@@ -157,6 +186,43 @@ def test_labels_and_preprocessing_are_those_of_the_folder(tmp_path, labels, text
 def test_an_ambiguous_transformers_folder_is_refused(tmp_path, labels, processing, message):
     with pytest.raises(RbqeError, match=message):
         load_predictor(transformers_folder(tmp_path, labels, **processing), "torch")
+
+
+def mask2former_folder(folder, labels):
+    torch.manual_seed(0)
+    backbone = transformers.ResNetConfig(
+        embedding_size=8, hidden_sizes=[8] * 4, depths=[1] * 4, out_features=[f"stage{n}" for n in (1, 2, 3, 4)]
+    )
+    widths = dict.fromkeys(("feature_size", "mask_feature_size", "hidden_dim", "encoder_feedforward_dim"), 32)
+    config = transformers.Mask2FormerConfig(
+        backbone_config=backbone,
+        id2label=dict(enumerate(labels)),
+        **widths | {"dim_feedforward": 32, "encoder_layers": 1, "decoder_layers": 2, "num_attention_heads": 2},
+        num_queries=4,
+        init_std=0.3,
+    )
+    model = settled(transformers.Mask2FormerForUniversalSegmentation(config), InputSpec(size=64))
+    processor = transformers.Mask2FormerImageProcessor(size={"height": 64, "width": 96})
+    model.save_pretrained(folder), processor.save_pretrained(folder)
+
+    @torch.no_grad()
+    def scores(frame):
+        output = model(**processor(images=Image.fromarray(frame), return_tensors="pt"))
+        return processor.post_process_semantic_segmentation(output, [frame.shape[:2]], True)[0].segmentation_scores
+
+    return scores
+
+
+def test_a_mask2former_predicts_as_its_library_does(tmp_path, caplog):
+    scores = mask2former_folder(tmp_path, ["liver", "tumour"])
+    predictor = load_predictor(tmp_path, "torch")
+    assert_same_masks(predictor, lambda frame: scores(frame).argmax(0).numpy() == 1, least=0.99)
+    assert "None of its classes is named background" in caplog.text
+
+
+def test_a_mask2former_of_one_class_does_not_fill_the_frame(tmp_path):
+    scores = mask2former_folder(tmp_path, ["polyp"])
+    assert_same_masks(load_predictor(tmp_path, "torch"), lambda frame: scores(frame)[0].numpy() > 0.5, least=0.99)
 
 
 def test_an_smp_folder_uses_its_saved_transform_and_says_what_it_assumes_without_one(tmp_path, caplog):

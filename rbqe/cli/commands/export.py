@@ -10,7 +10,8 @@ def export(
     model: Annotated[
         Path,
         typer.Argument(
-            metavar="MODEL", help="A trained model, an Ultralytics .pt, a transformers or smp folder, or a YAML."
+            metavar="MODEL",
+            help="A trained model, an Ultralytics .pt, a transformers or smp folder, or a model's YAML.",
         ),
     ],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The .onnx file to write.")],

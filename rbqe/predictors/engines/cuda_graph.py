@@ -1,13 +1,17 @@
 """A network on a GPU: half precision, channels last, resized there, and replayed as a CUDA graph."""
 
+import copy
 import threading
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from rbqe.core.console import log
 from rbqe.core.prediction import Frame
+from rbqe.predictors.engines.torch import TorchEngine
 from rbqe.predictors.export.rewrites import for_gpu
 from rbqe.predictors.formats.description import Description
 from rbqe.predictors.network_predictor import EngineError, LoadedPredictor
@@ -20,7 +24,10 @@ _CAPTURING = threading.Lock()
 
 
 class DevicePredictor(LoadedPredictor):
-    """On the CPU it does the same without streams and graphs, which serves only to test it."""
+    """Runs a network on a GPU in half precision, and repeats in fp32 each frame on which that overflows.
+
+    On the CPU it does the same without streams and graphs, which serves only to test it.
+    """
 
     concurrent = True
     """Neither network fills a GPU, and each has a stream of its own."""
@@ -33,6 +40,8 @@ class DevicePredictor(LoadedPredictor):
         self.identity = description.identity(f"torch-{self.device.type}-{precision}")
         self._dtype, self._lock = dtype, threading.Lock()
         self._forwards: dict[tuple[int, ...], Forward] = {}
+        # Weights that have been rounded to fp16 cannot be restored, so a copy waits in the CPU's memory.
+        self._original = copy.deepcopy(network)
         try:
             self.network = for_gpu(network).eval().to(self.device, dtype, memory_format=torch.channels_last)
             self.inputs = DeviceInputs(self.spec, self.device)
@@ -46,9 +55,18 @@ class DevicePredictor(LoadedPredictor):
     def outputs(self, frame: Frame) -> Outputs:
         try:
             with self._lock, torch.inference_mode():
-                return self._on_cuda(frame) if self._stream else self._eagerly(frame)
+                outputs = self._on_cuda(frame) if self._stream else self._eagerly(frame)
         except RuntimeError as error:
             raise EngineError(f"PyTorch fails on {self.device}:", error) from error
+        if self._dtype == torch.float32 or all(np.isfinite(output).all() for output in outputs):
+            return outputs
+        with self._lock:
+            return self._in_fp32(self.spec.prepare(frame))
+
+    @cached_property
+    def _in_fp32(self) -> TorchEngine:
+        log.warning("%s overflows in fp16. Each frame on which it does is run again in fp32.", self.identity.origin)
+        return TorchEngine(self._original, self.device)
 
     def _eagerly(self, frame: Frame) -> Outputs:
         return [output.numpy() for output in _forward(self.network, self._dtype, self.inputs(frame))]

@@ -1,4 +1,4 @@
-"""ONNX Runtime on the CPU, for platforms and operators that OpenVINO lacks."""
+"""ONNX Runtime in fp32, on the CPU or through its CUDA provider."""
 
 import numpy as np
 import onnxruntime
@@ -10,20 +10,29 @@ from rbqe.predictors.processing.decoding import Outputs
 
 onnxruntime.disable_telemetry_events()
 _FATAL_ONLY = 4
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
 class OnnxRuntimeEngine:
-    backend = "onnxruntime-cpu-fp32"
-
-    def __init__(self, graph: bytes) -> None:
+    def __init__(self, graph: bytes, device: str = "cpu") -> None:
+        self.backend = f"onnxruntime-{device}-fp32"
+        self.concurrent = device == "cuda"
+        providers = [_CUDA, _CPU] if device == "cuda" else [_CPU]
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = engine_threads(), _FATAL_ONLY
         # An idle model's spinning threads would hold the cores that the other model needs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         try:
-            self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+            if device == "cuda":
+                # CUDA's libraries are often those that pip installed for PyTorch, which the system does not find.
+                onnxruntime.preload_dlls()
+            self._session = onnxruntime.InferenceSession(graph, options, providers=providers)
         except Exception as error:  # Its errors share no base class.
             raise EngineError("ONNX Runtime cannot load it:", error) from error
+        # Left to itself, it goes on with the CPU, and the backend's name would be wrong.
+        if providers[0] not in self._session.get_providers():
+            raise EngineError("ONNX Runtime cannot start its CUDA provider. Check that CUDA and cuDNN are installed.")
+        self._session.disable_fallback()
         self._input = self._session.get_inputs()[0].name
 
     def __call__(self, batch: NDArray[np.float32]) -> Outputs:
@@ -31,3 +40,8 @@ class OnnxRuntimeEngine:
             return self._session.run(None, {self._input: batch})
         except Exception as error:
             raise EngineError(f"ONNX Runtime fails on an input of shape {batch.shape}:", error) from error
+
+
+def has_cuda_provider() -> bool:
+    """Whether this is ONNX Runtime's build for GPUs, which is the package onnxruntime-gpu."""
+    return _CUDA in onnxruntime.get_available_providers()

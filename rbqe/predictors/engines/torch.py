@@ -11,7 +11,10 @@ from rbqe.predictors.processing.decoding import Outputs
 class TorchEngine:
     def __init__(self, network: torch.nn.Module, device: str | torch.device = "cpu") -> None:
         self.device = torch.device(device)
-        self.network = network.to(self.device).eval()
+        try:
+            self.network = network.to(self.device).eval()
+        except RuntimeError as error:
+            raise EngineError(f"It cannot be moved to {device}:", error) from error
         self.backend = f"torch-{self.device.type}-fp32"
 
     def __call__(self, batch: NDArray[np.float32]) -> Outputs:

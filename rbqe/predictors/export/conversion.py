@@ -13,7 +13,7 @@ from rbqe.predictors.engines.onnxruntime import OnnxRuntimeEngine
 from rbqe.predictors.engines.torch import TorchEngine
 from rbqe.predictors.export.rewrites import for_cpu
 from rbqe.predictors.formats.description import METADATA_KEY, Description, OnnxModel
-from rbqe.predictors.network_predictor import ConversionError
+from rbqe.predictors.network_predictor import ConversionError, EngineError
 from rbqe.predictors.processing.decoding import Outputs, YoloOutput
 from rbqe.predictors.processing.inputs import probe_frame
 
@@ -26,7 +26,11 @@ def convert(network: torch.nn.Module, description: Description) -> OnnxModel:
     batch = description.input.prepare(probe_frame())
     expected = TorchEngine(network)(batch)
     graph = trace(for_cpu(network, description.output), batch, description)
-    ours, theirs = (_evidence(outputs, description) for outputs in (OnnxRuntimeEngine(graph)(batch), expected))
+    try:
+        found = OnnxRuntimeEngine(graph)(batch)
+    except EngineError as error:
+        raise ConversionError("Its conversion to ONNX does not run.", error) from error
+    ours, theirs = _evidence(found, description), _evidence(expected, description)
     if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=_TOLERANCE, atol=_TOLERANCE):
         raise ConversionError("As ONNX it gives other outputs than in PyTorch.")
     return OnnxModel(graph, description)
@@ -62,5 +66,5 @@ def _evidence(outputs: Outputs, description: Description) -> NDArray[np.float32]
     """What the rewrites leave as it was: all logits, or YOLO's best score."""
     if not isinstance(description.output, YoloOutput):
         return outputs[0]
-    scores = outputs[0][..., 4] if description.output.suppressed else outputs[0][:, 4 : -outputs[1].shape[1]]
+    _, scores = description.output.candidates(outputs)
     return np.log(scores.max(keepdims=True).ravel() + 1e-6)

@@ -12,7 +12,7 @@ from rbqe.core.machine import cache_home
 from rbqe.predictors.formats.description import Description, OnnxModel
 from rbqe.predictors.formats.detect import TorchSource
 
-CONVERSION = 4
+CONVERSION = 5
 """Raise it with every change to the readers, the rewrites or the layout of an entry."""
 MAX_BYTES = 2 * 1024**3
 

@@ -6,7 +6,7 @@ from torch import nn
 
 from rbqe.predictors.export.folded_segformer import FoldedSegformer
 from rbqe.predictors.export.sparse_yolo import SparseYolo, has_usual_head
-from rbqe.predictors.processing.decoding import DenseOutput, YoloOutput
+from rbqe.predictors.processing.decoding import Output, YoloOutput
 
 
 def for_gpu(network: Any) -> nn.Module:
@@ -14,7 +14,7 @@ def for_gpu(network: Any) -> nn.Module:
     return FoldedSegformer(network.model).eval() if getattr(network, "family", None) == "segformer" else network
 
 
-def for_cpu(network: Any, output: DenseOutput | YoloOutput) -> nn.Module:
+def for_cpu(network: Any, output: Output) -> nn.Module:
     if not isinstance(output, YoloOutput):
         return for_gpu(network)
     if has_usual_head(network.model):

@@ -1,4 +1,4 @@
-"""All that it takes to run a network. An exported ONNX file carries it inside."""
+"""The preprocessing, decoding and identity of a network. An exported ONNX file holds them in its metadata."""
 
 from dataclasses import dataclass
 
@@ -13,12 +13,17 @@ USUAL_SIZE = 512
 
 
 class Description(StoredRecord):
+    """Version 2 added `classes` and label maps as an output. Version 1 reads as it is."""
+
+    format_version: int = 2
     input: InputSpec
     output: Output
     model: ModelIdentity
     """Its settings and backend are filled in by `identity`."""
+    classes: list[str] = []
+    """The names of the network's classes, by index."""
     assumed: str = ""
-    """What the model's files did not say, to be repeated at every load."""
+    """A notice of what was assumed because the model's files did not say it. It is shown at every load."""
 
     def identity(self, backend: str) -> ModelIdentity:
         settings = self.input.model_dump(mode="json") | self.output.model_dump(mode="json")

@@ -1,4 +1,4 @@
-"""What kind of model a path holds. No library is imported until its network is asked for."""
+"""Tells what kind of model a path holds. No library is imported until the network is loaded."""
 
 import json
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from typing import Any
 
 from rbqe.core.errors import InputError, MissingWeightsError
 from rbqe.core.hashing import file_sha256, json_sha256
-from rbqe.predictors.formats.card import CARD_NAME, ModelCard, weights_sha256
+from rbqe.predictors.formats.card import CARD_NAME, ModelCard, stored_graph, weights_sha256
 from rbqe.predictors.formats.description import Description
 from rbqe.predictors.formats.model_yaml import YAML_SUFFIXES, ModelYaml, read_model_yaml
 
@@ -16,6 +16,18 @@ _KINDS = (
     "A model is a folder that rbqe trained, an Ultralytics .pt, a folder from save_pretrained of transformers or "
     "segmentation_models_pytorch, an .onnx file, or a .yaml that describes one of these."
 )
+_BARE_WEIGHTS = (".pth", ".ckpt", ".safetensors", ".bin", ".tar")
+_WAYS_IN = """There are two ways to use a network of your own. Build it, load its weights, and then either:
+
+1. Export it, and describe the file in a YAML that you pass as the model:
+     torch.onnx.export(network.eval(), (torch.zeros(1, 3, 352, 352),), "{stem}.onnx")
+   {stem}.yaml:
+     model: {stem}.onnx
+     normalisation: imagenet
+     activation: sigmoid
+
+2. Wrap it in a Python function from an RGB uint8 frame to a mask:
+     monitor = rbqe.Monitor.load(bundle, primary=my_function)"""
 
 
 @dataclass(frozen=True)
@@ -29,7 +41,7 @@ class TorchSource:
 
     @property
     def fingerprint(self) -> str:
-        """Of all that decides the network and its description."""
+        """A hash of the files and settings that decide the network and its description."""
         path = self.overrides.model
         configs = sorted([*path.glob("[!.]*.json"), *path.glob("encoder/config.json")]) if path.is_dir() else []
         return json_sha256(self.weights_sha256, self.overrides.settings, *map(file_sha256, configs))
@@ -44,15 +56,19 @@ class TorchSource:
 
 
 def read_overrides(path: Path) -> ModelYaml:
-    """The YAML at `path`, or an empty one for the model there."""
+    """Read the YAML at `path`, or make an empty one for the model there."""
     if not path.exists():
         raise MissingWeightsError(f"There is no model at {path}. {_KINDS}")
-    if path.is_dir() or path.suffix.lower() not in YAML_SUFFIXES:
-        return ModelYaml.model_validate({"model": path})
-    overrides = read_model_yaml(path)
+    is_yaml = path.is_file() and path.suffix.lower() in YAML_SUFFIXES
+    overrides = read_model_yaml(path) if is_yaml else ModelYaml.model_validate({"model": path})
     if not overrides.model.exists():
         raise MissingWeightsError(f"There is no model at {overrides.model}. Correct `model:` in {path}.")
-    return overrides
+    return overrides.model_copy(update={"model": stored_graph(overrides.model) or overrides.model})
+
+
+def ways_to_load_weights(path: Path) -> str:
+    """The remedy for a file that holds weights, but not the network that they belong to."""
+    return _WAYS_IN.format(stem=path.stem)
 
 
 def is_onnx(path: Path) -> bool:
@@ -62,10 +78,13 @@ def is_onnx(path: Path) -> bool:
 def torch_source(overrides: ModelYaml) -> TorchSource:
     path = overrides.model
     if path.is_file():
-        if path.suffix.lower() != ".pt":
-            hint = "Name its folder. " if (path.parent / "config.json").is_file() else ""
-            raise InputError(f"{path} is not a model that rbqe can run. {hint}{_KINDS}")
-        return TorchSource(overrides, "ultralytics", file_sha256(path))
+        if path.suffix.lower() == ".pt":
+            return TorchSource(overrides, "ultralytics", file_sha256(path))
+        if (path.parent / "config.json").is_file():
+            raise InputError(f"{path} is not a model that rbqe can run. Name its folder. {_KINDS}")
+        if path.suffix.lower() in _BARE_WEIGHTS:
+            raise InputError(f"{path} holds weights, but not the network that runs them. {ways_to_load_weights(path)}")
+        raise InputError(f"{path} is not a model that rbqe can run. {_KINDS}")
     if (path / CARD_NAME).is_file():
         overrides.refuse("a model that rbqe trained", *overrides.settings)
         card = ModelCard.load(path / CARD_NAME)

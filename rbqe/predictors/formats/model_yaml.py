@@ -1,4 +1,4 @@
-"""The small YAML in which a user says what a foreign model's own files do not."""
+"""The small YAML in which users describe a model whose own files do not say how to run it."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -8,7 +8,8 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field, NonNegativeInt,
 
 from rbqe.core.errors import InputError
 from rbqe.core.stored import describe_invalid
-from rbqe.predictors.processing.decoding import ANY_CLASS, Activation, DenseOutput, YoloOutput
+from rbqe.predictors.processing.classes import class_index
+from rbqe.predictors.processing.decoding import ANY_CLASS, Activation, DenseOutput, LabelMapOutput, YoloOutput
 from rbqe.predictors.processing.inputs import IMAGENET_MEAN, IMAGENET_STD, InputSpec, Interpolation, Side
 
 YAML_SUFFIXES = (".yaml", ".yml")
@@ -55,9 +56,11 @@ class ModelYaml(BaseModel):
     activation: Activation | None = None
     class_: NonNegativeInt | str | None = Field(None, alias="class")
     output: str | None = None
+    layout: Literal["nchw", "nhwc"] | None = None
+    """Of the output, where its shape leaves that open."""
     confidence: Annotated[float, Field(gt=0, lt=1)] | None = None
 
-    @field_validator("interpolation", "channels", "activation", mode="before")
+    @field_validator("interpolation", "channels", "activation", "layout", mode="before")
     @classmethod
     def _in_any_case(cls, value: Any) -> Any:
         return value.lower() if isinstance(value, str) else value
@@ -79,34 +82,29 @@ class ModelYaml(BaseModel):
         return InputSpec(**own.model_dump() | given | (self.normalisation.model_dump() if self.normalisation else {}))
 
     def dense_output(self, classes: list[str]) -> DenseOutput:
-        """`classes` names the output's maps. One is the foreground, and of two the second."""
+        """`classes` names the output's maps."""
         self.refuse("a model that is no YOLO", "confidence")
         activation = self.activation or ("sigmoid" if len(classes) == 1 else "softmax")
         if activation == "softmax" and len(classes) == 1:
             raise InputError(f"{self.model} gives one map, whose softmax is 1 everywhere. Set `activation: sigmoid`.")
-        if self.class_ is None and len(classes) > 2:
-            raise InputError(f"{self.model} has {_listed(classes)}. Choose one with `class:` in a YAML that names it.")
-        if self.class_ is None and len(classes) == 2 and classes[1].casefold() == "background":
-            return DenseOutput(activation=activation, class_index=0)
-        return DenseOutput(activation=activation, class_index=self._class_index(classes, len(classes) - 1))
+        return DenseOutput(activation=activation, class_index=self._class_index(classes, _usual_class(classes)))
+
+    def label_output(self, classes: list[str]) -> LabelMapOutput:
+        self.refuse("a model that is no YOLO", "confidence")
+        return LabelMapOutput(class_index=self._class_index(classes, _usual_class(classes)))
 
     def yolo_output(self, classes: list[str], suppressed: bool) -> YoloOutput:
-        self.refuse("YOLO", "activation", "output")
+        self.refuse("YOLO", "activation", "output", "layout")
         given = self.model_dump(include={"confidence"}, exclude_none=True)
         return YoloOutput(**given, class_index=self._class_index(classes, ANY_CLASS), suppressed=suppressed)
 
     def refuse(self, kind: str, *keys: str) -> None:
-        """A key that would do nothing is a mistake, and is not passed over."""
+        """Raise an error if one of `keys` is set, since it would have no effect on this `kind` of model."""
         if given := [key for key in keys if key in self.settings]:
             raise InputError(f"`{given[0]}` cannot be set for {kind}, as {self.model} is. Remove it from the YAML.")
 
     def _class_index(self, classes: list[str], default: int) -> int:
-        if self.class_ is None:
-            return default
-        for index, name in enumerate(classes):
-            if str(self.class_).casefold() in (str(index), name.casefold()):
-                return index
-        raise InputError(f"{self.model} has no class {self.class_!r}. It has {_listed(classes)}, counted from 0.")
+        return default if self.class_ is None else class_index(self.class_, classes, self.model)
 
 
 def read_model_yaml(path: Path) -> ModelYaml:
@@ -131,9 +129,12 @@ class _OncePerKey(yaml.SafeLoader):
         mapping = super().construct_mapping(node, deep)
         if len(mapping) < len(node.value):
             keys = [key.value for key, _ in node.value]
-            raise yaml.YAMLError(f"the key {max(keys, key=keys.count)} stands twice.")
+            raise yaml.YAMLError(f"the key {max(keys, key=keys.count)} appears twice.")
         return mapping
 
 
-def _listed(classes: list[str]) -> str:
-    return f"{len(classes)} class{'es' * (len(classes) > 1)} ({', '.join(classes[:12])}{', …' * (len(classes) > 12)})"
+def _usual_class(classes: list[str]) -> int:
+    """The only class, or of two the one that is not the background. Among more, the user must choose."""
+    if len(classes) > 2:
+        return ANY_CLASS
+    return 0 if classes[-1].casefold() == "background" else len(classes) - 1

@@ -9,22 +9,22 @@ from typing import Any
 import onnx
 from google.protobuf.message import DecodeError
 
+from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import file_sha256, json_sha256
 from rbqe.core.identity import ModelIdentity
 from rbqe.predictors.engines.onnxruntime import OnnxRuntimeEngine
+from rbqe.predictors.formats import onnx_layout
 from rbqe.predictors.formats.description import METADATA_KEY, Description, OnnxModel
 from rbqe.predictors.formats.model_yaml import ModelYaml
-from rbqe.predictors.formats.onnx_layout import (
-    Dimensions,
-    classes_first,
-    dimensions,
-    final_operator,
-    image_input,
-    standardise,
-)
+from rbqe.predictors.formats.onnx_layout import Dimensions, OutputLayout, dimensions, image_input, standardise
+from rbqe.predictors.processing.classes import class_index, numbered
+from rbqe.predictors.processing.decoding import DenseOutput, LabelMapOutput, Output
 from rbqe.predictors.processing.inputs import InputSpec, probe_frame, yolo_input
 
+_MOST_LABELS = 256
+"""Taken as the number of classes of a label map whose graph does not show it."""
+_INTEGERS = (onnx.TensorProto.UINT8, onnx.TensorProto.INT16, onnx.TensorProto.INT32, onnx.TensorProto.INT64)
 _EXAMPLE = "model: {name}\n  size: 352\n  normalisation: imagenet\n  activation: sigmoid"
 
 
@@ -32,17 +32,24 @@ def load(overrides: ModelYaml) -> OnnxModel:
     model, weights_sha256 = _read(overrides.model)
     metadata = {entry.key: entry.value for entry in model.metadata_props}
     if METADATA_KEY in metadata:
-        overrides.refuse("a file that rbqe exported", *overrides.settings)
-        return OnnxModel(model.SerializeToString(), _own_description(metadata[METADATA_KEY], overrides.model))
+        description = _own_description(metadata[METADATA_KEY], overrides.model)
+        return OnnxModel(model.SerializeToString(), _with_chosen_class(description, overrides))
     shape = _input_shape(model, overrides)
     if metadata.get("author") == "Ultralytics":
-        description = _describe_ultralytics(overrides, metadata, shape)
-        standardise(model)
+        description = _describe_ultralytics(overrides, model, metadata, shape)
     else:
         description = _describe_foreign(overrides, model, shape)
-    # Another output of the same file is another model.
-    weights_sha256 = json_sha256(weights_sha256, overrides.output) if overrides.output else weights_sha256
+    # Another output of the same file, or another reading of it, is another model.
+    for choice in filter(None, (overrides.output, overrides.layout)):
+        weights_sha256 = json_sha256(weights_sha256, choice)
     return OnnxModel(model.SerializeToString(), description.of_weights(weights_sha256))
+
+
+def self_described(model: OnnxModel) -> bytes:
+    """The graph with its description inside, so that it needs no other file."""
+    graph = onnx.load_from_string(model.graph)
+    onnx.helper.set_model_props(graph, {METADATA_KEY: model.description.model_dump_json()})
+    return graph.SerializeToString()
 
 
 def _read(path: Path) -> tuple[Any, str]:
@@ -70,6 +77,16 @@ def _own_description(text: str, path: Path) -> Description:
     raise InputError(f"{path} has format version {fields['format_version']}, which a newer rbqe wrote. Upgrade rbqe.")
 
 
+def _with_chosen_class(description: Description, overrides: ModelYaml) -> Description:
+    """An export takes no settings but `class:`, and that only if it knows its classes."""
+    fixed = [key for key in overrides.settings if key != "class" or not description.classes]
+    overrides.refuse("a file that rbqe exported", *fixed)
+    if overrides.class_ is None:
+        return description
+    index = class_index(overrides.class_, description.classes, overrides.model)
+    return description.model_copy(update={"output": description.output.model_copy(update={"class_index": index})})
+
+
 def _input_shape(model: Any, overrides: ModelYaml) -> Dimensions:
     image = image_input(model)
     if image is None:
@@ -82,15 +99,28 @@ def _input_shape(model: Any, overrides: ModelYaml) -> Dimensions:
     return image.shape
 
 
-def _describe_ultralytics(overrides: ModelYaml, metadata: dict[str, str], shape: Dimensions) -> Description:
-    if metadata.get("task") != "segment":
-        raise InputError(f"{overrides.model} is a {metadata.get('task')} model. Export one for the segment task.")
+def _describe_ultralytics(overrides: ModelYaml, model: Any, metadata: dict[str, str], shape: Dimensions) -> Description:
+    if (task := metadata.get("task")) not in ("segment", "semantic"):
+        raise InputError(f"{overrides.model} is a {task} model. Export one for the segment or the semantic task.")
     size, stride, names, arguments, end_to_end = (
         ast.literal_eval(metadata.get(key, "{}")) for key in ("imgsz", "stride", "names", "args", "end2end")
     )
+    classes, is_label_map = [str(name) for name in names.values()], len(dimensions(model.graph.output[0])) == 3
+    standardise(model)
+    if task == "segment":
+        output: Output = overrides.yolo_output(classes, bool(end_to_end or arguments.get("nms")))
+    elif is_label_map:
+        overrides.refuse("a semantic YOLO's label map", "activation", "output", "layout")
+        onnx_layout.add_class_axis(model)
+        classes = ["background", *classes] if len(classes) == 1 else classes
+        output = overrides.label_output(classes)
+    else:
+        overrides.refuse("a semantic YOLO", "output", "layout")
+        output = overrides.dense_output(classes)
     return Description(
         input=overrides.input(yolo_input(tuple(size), 0 if all(shape) else stride)),
-        output=overrides.yolo_output([str(name) for name in names.values()], bool(end_to_end or arguments.get("nms"))),
+        output=output,
+        classes=classes,
         model=ModelIdentity(origin="YOLO, the user's ONNX export from Ultralytics", family="yolo"),
     )
 
@@ -107,16 +137,70 @@ def _describe_foreign(overrides: ModelYaml, model: Any, shape: Dimensions) -> De
             f"For example:\n  {_EXAMPLE.format(name=overrides.model.name)}"
         )
     _keep_one_output(model, overrides)
-    if overrides.activation != "none" and (last := final_operator(model)) in ("Sigmoid", "Softmax", "ArgMax"):
-        raise InputError(f"{overrides.model} ends in a {last} already. Set `activation: none` in its YAML.")
+    last = onnx_layout.final_node(model)
+    if overrides.activation != "none" and last and last.op_type in ("Sigmoid", "Softmax", "ArgMax"):
+        raise InputError(f"{overrides.model} ends in a {last.op_type} already. Set `activation: none` in its YAML.")
+    arg_max = last if last and last.op_type == "ArgMax" else None
+    gives_integers = model.graph.output[0].type.tensor_type.elem_type in _INTEGERS
     spec = overrides.input(InputSpec.model_validate({"size": overrides.size or shape, "interpolation": "linear"}))
     standardise(model)
-    # A file's declared shapes are often missing or symbolic, so one pass finds them.
-    found = OnnxRuntimeEngine(model.SerializeToString())(spec.prepare(probe_frame()))[0].shape
-    if len(found) not in (2, 3, 4) or min(sorted(found)[-2:]) < 2:
-        raise InputError(f"The output of {overrides.model} has shape {found}, and so is no map. Export its logits.")
-    output = overrides.dense_output([str(index) for index in range(classes_first(model, found))])
-    return Description(input=spec, output=output, model=ModelIdentity(origin="the user's ONNX model"))
+    found, labels = _measure_output(model, spec, arg_max)
+    layout, assumed = _choose_layout(found, spec, overrides)
+    onnx_layout.put_classes_first(model, layout)
+    if labels is None and gives_integers and layout.classes == 1 and overrides.class_:
+        labels = _MOST_LABELS
+    classes = numbered(labels or layout.classes)
+    if labels is None:
+        output: DenseOutput | LabelMapOutput = overrides.dense_output(classes)
+    elif labels == 2 and overrides.class_ is None:
+        # It is a 0/1 mask, and stored gates know such a model by these settings.
+        classes = numbered(1)
+        output = overrides.dense_output(classes)
+    else:
+        output = overrides.label_output(classes)
+    identity = ModelIdentity(origin="the user's ONNX model")
+    return Description(input=spec, output=output, classes=classes, model=identity, assumed=assumed)
+
+
+def _measure_output(model: Any, spec: InputSpec, arg_max: Any) -> tuple[tuple[int, ...], int | None]:
+    """The output's shape, and the number of classes that a final arg-max chooses from.
+
+    A file's declared shapes are often missing or symbolic, so one forward pass finds them.
+    """
+    if arg_max:
+        model.graph.output.append(onnx.helper.make_empty_tensor_value_info(arg_max.input[0]))
+    outputs = OnnxRuntimeEngine(model.SerializeToString())(spec.prepare(probe_frame()))
+    del model.graph.output[1:]
+    if not arg_max:
+        return outputs[0].shape, None
+    axis = next((attribute.i for attribute in arg_max.attribute if attribute.name == "axis"), 0)
+    return outputs[0].shape, outputs[1].shape[axis]
+
+
+def _choose_layout(shape: tuple[int, ...], spec: InputSpec, overrides: ModelYaml) -> tuple[OutputLayout, str]:
+    """The one reading of the output that fits the input, with a notice where it had to be assumed."""
+    fitting, stretched = onnx_layout.output_layouts(shape, spec.shape), onnx_layout.map_layouts(shape)
+    height, width = spec.shape
+    found = f"The output of {overrides.model} has shape {shape}"
+    # A list of pixels in an unknown grid would pass for a very narrow image.
+    plausible = [each for each in stretched if max(each.height, each.width) <= 4 * min(each.height, each.width)]
+    if not (layouts := fitting or plausible):
+        raise InputError(f"{found}, which is no map of its input of {height} × {width}. Export its logits as maps.")
+    if overrides.layout:
+        layouts = [each for each in layouts if each.classes == 1 or each.classes_last == (overrides.layout == "nhwc")]
+        if not layouts:
+            raise InputError(f"{found}, which does not fit `layout: {overrides.layout}`. Remove that from its YAML.")
+    if len(layouts) > 1:
+        raise InputError(
+            f"{found}. That can be {layouts[0]}, or {layouts[1]}. Set `layout: nchw` or `layout: nhwc` in its YAML."
+        )
+    if layouts[0].flat or layouts[0].classes_last:
+        log.info("%s. It is read as %s.", found, layouts[0])
+    notice = (
+        f"Its output of shape {shape} has other proportions than its input. It is read as {layouts[0]}, and stretched "
+        "over the input. To confirm that, set `layout: nchw` or `layout: nhwc` in its YAML."
+    )
+    return layouts[0], "" if fitting or overrides.layout else notice
 
 
 def _keep_one_output(model: Any, overrides: ModelYaml) -> None:

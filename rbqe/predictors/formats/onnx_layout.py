@@ -1,12 +1,16 @@
 """Bringing a foreign ONNX graph to one layout: fp32 in and out, channels first."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 from onnx import TensorProto, helper
 
+from rbqe.core.plural import counted
+
 Dimensions = tuple[int | None, ...]
-_RESHAPING = ("Cast", "Identity", "Reshape", "Resize", "Squeeze", "Transpose", "Unsqueeze")
+_STRIDES = (1, 2, 4, 8, 16, 32)
+_RESHAPING = ("Cast", "Flatten", "Identity", "Reshape", "Resize", "Squeeze", "Transpose", "Unsqueeze")
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,21 @@ class ImageInput:
     channels_last: bool
     shape: Dimensions
     """Height and width, None where they are free."""
+
+
+@dataclass(frozen=True)
+class OutputLayout:
+    """How the values of an output are ordered. A flat one lists the pixels row by row."""
+
+    classes: int
+    height: int
+    width: int
+    classes_last: bool = False
+    flat: bool = False
+
+    def __str__(self) -> str:
+        order = "" if self.classes == 1 else f", with the classes {'last' if self.classes_last else 'first'}"
+        return f"{counted(self.classes, 'map')} of {self.height} × {self.width}{order}{', row by row' * self.flat}"
 
 
 def dimensions(value: Any) -> Dimensions:
@@ -33,18 +52,19 @@ def image_input(model: Any) -> ImageInput | None:
     return ImageInput(inputs[0], False, shape[2:]) if shape[1] in (None, 3) else None
 
 
-def final_operator(model: Any) -> str | None:
-    """The last that changes the first output's values."""
+def final_node(model: Any) -> Any:
+    """The last node that changes the first output's values, or None."""
     makers = {name: node for node in model.graph.node for name in node.output}
     node = makers.get(model.graph.output[0].name)
     for _ in makers:
         if node is None or node.op_type not in _RESHAPING:
             break
         node = makers.get(node.input[0])
-    return node.op_type if node else None
+    return node
 
 
 def standardise(model: Any) -> None:
+    """Make the graph take fp32 with the channels first, and give fp32."""
     image = image_input(model)
     assert image is not None
     kind = image.value.type.tensor_type.elem_type
@@ -66,18 +86,57 @@ def standardise(model: Any) -> None:
         _append(model, output, "Cast", to=TensorProto.FLOAT)
 
 
-def classes_first(model: Any, shape: tuple[int, ...]) -> int:
-    """Turn the first output, which has `shape`, into batch × class × height × width. Returns the classes' number."""
-    output = model.graph.output[0]
-    if len(shape) < 4:
-        sides = helper.make_tensor("rbqe_sides", TensorProto.INT64, [4], (1, 1, *shape)[-4:])
-        model.graph.node.append(helper.make_node("Constant", [], ["rbqe_sides"], value=sides))
-        _append(model, output, "Reshape", "rbqe_sides")
-        return shape[0] if len(shape) == 3 else 1
-    if shape[3] < shape[1]:
+def output_layouts(shape: tuple[int, ...], size: tuple[int, int]) -> list[OutputLayout]:
+    """Every reading of an output's `shape` as maps that cover an input of `size`.
+
+    >>> output_layouts((1, 48 * 96, 2), (48, 96))
+    [OutputLayout(classes=2, height=48, width=96, classes_last=True, flat=True)]
+    >>> len(output_layouts((1, 150, 128, 128), (512, 512))), len(output_layouts((1, 64, 64, 64), (256, 256)))
+    (1, 2)
+    """
+    sides = [side for side in shape if side != 1]
+    if len(sides) == 1:
+        return [OutputLayout(1, *size, flat=True)] if sides[0] == size[0] * size[1] else []
+    layouts = map_layouts(shape)
+    if len(sides) == 2:
+        classes, pixels = sorted(sides)
+        grids = [(math.ceil(size[0] / stride), math.ceil(size[1] / stride)) for stride in _STRIDES]
+        flat = [OutputLayout(classes, *grid, sides[1] == classes, True) for grid in grids if math.prod(grid) == pixels]
+        layouts += flat[: classes < pixels]
+    # A stride rounds each side by up to one cell.
+    skews = [abs(layout.height * size[1] - layout.width * size[0]) for layout in layouts]
+    allowed = 0 if 0 in skews else sum(size)
+    return [layout for layout, skew in zip(layouts, skews, strict=True) if skew <= allowed]
+
+
+def map_layouts(shape: tuple[int, ...]) -> list[OutputLayout]:
+    """The readings of `shape` as maps with a height and a width, of whatever proportions."""
+    sides = [side for side in shape if side != 1]
+    if len(sides) == 3:
+        return [OutputLayout(sides[0], sides[1], sides[2]), OutputLayout(sides[2], sides[0], sides[1], True)]
+    return [OutputLayout(1, sides[0], sides[1])] if len(sides) == 2 else []
+
+
+def put_classes_first(model: Any, layout: OutputLayout) -> None:
+    """Turn the first output into batch × class × height × width."""
+    output, grid = model.graph.output[0], (layout.height, layout.width)
+    shape = (1, *grid, layout.classes) if layout.classes_last else (1, layout.classes, *grid)
+    _reshape(model, output, shape)
+    if layout.classes_last:
         _append(model, output, "Transpose", perm=[0, 3, 1, 2])
-        return shape[3]
-    return shape[1]
+
+
+def add_class_axis(model: Any) -> None:
+    """Turn a first output of batch × height × width, of any size, into batch × 1 × height × width."""
+    output = model.graph.output[0]
+    _reshape(model, output, (0, 0, 0, 1))
+    _append(model, output, "Transpose", perm=[0, 3, 1, 2])
+
+
+def _reshape(model: Any, output: Any, shape: tuple[int, ...]) -> None:
+    sides = helper.make_tensor("rbqe_sides", TensorProto.INT64, [4], shape)
+    model.graph.node.append(helper.make_node("Constant", [], ["rbqe_sides"], value=sides))
+    _append(model, output, "Reshape", "rbqe_sides")
 
 
 def _append(model: Any, output: Any, operator: str, *inputs: str, **attributes: Any) -> None:

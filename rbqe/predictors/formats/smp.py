@@ -9,6 +9,7 @@ from rbqe.predictors.architectures.weights import fitting, read_tensors
 from rbqe.predictors.formats.description import Description, assumed_input
 from rbqe.predictors.formats.detect import read_config
 from rbqe.predictors.formats.model_yaml import ModelYaml
+from rbqe.predictors.processing.classes import numbered
 from rbqe.predictors.processing.inputs import InputSpec
 
 TRANSFORM_NAME = "albumentations_config_eval.json"
@@ -30,7 +31,7 @@ class MaskLogits(nn.Module):
 
 
 def load(overrides: ModelYaml) -> tuple[nn.Module, Description]:
-    overrides.refuse("an smp model", "output")
+    overrides.refuse("an smp model", "output", "layout")
     if overrides.activation == "none":
         raise InputError(f"rbqe reads the logits of {overrides.model}, so set `activation:` to sigmoid or softmax.")
     config = read_config(overrides.model / "config.json")
@@ -45,9 +46,11 @@ def load(overrides: ModelYaml) -> tuple[nn.Module, Description]:
         overrides = overrides.model_copy(update={"activation": "sigmoid"})
     saved = _saved_input(overrides) if (overrides.model / TRANSFORM_NAME).is_file() else None
     spec, assumed = (overrides.input(saved), "") if saved else assumed_input(overrides, "linear")
+    classes = numbered(config.get("classes", 1))
     return MaskLogits(model), Description(
         input=spec,
-        output=overrides.dense_output([str(index) for index in range(config.get("classes", 1))]),
+        output=overrides.dense_output(classes),
+        classes=classes,
         model=ModelIdentity(
             origin=f"{name} on {config.get('encoder_name')}, the user's smp model",
             family=_FAMILIES.get(name, name.lower()),

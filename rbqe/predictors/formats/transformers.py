@@ -1,10 +1,11 @@
-"""A semantic segmentation model of transformers, with its processor's preprocessing."""
+"""A folder of transformers: a semantic segmentation model or a Mask2Former, with its processor's preprocessing."""
 
 from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
-from transformers import AutoImageProcessor, AutoModelForSemanticSegmentation
+from torch.nn import functional
+from transformers import AutoImageProcessor, AutoModelForSemanticSegmentation, AutoModelForUniversalSegmentation
 
 from rbqe.core.errors import InputError
 from rbqe.core.identity import ModelIdentity
@@ -12,11 +13,19 @@ from rbqe.predictors.architectures.pretrained import load_whole
 from rbqe.predictors.architectures.segformer import Segformer
 from rbqe.predictors.architectures.weights import fitting
 from rbqe.predictors.formats.description import Description, assumed_input
+from rbqe.predictors.formats.detect import read_config
 from rbqe.predictors.formats.model_yaml import ModelYaml
+from rbqe.predictors.processing.decoding import Activation
 from rbqe.predictors.processing.inputs import InputSpec, Interpolation, probe_frame
 
 _FILTERS: dict[int, Interpolation] = {2: "pillow-linear", 3: "pillow-cubic"}
 _TOLERATED_LEVELS = 3
+_QUERY_GRID = (384, 384)
+"""Where transformers sums Mask2Former's queries, whatever the size of the input."""
+_NO_BACKGROUND = (
+    "None of its classes is named background. Every pixel is given its likeliest class, as in transformers. If it was "
+    "trained on objects alone, set `activation: sigmoid` in a YAML that names it, or else `activation: softmax`."
+)
 
 
 class Logits(nn.Module):
@@ -29,16 +38,49 @@ class Logits(nn.Module):
         return self.model(pixel_values=images).logits
 
 
+class QueryMaps(nn.Module):
+    """Mask2Former's queries, summed to one map for each class as `post_process_semantic_segmentation` sums them.
+
+    The sums are given in the form that `activation` turns back into them, or for a softmax into their shares.
+    """
+
+    description = "Mask2Former"
+
+    def __init__(self, model: nn.Module, activation: Activation) -> None:
+        super().__init__()
+        self.model, self.activation = model, activation
+
+    def forward(self, images: Tensor) -> Tensor:
+        queries = self.model(pixel_values=images)
+        masks = functional.interpolate(queries.masks_queries_logits, _QUERY_GRID, mode="bilinear").sigmoid()
+        classes = queries.class_queries_logits.softmax(2)[..., :-1]
+        sums = (classes.transpose(1, 2) @ masks.flatten(2)).reshape(1, -1, *_QUERY_GRID)
+        if self.activation == "softmax":
+            return sums.clamp(min=1e-30).log()
+        sums = sums.clamp(1e-6, 1 - 1e-6)
+        return sums if self.activation == "none" else (sums / (1 - sums)).log()
+
+
 def load(overrides: ModelYaml) -> tuple[nn.Module, Description]:
-    overrides.refuse("a transformers model", "output")
-    model = load_whole(AutoModelForSemanticSegmentation, overrides.model, trust_remote_code=False)
+    overrides.refuse("a transformers model", "output", "layout")
+    has_queries = read_config(overrides.model / "config.json").get("model_type") == "mask2former"
+    loader = AutoModelForUniversalSegmentation if has_queries else AutoModelForSemanticSegmentation
+    model = load_whole(loader, overrides.model, trust_remote_code=False)
     family, labels = model.config.model_type, model.config.id2label
-    network = Segformer(model) if family == "segformer" else Logits(model)
+    classes = [str(labels[index]) for index in sorted(labels)]
+    output = overrides.dense_output(classes)
     has_processor = (overrides.model / "preprocessor_config.json").is_file()
     spec, assumed = (_processor_input(overrides), "") if has_processor else assumed_input(overrides, "pillow-linear")
+    if has_queries:
+        network: Any = QueryMaps(model, output.activation)
+        if len(classes) > 1 and not overrides.activation and "background" not in map(str.casefold, classes):
+            assumed = f"{assumed} {_NO_BACKGROUND}".strip()
+    else:
+        network = Segformer(model) if family == "segformer" else Logits(model)
     return network, Description(
         input=spec,
-        output=overrides.dense_output([str(labels[index]) for index in sorted(labels)]),
+        output=output,
+        classes=classes,
         model=ModelIdentity(origin=f"{network.description}, the user's transformers model", family=family),
         assumed=assumed,
     )

@@ -12,6 +12,7 @@ from rbqe.core.identity import ModelIdentity
 from rbqe.predictors.architectures.ultralytics_import import SegmentationModel
 from rbqe.predictors.architectures.yolo import Yolo
 from rbqe.predictors.formats.description import Description
+from rbqe.predictors.formats.detect import ways_to_load_weights
 from rbqe.predictors.formats.model_yaml import ModelYaml
 from rbqe.predictors.processing.inputs import yolo_input
 
@@ -20,23 +21,29 @@ _DEFAULT_SIZE = 640
 _tasks: Any = import_module("ultralytics.nn.tasks")
 
 
-def load(overrides: ModelYaml) -> tuple[Yolo, Description]:
+def load(overrides: ModelYaml) -> tuple[nn.Module, Description]:
     model, size = _read(overrides.model)
-    if not isinstance(model, SegmentationModel):
-        raise InputError(f"{overrides.model} holds a {type(model).__name__}. Use a YOLO trained for the segment task.")
-    if model.end2end:
-        model.end2end = False
+    if not isinstance(model, SegmentationModel | _tasks.SemanticSegmentationModel):
+        raise InputError(
+            f"{overrides.model} holds a {type(model).__name__}, which gives no masks. "
+            "Use a YOLO that was trained for the segment or the semantic task."
+        )
     stride = max(int(model.stride.max()), 32)
     spec = overrides.input(yolo_input(size, stride))
     if any(side % stride for side in spec.shape):
         # Ultralytics too rounds a size up to its stride.
         spec = spec.model_copy(update={"size": tuple(side + -side % stride for side in spec.shape)})
-    network = Path(model.yaml.get("yaml_file", "YOLO").replace("\\", "/")).stem
-    return Yolo(model.fuse(verbose=False)), Description(
-        input=spec,
-        output=overrides.yolo_output([str(name) for name in model.names.values()], suppressed=model.end2end),
-        model=ModelIdentity(origin=f"{network}, the user's Ultralytics checkpoint", family="yolo"),
-    )
+    classes = [str(name) for name in model.names.values()]
+    name = Path(model.yaml.get("yaml_file", "YOLO").replace("\\", "/")).stem
+    identity = ModelIdentity(origin=f"{name}, the user's Ultralytics checkpoint", family="yolo")
+    if not isinstance(model, SegmentationModel):
+        overrides.refuse("a semantic YOLO", "output", "layout")
+        dense = overrides.dense_output(classes)
+        return model.fuse(verbose=False), Description(input=spec, output=dense, classes=classes, model=identity)
+    if model.end2end:
+        model.end2end = False
+    output = overrides.yolo_output(classes, suppressed=model.end2end)
+    return Yolo(model.fuse(verbose=False)), Description(input=spec, output=output, classes=classes, model=identity)
 
 
 def _read(path: Path) -> tuple[Any, Any]:
@@ -51,8 +58,8 @@ def _read(path: Path) -> tuple[Any, Any]:
         model = (checkpoint.get("ema") or checkpoint["model"]).float().eval()
     except Exception as error:  # A pickle can fail in any way.
         raise InputError(
-            f"{path} is damaged, or is not an Ultralytics checkpoint that loads without running code of its own. "
-            "Export any other network to ONNX, and describe it in a YAML."
+            f"{path} is not an Ultralytics checkpoint that loads without running code of its own, or it is damaged. "
+            + ways_to_load_weights(path)
         ) from error
     for layer in model.modules():
         # Checkpoints from before PyTorch 1.11 lack it.

@@ -18,6 +18,7 @@ Outputs = Sequence[NDArray[np.float32]]
 Activation = Literal["sigmoid", "softmax", "none"]
 MAX_INSTANCES = 300
 ANY_CLASS = -1
+"""The `class_index` where the user has chosen none. YOLO then takes all classes, and other networks need a choice."""
 _ROUNDING = 0.01
 
 
@@ -38,7 +39,7 @@ class DenseOutput(BaseModel):
             if own.min() < -_ROUNDING or own.max() > 1 + _ROUNDING:
                 raise InputError(
                     f"The model's output runs from {own.min():.3g} to {own.max():.3g}, so it holds no probabilities. "
-                    "Set `activation: sigmoid` or `softmax` in its YAML."
+                    "Set `activation: sigmoid` or `softmax` in its YAML, or `class:` if the output is a label map."
                 )
             return Prediction(grid.above(own, 0.5), partial(grid.resample, own.clip(0, 1)))
         if self.activation == "softmax":
@@ -48,6 +49,20 @@ class DenseOutput(BaseModel):
             own = own - others[0]
         # A copy, since a GPU's outputs lie in pinned memory, of which there is little.
         return Prediction(grid.above(own, 0), partial(_dense_probabilities, grid, own.copy()))
+
+
+class LabelMapOutput(BaseModel):
+    """One map of class indices, as an arg-max gives it. It has no probabilities."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    kind: Literal["labels"] = "labels"
+    class_index: int = 1
+
+    def decode(self, outputs: Outputs, spec: InputSpec, shape: tuple[int, int]) -> Prediction:
+        # Labels cannot be interpolated: between a 0 and a 2 there would be a 1.
+        own = (require_finite(outputs[0][0, 0]) == self.class_index).astype(np.float32)
+        return Prediction(Grid(shape, spec.place(*shape)).above(own, 0.5))
 
 
 class YoloOutput(BaseModel):
@@ -104,7 +119,7 @@ class YoloOutput(BaseModel):
         return boxes, scores[chosen], rows[chosen, -outputs[1].shape[1] :]
 
 
-Output = Annotated[DenseOutput | YoloOutput, Field(discriminator="kind")]
+Output = Annotated[DenseOutput | LabelMapOutput | YoloOutput, Field(discriminator="kind")]
 
 
 def sigmoid(logits: Plane) -> Plane:

@@ -1,0 +1,93 @@
+"""From the user's classes to those of a network, and one prediction for a class that has several labels."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial, reduce
+from typing import TypeAlias
+
+import numpy as np
+
+from rbqe.core.errors import InputError
+from rbqe.core.prediction import Prediction
+from rbqe.predictors.processing.decoding import ANY_CLASS, DenseOutput, LabelMapOutput, Output, Outputs, YoloOutput
+from rbqe.predictors.processing.inputs import InputSpec
+from rbqe.predictors.processing.resampling import Plane
+
+Classes: TypeAlias = Mapping[str, Sequence[int | str]]
+"""Each class's labels. A label is the index of one of the network's classes, or its name."""
+_MOST_LISTED = 12
+
+
+def class_index(label: int | str, names: Sequence[str], model: object) -> int:
+    """Find a class by its index or its name, in any case.
+
+    >>> class_index("Polyp", ["background", "polyp"], "The model")
+    1
+    """
+    for index, name in enumerate(names):
+        if str(label).casefold() in (str(index), name.casefold()):
+            return index
+    raise InputError(f"{model} has no class {label!r}. It has {listed(names)}, counted from 0.")
+
+
+def class_indices(classes: Classes, names: Sequence[str], model: object = "The model") -> dict[str, list[int]]:
+    """The network's indices for each of the user's classes.
+
+    Label maps count objects from 1, and YOLO counts them from 0. So that one set of classes serves both, a class with
+    one number is taken by its name if the network has that name, and a network's only class answers to 1 as well.
+
+    >>> class_indices({"liver": [1], "other": ["cyst", 2]}, ["liver", "cyst", "tumour"])
+    {'liver': [0], 'other': [1, 2]}
+    """
+    named = [name.casefold() for name in names]
+    indices = {}
+    for name, labels in classes.items():
+        if not labels:
+            raise InputError(f"The class {name!r} has no label. Give it one of the model's {listed(names)}.")
+        one_number = len(labels) == 1 and str(labels[0]).isdecimal()
+        if one_number and name.casefold() in named and not name.isdecimal():
+            indices[name] = [named.index(name.casefold())]
+        elif one_number and len(names) == 1 and int(labels[0]) == 1:
+            indices[name] = [0]
+        else:
+            indices[name] = sorted({class_index(label, names, model) for label in labels})
+    return indices
+
+
+def decode_classes(
+    output: Output, outputs: Outputs, spec: InputSpec, shape: tuple[int, int], indices: Sequence[int]
+) -> Prediction:
+    """The union of some of a network's classes. Their probabilities add up where a softmax makes them exclusive."""
+    parts = [output.model_copy(update={"class_index": index}).decode(outputs, spec, shape) for index in indices]
+    if len(parts) == 1:
+        return parts[0]
+    mask = reduce(np.logical_or, (part.mask for part in parts))
+    if isinstance(output, LabelMapOutput):
+        return Prediction(mask)
+    exclusive = isinstance(output, DenseOutput) and output.activation == "softmax"
+    confidence = max((part.confidence for part in parts if part.confidence is not None), default=None)
+    return Prediction(mask, partial(_joint_probabilities, parts, exclusive), confidence)
+
+
+def needs_class(output: Output) -> bool:
+    """Whether this is the output of a network with many classes, of which the user has chosen none."""
+    return output.class_index == ANY_CLASS and not isinstance(output, YoloOutput)
+
+
+def count_classes(output: Output, outputs: Outputs) -> int:
+    """The number of classes that a network's raw outputs hold, for a model whose files do not name them."""
+    return output.candidates(outputs)[1].shape[1] if isinstance(output, YoloOutput) else outputs[0].shape[1]
+
+
+def listed(names: Sequence[str]) -> str:
+    shown = ", ".join([*names[:_MOST_LISTED], *["…"] * (len(names) > _MOST_LISTED)])
+    return f"{len(names)} class{'es' * (len(names) > 1)} ({shown})"
+
+
+def numbered(count: int) -> list[str]:
+    """The names of classes that have none."""
+    return [str(index) for index in range(count)]
+
+
+def _joint_probabilities(predictions: Sequence[Prediction], exclusive: bool) -> Plane:
+    maps = [each.probabilities for each in predictions if each.probabilities is not None]
+    return np.minimum(reduce(np.add if exclusive else np.maximum, maps), 1)
