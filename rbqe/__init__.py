@@ -12,10 +12,11 @@ if TYPE_CHECKING:
     from rbqe.gate.gate import Gate
     from rbqe.pipeline.monitor import Monitor
     from rbqe.predictors.loading import load_predictor
+    from rbqe.signals.catalog import signal
     from rbqe.signals.descriptors import agreement
 
 __version__ = "0.1.0"
-__all__ = ["Gate", "Monitor", "Prediction", "Predictor", "RbqeError", "agreement", "load_predictor"]
+__all__ = ["Gate", "Monitor", "Prediction", "Predictor", "RbqeError", "agreement", "load_predictor", "signal"]
 
 _HOMES = {
     "Gate": "rbqe.gate.gate",
@@ -25,6 +26,7 @@ _HOMES = {
     "RbqeError": "rbqe.core.errors",
     "agreement": "rbqe.signals.descriptors",
     "load_predictor": "rbqe.predictors.loading",
+    "signal": "rbqe.signals.catalog",
 }
 
 sys.meta_path.append(MovedModules())

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from rbqe.cli.main import main
+from rbqe.signals.catalog import temporary_signals
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -96,3 +97,9 @@ def no_hub(monkeypatch, tmp_path):
     """A machine that cannot reach the model hub and has nothing of it cached."""
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty-hub"))
+
+
+@pytest.fixture(autouse=True)
+def own_signals_are_forgotten():
+    with temporary_signals():
+        yield

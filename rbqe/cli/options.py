@@ -10,10 +10,13 @@ _FILES = "Ambiguous files"
 Scores = Annotated[Path, typer.Argument(help="A scores table.", metavar="SCORES.csv")]
 Primary = Annotated[str | None, typer.Option(help="Which primary, if the table has several.", metavar="NAME")]
 Seed = Annotated[int | None, typer.Option(help="Which seed, if the table has several.")]
-Truth = Annotated[Path | None, typer.Option(help="The ground-truth masks, where there are any.", metavar="DIR")]
+Truth = Annotated[Path | None, typer.Option(help="The ground truth, as masks or annotations.", metavar="DATA")]
 Groups = Annotated[
     str | None,
-    typer.Option(help="Each image's patient or video: a CSV of image,group, or `folder`.", metavar="CSV|folder"),
+    typer.Option(
+        help="Each image's patient: a CSV of image,group; `folder` for its top folder; or `folder:2`.",
+        metavar="CSV|folder",
+    ),
 ]
 GatePath = Annotated[Path | None, typer.Option(help="Give each frame this gate's verdict.", metavar="gate.json")]
 Dataset = Annotated[str | None, typer.Option(help="The `dataset` column; by default the input's name.", metavar="NAME")]
@@ -28,6 +31,10 @@ Plugins = Annotated[
 Classes = Annotated[
     list[str] | None,
     typer.Option(help="The classes of label maps, as liver=1,tumour=2.", metavar="NAME=LABEL", rich_help_panel=_FILES),
+]
+Ignore = Annotated[
+    list[str] | None,
+    typer.Option(help="Leave pixels with this label out of every count.", metavar="LABEL", rich_help_panel=_FILES),
 ]
 Soft = Annotated[
     bool, typer.Option("--soft", help="Several grey values are probabilities, not labels.", rich_help_panel=_FILES)

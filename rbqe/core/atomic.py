@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from rbqe.core.errors import RbqeError
+from filelock import FileLock, Timeout
+
+from rbqe.core.errors import InputError, OutputError
 
 
 @contextmanager
@@ -50,6 +52,26 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _cannot_write(path: Path, error: OSError) -> RbqeError:
+@contextmanager
+def sole_writer(path: Path, refusal: str) -> Iterator[None]:
+    """Hold `path` for this command alone. If another holds it, raise `refusal` at once. A killed holder frees it."""
+    lock = FileLock(path.with_name(f".{path.name}.lock"), blocking=False)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(refusal) from None
+    except OSError as error:
+        raise _cannot_write(path, error) from error
+    try:
+        yield
+    finally:
+        # Removed while it is held: filelock tries again where the file that it locked has gone.
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
+        lock.release()
+
+
+def _cannot_write(path: Path, error: OSError) -> OutputError:
     reason = error.strerror or error
-    return RbqeError(f"Cannot write {path}: {reason}. Check the folder, its permissions and the free space.")
+    return OutputError(f"Cannot write {path}: {reason}. Check the folder, its permissions and the free space.")

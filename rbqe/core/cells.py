@@ -1,16 +1,18 @@
-"""Users' text in a CSV cell, such that a spreadsheet does not run it as a formula."""
+"""Users' text in a CSV cell, such that a spreadsheet does not run it as a formula, and no reader trims it."""
 
 import re
 
-_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_AT_THE_START = re.compile(r"'*[=+\-@\s]")
+_AT_THE_END = re.compile(r"\s'*\Z")
 
 
 def protect(text: str) -> str:
+    """Put an apostrophe before a formula or a leading space, and after a trailing space.
+
+    >>> protect("=1+1"), protect("frame-1"), protect("copy ")
+    ("'=1+1", 'frame-1', "copy '")
     """
-    >>> protect("=1+1"), protect("frame-1")
-    ("'=1+1", 'frame-1')
-    """
-    return f"'{text}" if _FORMULA.match(text) else text
+    return "'" * bool(_AT_THE_START.match(text)) + text + "'" * bool(_AT_THE_END.search(text))
 
 
 def unprotect(text: str) -> str:
@@ -19,4 +21,6 @@ def unprotect(text: str) -> str:
     >>> unprotect(protect("'=odd"))
     "'=odd"
     """
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+    if text.endswith("'") and _AT_THE_END.search(text):
+        text = text[:-1]
+    return text[1:] if text.startswith("'") and _AT_THE_START.match(text) else text

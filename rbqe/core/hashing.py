@@ -21,6 +21,10 @@ def pixels_sha256(pixels: Frame | Mask) -> str:
     return digest.hexdigest()
 
 
+def mask_sha256(mask: Mask) -> str:
+    return hashlib.sha256(repr(mask.shape).encode() + np.packbits(mask).tobytes()).hexdigest()
+
+
 def json_sha256(*values: object) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()
 

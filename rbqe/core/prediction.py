@@ -1,6 +1,6 @@
 """What a model says about a frame, and what counts as a model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rbqe.core.errors import InputError
+from rbqe.core.geometry import Geometry, Grid
 
 Frame: TypeAlias = NDArray[np.uint8]
 """Height × width × 3, in RGB order."""
 Mask: TypeAlias = NDArray[np.bool_]
 Probabilities: TypeAlias = NDArray[np.float32]
+_ROUNDING = 0.01
 
 
 class _OnFirstUse:
@@ -42,16 +44,24 @@ class Prediction:
     mask: Mask
     probabilities: _OnFirstUse = _OnFirstUse()
     confidence: float | None = None
+    ignored: Mask | None = None
+    """The pixels that are left out of every count."""
+    geometry: Geometry | None = None
 
     def __init__(
         self,
         mask: Mask,
         probabilities: Probabilities | Callable[[], Probabilities] | None = None,
         confidence: float | None = None,
+        *,
+        ignored: Mask | None = None,
+        geometry: Geometry | None = None,
     ) -> None:
         object.__setattr__(self, "mask", as_mask(mask))
         object.__setattr__(self, "probabilities", probabilities)
         object.__setattr__(self, "confidence", confidence)
+        object.__setattr__(self, "ignored", ignored)
+        object.__setattr__(self, "geometry", geometry)
 
     @classmethod
     def from_probabilities(cls, probabilities: NDArray[Any], confidence: float | None = None) -> "Prediction":
@@ -61,6 +71,45 @@ class Prediction:
     @property
     def empty(self) -> bool:
         return not self.mask.any()
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.mask.shape, self.geometry)
+
+    @property
+    def fault(self) -> str | None:
+        """Why this cannot be a working model's answer. NaN is above no threshold, and would pass for an empty mask."""
+        if self.confidence is not None and not np.isfinite(self.confidence):
+            return f"Its confidence is {self.confidence}."
+        stored = vars(self)["probabilities"]
+        if isinstance(stored, np.ndarray) and not -_ROUNDING <= stored.min() <= stored.max() <= 1 + _ROUNDING:
+            return f"Its probabilities run from {stored.min():g} to {stored.max():g}. They must lie between 0 and 1."
+        return None
+
+    def copy(self) -> "Prediction":
+        """A prediction that shares no array with this one."""
+        probabilities = None if self.probabilities is None else self.probabilities.copy()
+        return Prediction(
+            self.mask.copy(), probabilities, self.confidence, ignored=self.ignored, geometry=self.geometry
+        )
+
+    def without(self, ignored: Mask) -> "Prediction":
+        """The same prediction, with nothing in the ignored pixels."""
+        probabilities = None if self.probabilities is None else self.probabilities * ~ignored
+        return Prediction(self.mask & ~ignored, probabilities, self.confidence, ignored=ignored, geometry=self.geometry)
+
+
+Masks: TypeAlias = Mapping[str, Prediction]
+"""A prediction for each class. Where there are no classes, the only one has the empty name."""
+
+
+def merge_classes(masks: Masks) -> Prediction:
+    """All classes as one."""
+    first, *others = masks.values()
+    if not others:
+        return first
+    union = np.logical_or.reduce([prediction.mask for prediction in masks.values()])
+    return Prediction(union, ignored=first.ignored, geometry=first.geometry)
 
 
 @runtime_checkable
@@ -73,15 +122,8 @@ class Predictor(Protocol):
     def __call__(self, frame: Frame, /) -> Prediction: ...
 
 
-class CoupledPredictor(Protocol):
-    """A referee that is prompted by the primary's prediction. It has `coupled = True`."""
-
-    coupled: bool
-
-    def __call__(self, frame: Frame, primary: Prediction, /) -> Prediction: ...
-
-
 def is_coupled(predictor: object) -> bool:
+    """A coupled referee is prompted by the primary. It is called with the frame and the primary's prediction."""
     return bool(getattr(predictor, "coupled", False))
 
 

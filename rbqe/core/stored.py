@@ -9,6 +9,8 @@ from pydantic import BaseModel, ValidationError
 from rbqe.core.atomic import write_text
 from rbqe.core.errors import InputError
 
+_IN_WORDS = {"extra_forbidden": "there is no such key", "missing": "this key is missing"}
+
 
 class StoredRecord(BaseModel):
     """A subclass raises the default of `format_version` when its format changes, and migrates in a validator."""
@@ -39,4 +41,7 @@ class StoredRecord(BaseModel):
 
 def describe_invalid(error: ValidationError) -> str:
     """Pydantic's findings on one line."""
-    return "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".lstrip(": ") for fault in error.errors())
+    causes = (
+        (".".join(map(str, fault["loc"])), _IN_WORDS.get(fault["type"], fault["msg"])) for fault in error.errors()
+    )
+    return "; ".join(f"{key}: {cause.removeprefix('Value error, ')}".lstrip(": ") for key, cause in causes)

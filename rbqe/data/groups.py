@@ -1,30 +1,59 @@
 """Which video sequence or patient each image belongs to."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from rbqe.core.console import log
 from rbqe.core.errors import InputError
+from rbqe.core.plural import counted
 from rbqe.data.io.images import IMAGE_SUFFIXES
 from rbqe.data.io.tables import read_table
 from rbqe.data.pairing import Names
 
-BY_FOLDER = "folder"
+_BY_FOLDER = re.compile(r"folder(?::([0-9]{1,3}))?")
 
 
 def read_groups(spec: str | Path, images: Iterable[str]) -> dict[str, str]:
-    """Each image's group, from a CSV of `image,group` or, for the word `folder`, from its sub-folder."""
+    """Each image's group: from a CSV of `image,group`, or from its folder where `spec` is `folder` or `folder:LEVEL`."""
     images = list(images)
-    return _from_folders(images) if str(spec) == BY_FOLDER else _from_table(Path(spec), images)
-
-
-def _from_folders(images: list[str]) -> dict[str, str]:
-    groups = {image: image.rpartition("/")[0] for image in images}
+    if (level := folder_level(spec)) is None:
+        return _from_table(Path(spec), images)
+    groups = folder_groups(images, level)
     if loose := [image for image, group in groups.items() if not group]:
         raise InputError(
             f"--groups folder takes each image's sub-folder as its group, but {len(loose)} lie in none, such as "
             f"{loose[0]!r}. Move them into one, or give a CSV of image,group."
         )
+    log.info("%s", describe_folder_groups(groups, level))
     return groups
+
+
+def folder_level(spec: str | Path) -> int | None:
+    """How many levels of folders name a group, or None where `spec` is a file."""
+    if not (found := _BY_FOLDER.fullmatch(str(spec))):
+        return None
+    if found[1] and not int(found[1]):
+        raise InputError(f"--groups {spec} names no folder. The top folder is folder:1, and the next is folder:2.")
+    return int(found[1] or 1)
+
+
+def folder_groups(images: Iterable[str], level: int = 1) -> dict[str, str]:
+    """An image's group is its top folder, since counting one patient's videos apart would overstate a promise.
+
+    >>> folder_groups(["patient1/videoA/7", "loose"]), folder_groups(["clinic/patient1/videoA/7"], level=2)
+    ({'patient1/videoA/7': 'patient1', 'loose': ''}, {'clinic/patient1/videoA/7': 'clinic/patient1'})
+    """
+    return {image: "/".join(image.split("/")[:-1][:level]) for image in images}
+
+
+def describe_folder_groups(groups: Mapping[str, str], level: int = 1, option: str = "--groups ") -> str:
+    """The rule with an example, which is the image that lies deepest."""
+    image = max(groups, key=lambda name: name.count("/"))
+    count = counted(len(set(groups.values())), "group")
+    line = f"The folders make {count}. For example, {image!r} is in the group {groups[image]!r}."
+    deeper = f" If your patients are one level further down, use {option}folder:{level + 1}."
+    return line + deeper * (image.count("/") > level)
 
 
 def _from_table(path: Path, images: list[str]) -> dict[str, str]:

@@ -12,7 +12,7 @@ Fraction = Annotated[float, Field(gt=0, lt=1)]
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid")
 
 
 class Promise(_Part):
@@ -38,7 +38,7 @@ class Promise(_Part):
         scope = "averaged over groups" if self.bound == "certified" else "pooled over frames"
         if self.kind == "max_risk":
             return f"{lead}: at most {level} of accepted frames are failures, {scope}."
-        return f"{lead}: at least {level} of the failures that the primary draws go to review, {scope}."
+        return f"{lead}: at least {level} of the failures with a non-empty mask go to review, {scope}."
 
 
 class Calibration(_Part):
@@ -51,6 +51,9 @@ class Calibration(_Part):
     independent_frames: bool = False
     labels: Literal["true_dice", "audit", "none"] = "none"
     synthetic: bool = False
+    folds: int = 0
+    """Where the referee was cross-fitted, the number of its folds."""
+    signals_tried: list[str] = []
     rates: dict[str, float] = {}
     group_hashes: list[str] = []
     """By these, `rbqe verify` tells new groups from those of the calibration."""

@@ -1,26 +1,34 @@
 """What a gate says about a frame."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 ACCEPT, REVIEW, NOTHING_FOUND = "accept", "review", "nothing_found"
 AGREE, DISAGREE, POSSIBLE_MISS, UNCONFIRMED = "agree", "disagree", "possible_miss", "unconfirmed"
 ERROR, BOTH_EMPTY = "error", "both_empty"
+CONFIDENT, UNSURE, EMPTY = "confident", "unsure", "empty"
+"""The reasons of a gate that has no referee."""
 
 VERDICT_OF = {
     AGREE: ACCEPT,
+    CONFIDENT: ACCEPT,
     DISAGREE: REVIEW,
+    UNSURE: REVIEW,
     POSSIBLE_MISS: REVIEW,
     UNCONFIRMED: REVIEW,
     ERROR: REVIEW,
     BOTH_EMPTY: NOTHING_FOUND,
+    EMPTY: NOTHING_FOUND,
 }
 IN_WORDS = {
     AGREE: "The model and its referee agree closely enough.",
+    CONFIDENT: "The model is confident enough of what it found. No referee checked it.",
     DISAGREE: "The model and its referee both found something, but do not agree closely enough.",
+    UNSURE: "The model found something, but is not confident enough of it.",
     POSSIBLE_MISS: "The model found nothing, but a referee did. The model may have missed a lesion.",
     UNCONFIRMED: "The model found something that no referee saw. It may be a false alarm.",
     ERROR: "This frame could not be checked, because the frame or a model failed.",
     BOTH_EMPTY: "Neither the model nor a referee found anything. That does not show that nothing is there.",
+    EMPTY: "The model found nothing, and no referee checked it. That does not show that nothing is there.",
 }
 ESTIMATE_COLUMNS = ("estimated_dice", "estimated_dice_low", "estimated_dice_high")
 
@@ -35,9 +43,11 @@ class Judgement:
     """With its conformal interval. None where the primary is empty or the gate was calibrated without true Dice."""
     estimated_dice_low: float | None = None
     estimated_dice_high: float | None = None
+    gate_score: float | None = field(default=None, kw_only=True)
+    """`score`, with its sign turned where lower values are better, so that higher is always better."""
 
     def columns(self) -> dict[str, str | float]:
-        """The cells that it adds to each of the frame's rows in a scores table."""
+        """The verdict, its reason and any estimate of the Dice, under their names in a scores table."""
         cells = {name: getattr(self, name) for name in ("verdict", "reason", *ESTIMATE_COLUMNS)}
         return {name: value for name, value in cells.items() if value is not None}
 
@@ -45,8 +55,10 @@ class Judgement:
 ERROR_JUDGEMENT = Judgement(REVIEW, ERROR)
 
 
-def reason_for(primary_empty: bool, referees_empty: bool, passes: bool) -> str:
-    """Only a frame where both sides found something is decided by whether its signal `passes` the cutoff."""
+def reason_for(primary_empty: bool, referees_empty: bool | None, passes: bool) -> str:
+    """The cutoff decides only where every side found something. `referees_empty` is None where there is no referee."""
+    if referees_empty is None:
+        return EMPTY if primary_empty else CONFIDENT if passes else UNSURE
     if primary_empty:
         return BOTH_EMPTY if referees_empty else POSSIBLE_MISS
     if referees_empty:

@@ -3,18 +3,22 @@
 import multiprocessing
 import os
 import signal
+import weakref
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from itertools import islice, repeat
-from threading import Thread
-from typing import TypeVar
+from queue import SimpleQueue
+from threading import Lock, Thread
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
 
 from rbqe.core.errors import RbqeError
+from rbqe.signals.plugins import load_plugins
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,17 +27,55 @@ ITEMS_THAT_REPAY_A_PROCESS = 400
 BATCH = 16
 _MOST_WORKERS = 61
 """Windows allows no more."""
+_own_work: list[Callable[[Any], Any]] = []
+"""In a worker process, what it does with each item."""
 
 
-def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item], count: int) -> Iterator[Result]:
+class Worker:
+    """One thread, started at its first use. Unlike an executor's, it does not keep the program alive if it hangs."""
+
+    def __init__(self) -> None:
+        self._tasks: SimpleQueue[Any] | None = None
+        self._starting = Lock()
+
+    def submit(self, work: Callable[..., Result], *arguments: Any) -> Future[Result]:
+        with self._starting:
+            if self._tasks is None:
+                self._tasks = SimpleQueue()
+                Thread(target=_serve, args=[self._tasks], name="rbqe-worker", daemon=True).start()
+                weakref.finalize(self, self._tasks.put, None)
+        future: Future[Result] = Future()
+        self._tasks.put(partial(_fulfil, future, work, arguments))
+        return future
+
+
+def _serve(tasks: SimpleQueue[Any]) -> None:
+    while task := tasks.get():
+        task()
+        # A task that is still held would keep its worker alive.
+        del task
+
+
+def _fulfil(future: Future[Any], work: Callable[..., Any], arguments: Sequence[Any]) -> None:
+    try:
+        future.set_result(work(*arguments))
+    except BaseException as error:
+        future.set_exception(error)
+
+
+def on_all_cores(
+    work: Callable[[Item], Result], items: Iterable[Item], count: int, plugins: Sequence[str] = ()
+) -> Iterator[Result]:
     """Threads start at once but share the interpreter, so a long job gets processes. `work` and `items` must pickle."""
     cores = min(cv2.getNumberOfCPUs(), _MOST_WORKERS)
     processes = min(cores, count // ITEMS_THAT_REPAY_A_PROCESS)
     executor: Executor
     if processes > 1:
-        executor = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_worker)
+        # `work` may hold the index of a large folder, so each process is sent it only once.
+        executor = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_worker, (work, plugins))
+        work = _do_own_work
     else:
-        executor = ThreadPoolExecutor(cores, initializer=_keep_freed_memory)
+        executor = ThreadPoolExecutor(cores, initializer=keep_freed_memory)
     remaining, size = iter(items), min(BATCH, max(1, count // cores))
     batches = iter(lambda: list(islice(remaining, size)), [])
     try:
@@ -72,14 +114,20 @@ def _work_through(work: Callable[[Item], Result], batch: list[Item]) -> list[Res
     return [work(item) for item in batch]
 
 
-def _start_worker() -> None:
+def _do_own_work(item: Any) -> Any:
+    return _own_work[0](item)
+
+
+def _start_worker(work: Callable[[Any], Any], plugins: Sequence[str]) -> None:
+    _own_work.append(work)
+    load_plugins(plugins)
     cv2.setNumThreads(1)
-    _keep_freed_memory()
+    keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     Thread(target=_exit_with_parent, daemon=True).start()
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """glibc keeps freed memory only up to twice the largest block so far. Faulting the pages in again for
     every mask took a quarter of the time. This block is never touched, so it costs no memory."""
     np.empty(30_000_000, np.uint8)

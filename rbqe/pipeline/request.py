@@ -3,15 +3,18 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from rbqe.core.errors import InputError
-from rbqe.data.groups import BY_FOLDER, read_groups
-from rbqe.data.masks.folder import MaskOptions
+from rbqe.data.groups import folder_level
+from rbqe.data.masks.options import MaskOptions
 from rbqe.gate.gate import Gate
+from rbqe.pipeline.bundle import Bundle
 from rbqe.scores.columns import PANEL
 from rbqe.signals.descriptors import BOUNDARY_TOLERANCE, require_boundary_tolerance
+from rbqe.signals.plugins import load_plugins
 
 _GENERIC_FOLDERS = {"images", "frames", "original", "masks", "ground truth", "truth", "gt", "labels"}
 _UNSAFE_IN_A_NAME = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$|^$')
@@ -22,6 +25,11 @@ class Shard:
     number: int = 1
     of: int = 1
 
+    @property
+    def recorded(self) -> tuple[int, int] | None:
+        """As a table's meta file holds it."""
+        return (self.number, self.of) if self.of > 1 else None
+
     def part(self, count: int) -> range:
         """Neighbouring frames stay together."""
         if count < self.of:
@@ -30,17 +38,21 @@ class Shard:
 
 
 @dataclass(frozen=True)
-class Job:
+class ScoringRequest:
     models: dict[str, Path]
     """By name: the primary, and then the referees."""
-    truth: Path | None
-    groups: str | None
-    gate_path: Path | None
-    gate: Gate | None
-    dataset: str | None
-    shard: Shard
-    boundary_tolerance: float
-    reading: MaskOptions
+    truth: Path | None = None
+    groups: str | None = None
+    gate: Gate | None = None
+    gate_path: Path | None = None
+    dataset: str | None = None
+    shard: Shard = Shard()
+    boundary_tolerance: float = BOUNDARY_TOLERANCE
+    options: MaskOptions = field(default_factory=MaskOptions)
+    backend: str | None = None
+    plugins: Sequence[str] = ()
+    video_group: str | None = None
+    """The group of a video's frames, where that is not its name."""
 
     @property
     def primary(self) -> str:
@@ -57,12 +69,9 @@ class Job:
         source = source.resolve()
         return _last_part(source.parent if source.name.casefold() in _GENERIC_FOLDERS else source)
 
-    def groups_of(self, images: Sequence[str]) -> dict[str, str]:
-        return read_groups(self.groups, images) if self.groups else {}
-
     def refuse_overwriting(self, outputs: Iterable[Path], source: Path | None = None) -> None:
         """No output may be an input, lie among an input's images, or hold one."""
-        groups = Path(self.groups) if self.groups and self.groups != BY_FOLDER else None
+        groups = Path(self.groups) if self.groups and folder_level(self.groups) is None else None
         inputs = [path for path in (source, *self.models.values(), self.truth, groups, self.gate_path) if path]
         for output in outputs:
             for path in inputs:
@@ -73,23 +82,46 @@ class Job:
                     )
 
 
-def plan_job(
-    primary: str,
+def build_request(
+    primary: str | None,
     referees: Sequence[str],
-    truth: Path | None,
-    groups: str | None,
-    gate_path: Path | None,
-    dataset: str | None,
-    shard: str | None,
-    boundary_tolerance: float | None,
-    reading: MaskOptions,
-) -> Job:
-    models = _name_models(primary, referees)
-    gate = Gate.load(gate_path) if gate_path else None
+    *,
+    options: MaskOptions,
+    gate_path: Path | None = None,
+    bundle_path: Path | None = None,
+    shard: str | None = None,
+    boundary_tolerance: float | None = None,
+    plugins: Sequence[str] = (),
+    **others: Any,
+) -> ScoringRequest:
+    """Check a command's options against each other. `others` are fields of the request."""
+    load_plugins(plugins)
+    if bundle_path:
+        if referees or gate_path:
+            raise InputError("A bundle brings its own referee and gate. Leave out --referee and --gate, or --bundle.")
+        bundle = Bundle.open(bundle_path)
+        own = primary or f"{bundle.primary_name}={bundle.require_primary()}"
+        models = _name_models(own, [f"{name}={path}" for name, path in bundle.referees.items()])
+        gate: Gate | None = bundle.gate
+        options = bundle.options.model_copy(update=options.model_dump(exclude_defaults=True))
+    elif primary:
+        models, gate = _name_models(primary, referees), Gate.load(gate_path) if gate_path else None
+    else:
+        raise InputError("Give --bundle with a folder that `rbqe fit` wrote, or give --primary and --referee.")
     if gate:
         gate.require_referees(list(models)[1:])
-    tolerance = _tolerance(boundary_tolerance, gate)
-    return Job(models, truth, groups, gate_path, gate, dataset, _parse_shard(shard), tolerance, reading)
+        if gate.class_name and gate.class_name not in options.classes:
+            raise InputError(f"This gate judges the class {gate.class_name!r}. Name its label with --classes.")
+    return ScoringRequest(
+        models,
+        gate=gate,
+        gate_path=gate_path,
+        shard=_parse_shard(shard),
+        boundary_tolerance=_tolerance(boundary_tolerance, gate),
+        options=options,
+        plugins=plugins,
+        **others,
+    )
 
 
 def _name_models(primary: str, referees: Sequence[str]) -> dict[str, Path]:

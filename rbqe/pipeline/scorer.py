@@ -1,94 +1,263 @@
-"""Asking a primary and its referees about one frame, whoever wrote them."""
+"""The scorer: the only code that calls sources, refuses twins, computes signals, and turns a failure into a verdict."""
 
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
-from time import perf_counter
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import wait
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import reduce
+from itertools import combinations
 
 import numpy as np
 
-from rbqe.core.errors import InputError, RbqeError
-from rbqe.core.identity import identity_of
-from rbqe.core.prediction import Frame, Prediction, as_prediction, is_coupled
-from rbqe.data.masks.binary import same_aspect, to_grid
+from rbqe.core.errors import InputError, OutputError, RbqeError
+from rbqe.core.geometry import Grid
+from rbqe.core.hashing import json_sha256, mask_sha256, short_hash
+from rbqe.core.prediction import Masks, Prediction, merge_classes
+from rbqe.gate.gate import UNVERIFIED, Gate
+from rbqe.gate.verdicts import ERROR_JUDGEMENT, Judgement
+from rbqe.pipeline.cases.case import Case
+from rbqe.pipeline.parallel import Worker
+from rbqe.pipeline.sources.network import ModelError
+from rbqe.pipeline.sources.source import MaskSource, SourceOutput
+from rbqe.scores.classes import join_classes
+from rbqe.scores.columns import MASK_HASH, NO_REFEREE
+from rbqe.scores.rows import FrameKey, Row, frame_rows
+from rbqe.signals.catalog import SIGNALS, Signal, signal_named
+from rbqe.signals.descriptors import BOUNDARY_TOLERANCE
 
-Model: TypeAlias = Callable[..., Any]
-"""Maps a frame to a `Prediction`, a mask or probabilities. One with `concurrent = True` may run in another thread,
-at the same time as the others."""
+SCORING_CODE = ("core", "data", "predictors", "signals", "scores", "pipeline/scorer.py", "pipeline/sources")
+"""The parts of this package that determine a frame's rows."""
+VIEWS = "<views>"
 
 
-class FrameError(RbqeError):
-    """One frame could not be checked. The next may be."""
+@dataclass(eq=False)
+class FramePredictions:
+    """What the sources gave for one case, all on one grid. A source that failed or has no mask is absent."""
+
+    case: Case
+    primary: Masks | None = None
+    referees: dict[str, Masks] = field(default_factory=dict)
+    truth: Masks | None = None
+    view_signals: Mapping[str, Row] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    """By the source's name. `VIEWS` stands for the primary's augmented views."""
+    resized: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True, eq=False)
-class Answers:
-    primary: Prediction
-    referees: dict[str, Prediction]
-    seconds: tuple[float, ...] = ()
-    """The primary's time, then each referee's."""
+@dataclass
+class ScoredFrame:
+    """What became of one case. It holds no pixels, so it is cheap to keep or to send between processes."""
+
+    key: FrameKey
+    time_s: float | None = None
+    rows: list[Row] = field(default_factory=list)
+    """One for each referee that gave a mask, without the verdict."""
+    judgement: Judgement | None = None
+    seconds: dict[str, float] = field(default_factory=dict)
+    resized: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
 
 
-class Asker:
-    """Runs the models of a frame, side by side where they allow it."""
+class Scorer:
+    """Turns cases into rows and verdicts. It remembers nothing of earlier frames, so many streams can share it.
 
-    def __init__(self) -> None:
-        self._threads = ThreadPoolExecutor(thread_name_prefix="rbqe-referee")
+    With `verdict_only`, it measures the gate's signal alone, which often spares the models their probabilities.
+    """
 
-    def __call__(self, frame: Frame, primary: Model, referees: Mapping[str, Model]) -> Answers:
-        _require_frame(frame)
+    def __init__(
+        self,
+        primary: MaskSource,
+        referees: Sequence[MaskSource],
+        *,
+        truth: MaskSource | None = None,
+        gate: Gate | None = None,
+        boundary_tolerance: float | None = None,
+        views: bool = False,
+        verdict_only: bool = False,
+    ) -> None:
+        self.primary, self.referees, self.truth, self.gate = primary, list(referees), truth, gate
+        usual_tolerance = gate.boundary_tolerance if gate else BOUNDARY_TOLERANCE
+        self.boundary_tolerance = usual_tolerance if boundary_tolerance is None else boundary_tolerance
+        self.views = (views or bool(gate and signal_named(gate.signal).needs == "views")) and primary.runs_on_frames
+        self._verdict_only = verdict_only
+        if primary.coupled:
+            raise InputError(f"{primary.name} needs another model's mask as its prompt, so it can only be a referee.")
+        refuse_twins(primary, referees)
+        self.verified = bool(gate and self._check_gate(gate))
+        """Whether the models are known to be those that the gate was calibrated with."""
+        self._workers = {referee.name: Worker() for referee in referees if referee.concurrent}
+
+    @property
+    def notices(self) -> list[str]:
+        """What weakens the results or the gate's promise."""
+        notices = []
+        for source in (self.primary, *self.referees):
+            if source.identity.stand_in:
+                notices.append(f"{source.name} has stand-in weights: {source.identity.origin}.")
+            if source.identity.synthetic:
+                notices.append(f"{source.name} was trained on SYNTHETIC data. Its masks say nothing about real frames.")
+        return notices + ([UNVERIFIED] * (not self.verified) + self.gate.caveats if self.gate else [])
+
+    def score(self, case: Case) -> ScoredFrame:
+        return self.measure(self.predict(case))
+
+    def predict(self, case: Case, primary: Masks | None = None) -> FramePredictions:
+        """Ask every source. A caller that has the primary's masks already, on the frame's grid, may give them."""
+        found = FramePredictions(case, primary)
+        with _noting(found.failures):
+            self._ask_models(found, case.grid)
+        if found.primary is not None:
+            self.add_truth(found)
+        return found
+
+    def add_truth(self, found: FramePredictions) -> None:
+        if self.truth and found.primary is not None:
+            found.truth = self._ask(self.truth, found, _grid_of(found.primary))
+
+    def measure(self, found: FramePredictions, signals: Sequence[Signal] | None = None) -> ScoredFrame:
+        """Compute the rows, and the verdict where there is a gate."""
+        case, failures, rows = found.case, list(found.failures), []
+        # A gate with no referee can judge a frame on which every referee failed.
+        if found.primary is not None and (found.referees or not (self.gate.referees if self.gate else self.referees)):
+            with _noting(failures, case):
+                rows = self._rows(found, found.primary, signals)
+        return self.judged(ScoredFrame(case.key, case.time_s, rows, None, found.seconds, found.resized, failures))
+
+    def judged(self, scored: ScoredFrame) -> ScoredFrame:
+        """Give a measured frame the gate's verdict. Whatever keeps the gate from judging sends the frame to review."""
+        if self.gate:
+            scored.judgement = ERROR_JUDGEMENT
+            if scored.rows and set(self.gate.referees) <= {row["referee"] for row in scored.rows}:
+                with _noting(scored.failures, scored.key):
+                    scored.judgement = self.gate.judge_rows(scored.rows)
+        return scored
+
+    def unjudged_rows(self, scored: ScoredFrame) -> list[Row]:
+        """The bare rows that carry the verdict of a frame which lacks a mask that the gate needs."""
+        if self.gate is None:
+            return []
+        needed = self.gate.referees or ([] if scored.rows else [NO_REFEREE])
+        absent = [name for name in needed if all(row["referee"] != name for row in scored.rows)]
+        return [vars(scored.key) | {"primary": self.primary.name, "referee": name} for name in absent]
+
+    def _check_gate(self, gate: Gate) -> bool:
+        signal = signal_named(gate.signal)
+        if signal.function is None:
+            raise InputError(
+                f"This gate's signal, {signal.name}, is your own. Load it with --plugin MODULE, or in Python import it."
+            )
+        if signal.needs == "views" and not self.views:
+            raise InputError(f"This gate's signal, {signal.name}, runs the primary again. Give a model, not its masks.")
+        return gate.check_models(self.primary.identity, {source.name: source.identity for source in self.referees})
+
+    def _ask_models(self, found: FramePredictions, grid: Grid | None) -> None:
         started = {
-            name: self._threads.submit(_ask, f"The referee {name!r}", model, frame)
-            for name, model in referees.items()
-            if getattr(model, "concurrent", False) and not is_coupled(model)
+            referee.name: self._workers[referee.name].submit(self._ask, referee, found, grid)
+            for referee in self.referees
+            if referee.concurrent
         }
         try:
-            drawn, seconds = _ask("The primary", primary, frame)
-            answers = {
-                name: started[name].result() if name in started else _ask(f"The referee {name!r}", model, frame, drawn)
-                for name, model in referees.items()
-            }
+            if found.primary is None:
+                found.primary = self._ask(self.primary, found, grid)
+            if found.primary is None:
+                return
+            grid = grid or _grid_of(found.primary)
+            for referee in self.referees:
+                masks = started[referee.name].result() if referee.concurrent else self._ask(referee, found, grid)
+                if masks is not None:
+                    found.referees[referee.name] = masks
+            if self.views:
+                found.view_signals, found.seconds[VIEWS] = self.primary.view_signals(found.case, found.primary)
         finally:
             # After a failure too, no model may still be busy when the next frame comes.
             wait(started.values())
-        return Answers(
-            drawn,
-            {name: prediction for name, (prediction, _) in answers.items()},
-            (seconds, *(taken for _, taken in answers.values())),
-        )
+
+    def _ask(self, source: MaskSource, found: FramePredictions, grid: Grid | None) -> Masks | None:
+        if not source.covers(found.case):
+            return None
+        output: SourceOutput | None = None
+        who = "The primary" if source is self.primary else f"The referee {source.name!r}"
+        with _noting(found.failures, found.case, who):
+            output = source.masks(found.case, grid, found.primary if source.coupled else None)
+        if output and output.seconds is not None:
+            found.seconds[source.name] = output.seconds
+        if output and output.resized:
+            found.resized.append(source.name)
+        return output.masks if output else None
+
+    def _rows(self, found: FramePredictions, primary: Masks, signals: Sequence[Signal] | None) -> list[Row]:
+        if signals is None:
+            signals = [signal_named(self.gate.signal)] if self.gate and self._verdict_only else list(SIGNALS.values())
+        if not self._verdict_only:
+            _ = found.case.image_sha256
+        by_class, hashes = {}, []
+        # Class by class, since all the classes of a volume would not fit in memory at once.
+        for name in primary:
+            own, truth = primary[name], found.truth and _of_class(found.truth, name, "The truth")
+            referees = {who: _of_class(masks, name, f"The referee {who!r}") for who, masks in found.referees.items()}
+            if not self._verdict_only:
+                hashes.append(mask_sha256(own.mask))
+            ignored = [each.ignored for each in (own, truth, *referees.values()) if each and each.ignored is not None]
+            if ignored:
+                left_out = reduce(np.logical_or, ignored)
+                own, truth = own.without(left_out), truth and truth.without(left_out)
+                referees = {who: prediction.without(left_out) for who, prediction in referees.items()}
+            rows = frame_rows(
+                found.case.key,
+                self.primary.name,
+                own,
+                referees,
+                truth.mask if truth else None,
+                coupled=[referee.name for referee in self.referees if referee.coupled],
+                boundary_tolerance=self.boundary_tolerance,
+                signals=signals,
+            )
+            by_class[name] = [row | found.view_signals.get(name, {}) for row in rows]
+        joined = by_class.get("") or [
+            join_classes(dict(zip(by_class, rows, strict=True))) for rows in zip(*by_class.values(), strict=True)
+        ]
+        return [row | {MASK_HASH: short_hash(json_sha256(hashes))} for row in joined] if hashes else joined
 
 
-def require_independent(primary: Model, referees: Mapping[str, Model]) -> None:
-    weights = identity_of(primary).weights_sha256
-    for name, referee in referees.items():
-        if referee is primary or (weights and identity_of(referee).weights_sha256 == weights):
+def refuse_twins(primary: MaskSource, referees: Sequence[MaskSource]) -> None:
+    """A model agrees with every mistake of its twin, and counts twice on a panel."""
+    for first, second in combinations([primary, *referees], 2):
+        if are_twins(first, second):
+            same = "has the same weights as" if second.runs_on_frames else "reads the same masks as"
+            other = "the primary" if first is primary else f"the referee {first.name!r}"
             raise InputError(
-                f"The referee {name!r} has the same weights as the primary, so it would agree with every mistake. "
-                "Use a model that was trained independently."
+                f"The referee {second.name!r} {same} {other}. Twins make the same mistakes, so their agreement says "
+                "nothing. Use a model that was trained independently."
             )
 
 
-def _require_frame(frame: object) -> None:
-    if not isinstance(frame, np.ndarray):
-        raise FrameError(f"A frame must be a NumPy array, but is {type(frame).__name__}.")
-    if frame.dtype != np.uint8 or frame.shape[2:] != (3,) or not frame.size:
-        raise FrameError(f"A frame must be RGB uint8, height × width × 3, but is {frame.dtype} of shape {frame.shape}.")
+def are_twins(first: MaskSource, second: MaskSource) -> bool:
+    return bool(first.twin_marks() & second.twin_marks())
 
 
-def _ask(who: str, model: Model, frame: Frame, primary: Prediction | None = None) -> tuple[Prediction, float]:
-    start = perf_counter()
-    # A user's function may draw on its frame, which the next model must not see.
-    own = np.ascontiguousarray(frame) if hasattr(model, "identity") else frame.copy()
+def _grid_of(masks: Masks) -> Grid:
+    return next(iter(masks.values())).grid
+
+
+def _of_class(masks: Masks, name: str, who: str) -> Prediction:
+    """A primary without classes is compared with all classes as one. The reverse would hide a wrong class."""
+    if not name:
+        return merge_classes(masks)
     try:
-        prediction = as_prediction(model(own, primary) if is_coupled(model) else model(own))
-        if not same_aspect(prediction.mask.shape, frame.shape):
-            raise InputError(
-                f"Its mask has shape {prediction.mask.shape}, but the frame has {frame.shape[:2]}. "
-                "Undo any padding or stretching before you return it."
-            )
-        prediction = to_grid(prediction, (frame.shape[0], frame.shape[1]), who)
-    except Exception as error:
-        cause = str(error) if isinstance(error, RbqeError) else f"{type(error).__name__}: {error}"
-        raise FrameError(f"{who} failed. {cause}") from error
-    return prediction, perf_counter() - start
+        return masks[name]
+    except KeyError:
+        raise InputError(f"{who} has no class {name!r}, so that class of the primary cannot be checked.") from None
+
+
+@contextmanager
+def _noting(failures: list[str], case: Case | FrameKey | None = None, who: str = "A model") -> Iterator[None]:
+    """Note what fails on one frame, and go on. A full disk is no fault of the frame, and ends the command."""
+    try:
+        yield
+    except OutputError:
+        raise
+    except RbqeError as error:
+        message = f"{who} failed. {error}" if isinstance(error, ModelError) else str(error)
+        named = case is None or not case.image or case.image in message
+        failures.append(message if named or case is None else f"{case.image}: {message}")

@@ -31,9 +31,15 @@ def _first(table: pd.DataFrame, faulty: pd.Series) -> pd.Series | None:
     return table.loc[faulty.idxmax()] if faulty.any() else None
 
 
+def _has_referee_signal(table: pd.DataFrame) -> pd.Series:
+    return table[[name for name in table if name in SIGNALS and SIGNALS[name].needs_referee]].notna().any(axis=1)
+
+
 def _check_names(table: pd.DataFrame) -> None:
-    for column in ("image", "referee"):
-        if (row := _first(table, table[column] == "")) is not None:
+    # A row needs no referee where the primary is judged alone, and then it has no signal that needs one.
+    blank = {"image": table["image"] == "", "referee": (table["referee"] == "") & _has_referee_signal(table)}
+    for column, faulty in blank.items():
+        if (row := _first(table, faulty)) is not None:
             raise InputError(f"{_where(row)}: {column} is empty. Fill it in, or remove the row if it holds totals.")
     for column in ("referee", "primary", "dataset"):
         spellings: dict[str, str] = {}
@@ -61,7 +67,7 @@ def _check_ranges(table: pd.DataFrame) -> None:
 
 
 def _check_emptiness(table: pd.DataFrame) -> None:
-    scored = table[[name for name in table if name in SIGNALS and SIGNALS[name].needs_referee]].notna().any(axis=1)
+    scored = _has_referee_signal(table)
     for column in EMPTINESS:
         if column in table and (row := _first(table, scored & table[column].isna())) is not None:
             raise InputError(f"{_where(row)}: {column} is blank, though other rows have it. Give 0 or 1 in every row.")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from rbqe.core.errors import InputError
-from rbqe.scores.columns import EMPTINESS, MEASURES
+from rbqe.scores.columns import EMPTINESS, measured_columns
 from rbqe.scores.rows import Row
 from rbqe.signals.catalog import SIGNALS
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def class_names(table: "pd.DataFrame | Iterable[str]") -> list[str]:
     """The classes of a table, or of its column names, in their order. There are none for plain masks."""
     parts = (column.partition(":") for column in table)
-    return list(dict.fromkeys(name for column, _, name in parts if name and column in MEASURES))
+    return list(dict.fromkeys(name for column, _, name in parts if name and column in measured_columns()))
 
 
 def select_class(table: "pd.DataFrame", name: str) -> "pd.DataFrame":
@@ -24,21 +24,23 @@ def select_class(table: "pd.DataFrame", name: str) -> "pd.DataFrame":
     if name not in names:
         remedy = f"Choose from: {', '.join(names)}." if names else "Score label maps with --classes first."
         raise InputError(f"The scores have no class {name!r}. {remedy}")
-    shared = [column for column in table if column.partition(":")[0] not in MEASURES]
-    own = {f"{column}:{name}": column for column in MEASURES if f"{column}:{name}" in table}
+    shared = [column for column in table if column.partition(":")[0] not in measured_columns()]
+    own = {f"{column}:{name}": column for column in measured_columns() if f"{column}:{name}" in table}
     return table[[*shared, *own]].rename(columns=own)
 
 
 def join_classes(rows: Mapping[str, Row]) -> Row:
     """One row from the rows that each class gave for the same image, primary and referee."""
-    each = list(rows.values())
-    joined = {column: _worst(column, each) if column in MEASURES else value for column, value in each[0].items()}
+    each, measured = list(rows.values()), measured_columns()
+    present = dict.fromkeys(column for row in each for column in row if column in measured)
+    joined = {column: value for column, value in each[0].items() if column not in present}
+    joined |= {column: value for column in present if (value := _worst(column, each)) is not None}
     return joined | {
-        f"{column}:{name}": row[column] for name, row in rows.items() for column in MEASURES if column in row
+        f"{column}:{name}": row[column] for name, row in rows.items() for column in present if column in row
     }
 
 
-def _worst(column: str, rows: Sequence[Row]) -> float:
+def _worst(column: str, rows: Sequence[Row]) -> float | None:
     if column.endswith("_empty"):
         return all(row[column] for row in rows)
     if column == "truth_area_share":
@@ -49,4 +51,5 @@ def _worst(column: str, rows: Sequence[Row]) -> float:
         return min(row[column] for row in rows)
     sides = EMPTINESS if signal.needs_referee else ("primary_empty",)
     present = [row for row in rows if not all(row[side] for side in sides)] or rows
-    return min((row[column] for row in present), key=signal.quality)
+    # A class without a value could be the worst.
+    return min((row[column] for row in present), key=signal.quality) if all(column in row for row in present) else None

@@ -6,14 +6,19 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
+from rbqe.core.cache import Cache
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.core.prediction import Frame, Prediction
+from rbqe.core.geometry import Grid
+from rbqe.core.prediction import Frame, Masks, Prediction, merge_classes
 from rbqe.data.io.images import IMAGE_SUFFIXES, image_size, read_frame
 from rbqe.data.masks.binary import to_grid
-from rbqe.data.masks.folder import MaskFolder, merge_layers
+from rbqe.data.masks.mask_set import MaskSet, open_masks
+from rbqe.data.masks.options import MaskOptions
 from rbqe.data.pairing import Names, Role, index_names
-from rbqe.predictors.cache import PredictionCache
+from rbqe.scores.cached_masks import get_masks
 from rbqe.scores.columns import TIME
 from rbqe.scores.meta import ScoresMeta, load_meta
 
@@ -34,6 +39,7 @@ class FrameLookup:
             raise InputError(f"There is no {images}. Give --images the folder of the frames, or their video.")
         self.meta = load_meta(scores_path) or ScoresMeta()
         self._home, self._images, self._reading = scores_path.resolve().parent, images, self.meta.reading
+        self._class_name = class_name or ""
         if class_name in self._reading.classes:
             self._reading = self._reading.model_copy(
                 update={"classes": {class_name: self._reading.classes[class_name]}}
@@ -46,7 +52,7 @@ class FrameLookup:
 
     def truth(self, row: Row) -> Prediction | None:
         truth = self._fitted(self._attempt(self._mask, self.meta.truths, "truth", row), row)
-        return Prediction(truth.mask) if truth else None
+        return Prediction(truth.mask, ignored=truth.ignored, geometry=truth.geometry) if truth else None
 
     def prediction(self, model_name: str, row: Row) -> Prediction | None:
         return self._fitted(self._attempt(self._prediction, model_name, row), row)
@@ -104,21 +110,36 @@ class FrameLookup:
         if model is None:
             return None
         if model.cache and row.get("image_sha256"):
-            cached = PredictionCache(self._home / model.cache).get(row["image_sha256"])
-            return cached.prediction if cached else None
-        return self._mask(model.masks, "prediction", row)
+            cached = get_masks(Cache(self._home / model.cache), row["image_sha256"])
+            return self._shown(cached[0]) if cached else None
+        if not model.saved:
+            return self._mask(model.masks, "prediction", row)
+        if (place := self._place(model.masks, row)) is None:
+            return None
+        folders = [place / name for name in self._reading.classes if (place / name).is_dir()] or [place]
+        layers = {str(folder): self._read(folder, "prediction", row, saved=True) for folder in folders}
+        return merge_classes(layers) if all(layers.values()) else None  # type: ignore[arg-type]
 
     def _mask(self, places: Mapping[str, str], role: Role, row: Row) -> Prediction | None:
         place = self._place(places, row)
-        if place is None:
-            return None
-        folder, names = self._masks_in(place, role)
-        name = names.find(row["image"])
-        return merge_layers(folder.reader.layers(folder.path(name))) if name else None
+        return None if place is None else self._read(place, role, row)
 
-    def _index_masks(self, place: Path, role: Role) -> tuple[MaskFolder, Names]:
-        folder = MaskFolder(place, role, self._reading)
-        return folder, folder.names()
+    def _read(self, place: Path, role: Role, row: Row, *, saved: bool = False) -> Prediction | None:
+        masks, names = self._masks_in(place, role, saved)
+        if (name := names.find(row["image"])) is None and not masks.absent_is_empty:
+            return None
+        path = self._frame_path(row)
+        grid = Grid(image_size(path)) if path and path.suffix.lower() in IMAGE_SUFFIXES else None
+        if name is None:
+            return grid and Prediction(np.zeros(grid.shape, dtype=bool))
+        return self._shown(masks.read(name, grid))
+
+    def _shown(self, masks: Masks) -> Prediction:
+        return masks[self._class_name] if self._class_name in masks else merge_classes(masks)
+
+    def _index_masks(self, place: Path, role: Role, saved: bool) -> tuple[MaskSet, Names]:
+        masks = open_masks(place, role, MaskOptions() if saved else self._reading)
+        return masks, Names(masks.entries, place, role)
 
     def _place(self, places: Mapping[str, str], row: Row) -> Path | None:
         location = places.get(row.get("dataset", ""))

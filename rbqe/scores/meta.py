@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.stored import StoredRecord
-from rbqe.data.masks.folder import MaskOptions
+from rbqe.data.masks.options import MaskOptions
+from rbqe.signals.catalog import Better, Signal, declare_column
 from rbqe.signals.descriptors import BOUNDARY_TOLERANCE
 
 
@@ -24,8 +25,26 @@ class ModelRecord(BaseModel):
     tta_seconds_per_frame: float | None = None
     masks: dict[str, str] = {}
     """For each data set, the folder of this model's masks, named after the images."""
+    saved: bool = False
+    """`rbqe run` saved those masks: they are plain, with a sub-folder for each class, whatever `reading` says."""
     cache: str | None = None
     """Or its folder in the prediction cache, named after `image_sha256`."""
+
+
+class OwnSignal(BaseModel):
+    """What it takes to read a user's own signal without its plug-in. A file never names code to run."""
+
+    better: Better
+    needs_referee: bool
+    title: str
+
+    @classmethod
+    def of(cls, signal: Signal) -> "OwnSignal":
+        better: Better = "higher" if signal.higher_is_better else "lower"
+        return cls(better=better, needs_referee=signal.needs_referee, title=signal.title)
+
+    def declare(self, name: str) -> Signal:
+        return declare_column(name, self.better, needs_referee=self.needs_referee, title=self.title)
 
 
 class JudgedBy(BaseModel):
@@ -38,6 +57,7 @@ class JudgedBy(BaseModel):
 class ScoresMeta(StoredRecord):
     """Every location is relative to this file, so that a results folder can move."""
 
+    format_version: int = 2
     synthetic: bool = False
     boundary_tolerance: float = BOUNDARY_TOLERANCE
     benchmark_referee: str | None = None
@@ -49,6 +69,7 @@ class ScoresMeta(StoredRecord):
     """How the user's mask files were read."""
     shard: tuple[int, int] | None = None
     """Which part of how many the table is, counted from 1."""
+    own_signals: dict[str, OwnSignal] = {}
     judged_by: JudgedBy | None = None
     notices: list[str] = []
     """What a reader of the results must know: a missing or partial data set, a stand-in."""
@@ -65,8 +86,14 @@ def meta_path(scores_path: Path) -> Path:
 
 
 def load_meta(scores_path: Path) -> ScoresMeta | None:
+    """Also declares the table's own signals, so that their columns are read."""
     path = meta_path(scores_path)
-    return ScoresMeta.load(path) if path.exists() else None
+    if not path.exists():
+        return None
+    meta = ScoresMeta.load(path)
+    for name, signal in meta.own_signals.items():
+        signal.declare(name)
+    return meta
 
 
 def relative_location(target: Path, scores_path: Path) -> str:

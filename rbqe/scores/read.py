@@ -18,6 +18,7 @@ from rbqe.core.errors import InputError
 from rbqe.data.io.tables import read_table
 from rbqe.scores.checks import LINE, SOURCE, check_scores
 from rbqe.scores.columns import KEYS
+from rbqe.scores.meta import load_meta
 from rbqe.scores.values import FLAGS, TEXT, cell_reader, is_known, plain
 from rbqe.scores.write import cell
 from rbqe.signals.catalog import SIGNALS
@@ -41,6 +42,7 @@ def scores_frame(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
 
 def _read_parts(path: Path) -> Iterator[pd.DataFrame]:
     table = read_table(path, REQUIRED)
+    load_meta(path)
     if not any(plain(column) in SIGNALS for column in table.columns):
         raise InputError(f"{path} has no signal to analyse. It needs one of these columns: {', '.join(SIGNALS)}.")
     rows = table.raw_rows()

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from rbqe.data.io.tables import cell_text
-from rbqe.scores.columns import COLUMNS
+from rbqe.scores.columns import MASK_HASH, known_columns
+from rbqe.signals.catalog import SIGNALS
 
-TEXT = ("dataset", "image", "group", "image_sha256", "primary", "referee", "seed", "verdict", "reason")
+TEXT = ("dataset", "image", "group", "image_sha256", "primary", "referee", "seed", "verdict", "reason", MASK_HASH)
 FLAGS = ("coupled", "primary_empty", "referee_empty", "truth_empty", "in_benchmark")
-_SHARES = ("dice", "iou", "precision", "recall", "share", "agreement", "confidence", "area_ratio", "centroid")
+_SHARES = ("dice", "iou", "precision", "recall", "share")
 _ABSENT = {"", "nan", "na", "n/a", "#n/a", "null", "none"}
 _TRUE = {"true", "yes", "wahr", "vrai", "verdadero", "vero"}
 _FALSE = {"false", "no", "falsch", "faux", "falso"}
@@ -21,11 +22,13 @@ def plain(column: str) -> str:
 
 
 def is_known(column: str) -> bool:
-    return plain(column) in COLUMNS
+    return plain(column) in known_columns()
 
 
 def is_share(column: str) -> bool:
     """Whether the column's values lie between 0 and 1."""
+    if signal := SIGNALS.get(plain(column)):
+        return signal.bounds == (0, 1)
     return any(word in plain(column) for word in _SHARES)
 
 
@@ -33,7 +36,7 @@ def cell_reader(column: str) -> Callable[[str], str | float]:
     """A function that raises ValueError, saying what was expected, for a cell that it cannot read."""
     if column == "seed":
         return _seed
-    if column in ("verdict", "reason", "image_sha256"):
+    if column in ("verdict", "reason", "image_sha256", MASK_HASH):
         return lambda cell: cell_text(cell).lower()
     if plain(column) in TEXT:
         return cell_text

@@ -4,51 +4,69 @@ import csv
 import math
 import pickle
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from types import SimpleNamespace
+from typing import IO, Any
 
 import numpy as np
 
 from rbqe.core.atomic import atomic_path
 from rbqe.core.cells import protect
 from rbqe.scores.classes import class_names
-from rbqe.scores.columns import COLUMNS, MEASURES
+from rbqe.scores.columns import known_columns, measured_columns
 
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
     """Stream `rows` to `path`, which appears only when it is whole. An absent value is an empty cell."""
-    with atomic_path(path) as draft:
-        _write_rows(draft, columns, rows)
+    with atomic_path(path) as draft, _open(draft) as file:
+        write_rows(file, columns, rows)
 
 
 def write_scores(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
     """Write the columns that any row has, in their standard order and then class by class."""
-    with atomic_path(path) as draft:
-        spool_scores(draft, rows)
+    with atomic_path(path) as draft, spooled(draft) as spool:
+        spool.add(rows)
 
 
-def spool_scores(draft: Path, rows: Iterable[Mapping[str, Any]]) -> None:
-    """`write_scores` without the atomic step. The rows wait on disk until the last has shown which columns exist."""
-    present: dict[str, Any] = {}
-    with tempfile.TemporaryFile(dir=draft.parent) as spool:
-        count = 0
+def write_rows(file: IO[str], columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    # The csv module quotes only the characters of its line ending, so it is given both, and \r is then taken off.
+    writer = csv.writer(SimpleNamespace(write=lambda line: file.write(f"{line[:-2]}\n")), lineterminator="\r\n")
+    writer.writerow(map(protect, columns))
+    writer.writerows([cell(row.get(column)) for column in columns] for row in rows)
+
+
+class Spool:
+    """Rows that wait on disk until the last has shown which columns exist."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._count = file, 0
+        self._present: dict[str, Any] = {}
+
+    def add(self, rows: Iterable[Mapping[str, Any]]) -> None:
         for row in rows:
-            present.update(row)
-            pickle.dump(dict(row), spool)
-            count += 1
-        spool.seek(0)
-        columns = [column for column in COLUMNS if column in present]
-        for name in class_names(present):
-            columns += [f"{column}:{name}" for column in MEASURES if f"{column}:{name}" in present]
-        _write_rows(draft, columns, (pickle.load(spool) for _ in range(count)))
+            self._present.update(row)
+            pickle.dump(dict(row), self._file)
+            self._count += 1
+
+    @property
+    def columns(self) -> list[str]:
+        by_class = (f"{column}:{name}" for name in class_names(self._present) for column in measured_columns())
+        return [column for column in (*known_columns(), *by_class) if column in self._present]
+
+    def rows(self) -> Iterator[dict[str, Any]]:
+        self._file.seek(0)
+        return (pickle.load(self._file) for _ in range(self._count))
 
 
-def _write_rows(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(protect, columns))
-        writer.writerows([cell(row.get(column)) for column in columns] for row in rows)
+@contextmanager
+def spooled(draft: Path) -> Iterator[Spool]:
+    """Yield a spool whose rows are written to `draft` if the block succeeds."""
+    with tempfile.TemporaryFile(dir=draft.parent) as waiting:
+        yield (spool := Spool(waiting))
+        with _open(draft) as file:
+            write_rows(file, spool.columns, spool.rows())
 
 
 def cell(value: object) -> str:
@@ -60,3 +78,7 @@ def cell(value: object) -> str:
     if isinstance(value, bool | np.bool_ | int | np.integer):
         return str(int(value))
     return "" if value is None else protect(str(value))
+
+
+def _open(path: Path) -> IO[str]:
+    return path.open("w", encoding="utf-8", errors="backslashreplace", newline="")

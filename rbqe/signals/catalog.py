@@ -1,58 +1,149 @@
-"""Every signal's name and direction, declared once."""
+"""The signals by name. Built-in signals and users' own are declared alike."""
 
-from dataclasses import dataclass
-from typing import TypeVar
+import inspect
+import math
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
 from rbqe.core.errors import InputError
 
 Values = TypeVar("Values", float, np.ndarray)
+Function = TypeVar("Function", bound=Callable[..., Any])
+Better: TypeAlias = Literal["higher", "lower"]
+Needs: TypeAlias = Literal["masks", "probabilities", "views"]
+
 DEFAULT_SIGNAL = "agreement_dice"
+UNBOUNDED = (-math.inf, math.inf)
+OTHER_COLUMNS = re.compile(
+    r"dataset|image|group|primary|referee|coupled|seed|time_s|in_benchmark|verdict|reason|gate_score|referee_dice"
+    r"|scores_file|line|score|quality|failed|\w+_(sha256|empty)|(true|truth|estimated)_\w+"
+)
+"""The names that a scores table uses for something else."""
 
 
 @dataclass(frozen=True)
 class Signal:
+    """A number that tells how far a mask can be trusted."""
+
     name: str
     title: str
     higher_is_better: bool = True
     needs_referee: bool = False
-    in_paper: bool = True
+    bounds: tuple[float, float] = (0, 1)
+    needs: Needs = "masks"
+    """`views` are the primary's masks under test-time augmentation."""
+    function: Callable[..., Any] | None = None
+    """Gives the value, or None where it has none. Signals that share work share one function, which gives a mapping.
+    A signal that is only a column of a user's table has no function."""
 
     def quality(self, values: Values) -> Values:
         """Orient raw values so that higher means more trustworthy. Applied twice, it gives them back."""
         return values if self.higher_is_better else -values
 
+    @property
+    def built_in(self) -> bool:
+        return self.function is not None and self.function.__module__.startswith("rbqe.signals.")
 
-DESCRIPTORS = (
-    Signal("agreement_dice", "Agreement Dice", needs_referee=True),
-    Signal("agreement_iou", "Agreement IoU", needs_referee=True),
-    Signal("area_ratio", "Area ratio", needs_referee=True),
-    Signal("boundary_agreement", "Boundary agreement", needs_referee=True),
-    Signal("centroid_distance", "Centroid distance", higher_is_better=False, needs_referee=True),
-)
-SOFT_SIGNALS = (
-    Signal("soft_agreement", "Soft agreement", needs_referee=True, in_paper=False),
-    Signal("fused_agreement", "Fused agreement", needs_referee=True, in_paper=False),
-)
-"""They need probabilities."""
-BASELINES = (
-    Signal("circularity", "Circularity"),
-    Signal("solidity", "Solidity"),
-    Signal("aspect_ratio", "Aspect ratio"),
-    Signal("tta_empty_count", "TTA empty count", higher_is_better=False),
-    Signal("tta_mean_entropy", "TTA mean entropy", higher_is_better=False),
-    Signal("tta_max_entropy", "TTA max entropy", higher_is_better=False),
-    Signal("tta_disagreement", "TTA disagreement", higher_is_better=False),
-    Signal("tta_pairwise_dice", "TTA pairwise Dice", in_paper=False),
-    Signal("confidence", "Confidence", in_paper=False),
-    Signal("soft_dice_confidence", "Soft Dice Confidence", in_paper=False),
-    Signal("primary_found", "Primary found something", in_paper=False),
-)
-SIGNALS = {signal.name: signal for signal in (*DESCRIPTORS, *SOFT_SIGNALS, *BASELINES)}
+
+SIGNALS: dict[str, Signal] = {}
+"""In the order of a table's columns. It grows as plug-ins are loaded, so read it when you need it."""
+
+
+def signal(
+    *, better: Better, name: str | None = None, title: str | None = None, bounds: tuple[float, float] = UNBOUNDED
+) -> Callable[[Function], Function]:
+    """Declare a function as a signal, so that it gets a column in every table and can drive a gate.
+
+    The function takes the primary's `Prediction` and a referee's, or the primary's alone, and returns a number.
+
+    Args:
+        better: Whether `higher` or `lower` values mean a more trustworthy mask.
+        name: The column's name. By default it is the function's.
+        title: The name in tables and figures.
+        bounds: The lowest and highest possible values. A value outside them fails its frame.
+
+    >>> with temporary_signals():
+    ...     @signal(better="lower")
+    ...     def area_gap(primary, referee):
+    ...         return abs(int(primary.mask.sum()) - int(referee.mask.sum()))
+    ...     SIGNALS["area_gap"].needs_referee
+    True
+    """
+    higher_is_better = _is_higher(better)
+
+    def declare(function: Function) -> Function:
+        column = name or function.__name__
+        return signals(Signal(column, title or _title(column), higher_is_better, bounds=bounds))(function)
+
+    return declare
+
+
+def signals(*records: Signal) -> Callable[[Function], Function]:
+    """Declare the signals that one function measures. Its parameters say whether they need a referee."""
+
+    def declare(function: Function) -> Function:
+        parameters = inspect.signature(function).parameters.values()
+        inputs = sum(each.default is each.empty and each.kind != each.KEYWORD_ONLY for each in parameters)
+        if inputs not in (1, 2):
+            raise InputError(f"The signal {records[0].name} must take (primary, referee), or (primary) alone.")
+        declared = [replace(record, needs_referee=inputs == 2, function=function) for record in records]
+        vars(function)["rbqe_signals"] = [register(record) for record in declared]
+        return function
+
+    return declare
+
+
+def declare_column(name: str, better: str, *, needs_referee: bool = True, title: str | None = None) -> Signal:
+    """Make a column of a user's table a signal. A signal of that name and direction stays as it is."""
+    return register(Signal(name, title or _title(name), _is_higher(better), needs_referee, UNBOUNDED))
+
+
+def register(record: Signal) -> Signal:
+    if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", record.name):
+        raise InputError(f"{record.name!r} cannot name a signal. Use lower-case words and digits, joined by _.")
+    if OTHER_COLUMNS.fullmatch(record.name):
+        raise InputError(f"A scores table uses the name {record.name!r} for something else. Rename the signal.")
+    if known := SIGNALS.get(record.name):
+        if known.built_in and record.function and not record.built_in:
+            raise InputError(f"There is a built-in signal named {record.name!r}. Give yours another name.")
+        if known.higher_is_better != record.higher_is_better:
+            direction = "higher" if known.higher_is_better else "lower"
+            raise InputError(f"For the signal {record.name!r}, {direction} is better. It cannot also be the reverse.")
+        if record.function is None:
+            return known
+    SIGNALS[record.name] = record
+    return record
 
 
 def signal_named(name: str) -> Signal:
     if name not in SIGNALS:
-        raise InputError(f"There is no signal {name!r}. Choose one of: {', '.join(SIGNALS)}.")
+        raise InputError(
+            f"There is no signal {name!r}. Choose one of: {', '.join(SIGNALS)}. Load a signal of your own with --plugin."
+        )
     return SIGNALS[name]
+
+
+@contextmanager
+def temporary_signals() -> Iterator[None]:
+    """Forget the signals that are declared inside the block."""
+    before = dict(SIGNALS)
+    try:
+        yield
+    finally:
+        SIGNALS.clear()
+        SIGNALS.update(before)
+
+
+def _is_higher(better: str) -> bool:
+    if better not in ("higher", "lower"):
+        raise InputError(f"Say whether `higher` or `lower` values of a signal are better, not {better!r}.")
+    return better == "higher"
+
+
+def _title(name: str) -> str:
+    return name.replace("_", " ").capitalize()

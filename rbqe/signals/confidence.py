@@ -1,30 +1,24 @@
 """Baselines from the primary's own probabilities."""
 
-import cv2
 import numpy as np
 
-from rbqe.core.prediction import Mask, Prediction, Probabilities
+from rbqe.core.prediction import Prediction
+from rbqe.signals.catalog import Signal, signals
+from rbqe.signals.overlap import soft_dice
 
 
-def soft_dice(mask: Mask, probabilities: Probabilities) -> float:
-    """2·Σ(p·y) / (Σp + Σy), and 0 for an empty mask. With a model's own map it is Soft Dice Confidence.
-
-    >>> soft_dice(np.array([[True, False]]), np.array([[0.75, 0.25]]))
-    0.75
-    """
-    inside = probabilities[mask]
-    if not inside.size:
-        return 0.0
-    return float(2 * inside.sum(dtype=np.float64) / (cv2.sumElems(probabilities)[0] + inside.size))
-
-
+@signals(
+    Signal("confidence", "Confidence", needs="probabilities"),
+    Signal("soft_dice_confidence", "Soft Dice Confidence", needs="probabilities"),
+    Signal("primary_found", "Primary found something"),
+)
 def confidence_signals(primary: Prediction) -> dict[str, float]:
     """`primary_found`, and those of `confidence` and `soft_dice_confidence` that the prediction allows."""
     found = not primary.empty
-    signals = {"primary_found": float(found)}
+    values = {"primary_found": float(found)}
     if primary.probabilities is not None:
-        signals["confidence"] = float(primary.probabilities[primary.mask].mean(dtype=np.float64)) if found else 0.0
-        signals["soft_dice_confidence"] = soft_dice(primary.mask, primary.probabilities)
+        values["confidence"] = float(primary.probabilities[primary.mask].mean(dtype=np.float64)) if found else 0.0
+        values["soft_dice_confidence"] = soft_dice(primary.mask, primary.probabilities)
     if primary.confidence is not None:
-        signals["confidence"] = float(primary.confidence) if found else 0.0
-    return signals
+        values["confidence"] = float(primary.confidence) if found else 0.0
+    return values

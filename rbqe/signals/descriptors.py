@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from numbers import Real
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Mask, Prediction, as_mask
+from rbqe.signals.catalog import SIGNALS, Signal, signals
 
 BOUNDARY_TOLERANCE = 3.0
 MAX_BOUNDARY_TOLERANCE = 100.0
@@ -60,13 +62,27 @@ def agreement(
     )
 
 
+@signals(
+    Signal("agreement_dice", "Agreement Dice"),
+    Signal("agreement_iou", "Agreement IoU"),
+    Signal("area_ratio", "Area ratio"),
+    Signal("boundary_agreement", "Boundary agreement"),
+    Signal("centroid_distance", "Centroid distance", higher_is_better=False),
+)
+def descriptors(primary: Prediction, referee: Prediction, *, boundary_tolerance: float) -> dict[str, float]:
+    return vars(agreement(primary, referee, boundary_tolerance))
+
+
+DESCRIPTORS = tuple(record for record in SIGNALS.values() if record.function is descriptors)
+
+
 def require_same_grid(first: Mask, second: Mask) -> None:
     if first.shape != second.shape:
         raise InputError(f"The masks have shapes {first.shape} and {second.shape}. Bring both to the frame's grid.")
 
 
 def require_boundary_tolerance(tolerance: object) -> None:
-    if not isinstance(tolerance, int | float) or not 0 <= tolerance <= MAX_BOUNDARY_TOLERANCE:
+    if not isinstance(tolerance, Real) or not 0 <= float(tolerance) <= MAX_BOUNDARY_TOLERANCE:
         raise InputError(f"The boundary tolerance must be 0 to {MAX_BOUNDARY_TOLERANCE:g} pixels, not {tolerance!r}.")
 
 

@@ -5,7 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from rbqe.core.prediction import Mask
+from rbqe.core.prediction import Mask, Prediction
+from rbqe.signals.catalog import Signal, signals
 
 
 def morphology(mask: Mask) -> dict[str, float]:
@@ -29,3 +30,13 @@ def morphology(mask: Mask) -> dict[str, float]:
         "solidity": cv2.contourArea(largest) / hull_area if hull_area else 0.0,
         "aspect_ratio": min(width, height) / max(width, height),
     }
+
+
+@signals(
+    # Holes, specks and a few pixels' coarse outline can all take circularity past 1.
+    Signal("circularity", "Circularity", bounds=(0, math.inf)),
+    Signal("solidity", "Solidity"),
+    Signal("aspect_ratio", "Aspect ratio"),
+)
+def shape_signals(primary: Prediction) -> dict[str, float]:
+    return morphology(primary.mask)

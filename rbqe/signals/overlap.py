@@ -1,10 +1,11 @@
-"""A mask against the ground truth."""
+"""A mask against the ground truth, or against a map of probabilities."""
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
-from rbqe.core.prediction import Mask
+from rbqe.core.prediction import Mask, Probabilities
 from rbqe.signals.descriptors import require_same_grid
 
 
@@ -27,3 +28,15 @@ def overlap(mask: Mask, truth: Mask) -> Overlap:
     if not (drawn and real):
         return Overlap(*[float(drawn == real)] * 4)
     return Overlap(2 * shared / (drawn + real), shared / (drawn + real - shared), shared / drawn, shared / real)
+
+
+def soft_dice(mask: Mask, probabilities: Probabilities) -> float:
+    """2·Σ(p·y) / (Σp + Σy), and 0 for an empty mask. With a model's own map it is Soft Dice Confidence.
+
+    >>> soft_dice(np.array([[True, False]]), np.array([[0.75, 0.25]]))
+    0.75
+    """
+    inside = probabilities[mask]
+    if not inside.size:
+        return 0.0
+    return float(2 * inside.sum(dtype=np.float64) / (cv2.sumElems(probabilities)[0] + inside.size))

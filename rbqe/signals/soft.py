@@ -3,7 +3,8 @@
 import math
 
 from rbqe.core.prediction import Prediction
-from rbqe.signals.confidence import soft_dice
+from rbqe.signals.catalog import Signal, signals
+from rbqe.signals.overlap import soft_dice
 
 
 def fuse(own: float, second: float) -> float:
@@ -17,6 +18,10 @@ def fuse(own: float, second: float) -> float:
     return 1 - sum(math.sqrt(max(1 - estimate, 0)) for estimate in (own, second)) / 2
 
 
+@signals(
+    Signal("soft_agreement", "Soft agreement", needs="probabilities"),
+    Signal("fused_agreement", "Fused agreement", needs="probabilities"),
+)
 def soft_signals(primary: Prediction, referee: Prediction) -> dict[str, float]:
     """Those that the predictions' probabilities allow."""
     if referee.probabilities is None:

@@ -6,8 +6,16 @@ from itertools import combinations
 import numpy as np
 
 from rbqe.core.prediction import Mask
+from rbqe.signals.catalog import Signal, signals
 
 
+@signals(
+    Signal("tta_empty_count", "TTA empty count", higher_is_better=False, bounds=(0, np.inf), needs="views"),
+    Signal("tta_mean_entropy", "TTA mean entropy", higher_is_better=False, needs="views"),
+    Signal("tta_max_entropy", "TTA max entropy", higher_is_better=False, needs="views"),
+    Signal("tta_disagreement", "TTA disagreement", higher_is_better=False, needs="views"),
+    Signal("tta_pairwise_dice", "TTA pairwise Dice", needs="views"),
+)
 def tta_signals(masks: Sequence[Mask]) -> dict[str, float]:
     """The five TTA baselines of one frame's views. Entropy is in bits.
 

@@ -1,134 +1,114 @@
 """`rbqe run`: from frames and models to scores, masks and pictures.
 
-Three threads form a line. One decodes, the caller's runs the models, and one measures and writes.
+Three threads form a line. One reads, the caller's runs the models, and one measures and writes.
 """
 
-from collections.abc import Generator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 from time import perf_counter
 
 from rbqe.core.console import log, progress
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import json_sha256
-from rbqe.data.masks.folder import MaskFolder
-from rbqe.pipeline.cases import Incoming, open_frames
-from rbqe.pipeline.parallel import in_background, read_ahead
-from rbqe.pipeline.request import Job
-from rbqe.pipeline.sources.network import Models
-from rbqe.pipeline.sources.precomputed import Partners
-from rbqe.pipeline.stream.alarm import Alarm
-from rbqe.pipeline.writers.journal import MASKS, Finished, Journal, RunRecord, open_journal
+from rbqe.core.prediction import Frame
+from rbqe.pipeline.cases.case import Case
+from rbqe.pipeline.cases.inputs import open_cases
+from rbqe.pipeline.notices import Notices
+from rbqe.pipeline.parallel import in_background, keep_freed_memory, read_ahead
+from rbqe.pipeline.request import ScoringRequest
+from rbqe.pipeline.sources.loading import open_scorer
+from rbqe.pipeline.stream.state import StreamState
 from rbqe.pipeline.writers.pictures import EVENTS, OVERLAYS, VIDEO, Show, annotate, open_pictures, write_events
-from rbqe.pipeline.writers.scores import Ledger, result_files
-from rbqe.scores.meta import ModelRecord
-from rbqe.scores.rows import Row, frame_rows
+from rbqe.pipeline.writers.results_folder import MASKS, SCORES, RunRecord, claim_folder
+from rbqe.pipeline.writers.resume import KeptMasks, ResumableScorer, Work
+from rbqe.pipeline.writers.scores import ScoresWriter, result_files
 
 
-def run_models(source: Path, job: Job, out: Path, *, backend: str | None = None, overlays: bool = True) -> Ledger:
+@dataclass(frozen=True)
+class RunOutputs:
+    """What a run writes beside its table."""
+
+    masks: KeptMasks = "all"
+    overlays: bool = True
+
+
+def run_input(source: Path, request: ScoringRequest, out: Path, outputs: RunOutputs) -> ScoresWriter:
     if out.exists() and not out.is_dir():
         raise InputError(f"--out must name a folder, but {out} is a file.")
-    ledger = Ledger(job, job.dataset_name(source), out / "scores.csv")
-    outputs = (out / name for name in (MASKS, OVERLAYS, EVENTS, VIDEO))
-    job.refuse_overwriting([*result_files(ledger.scores_path), *outputs], source)
-    run = _Run(source, job, out, ledger, backend)
-    identities = {name: json_sha256(identity.model_dump()) for name, identity in run.models.identities.items()}
-    record = RunRecord(input=source.resolve().name, shard=f"{job.shard.number}/{job.shard.of}", models=identities)
-    with open_journal(out, record) as journal, closing(run.rows(journal, overlays)) as rows:
-        ledger.write(rows, run.records, source)
-    return ledger
-
-
-class _Run:
-    def __init__(self, source: Path, job: Job, out: Path, ledger: Ledger, backend: str | None) -> None:
-        self.job, self.out, self.ledger = job, out, ledger
-        self.frames = open_frames(source, job, ledger)
-        self.truth = Partners(MaskFolder(job.truth, "truth", job.reading), self.frames.images) if job.truth else None
-        if self.truth:
-            self.truth.report("the truth", self.frames.images, self.frames.part, ledger)
-        self.models = Models(job, self.frames.images, self.frames.part, ledger, backend)
-        self.alarm = Alarm(self.frames.fps) if self.frames.fps and job.gate else None
-        self.seconds: dict[str, list[float]] = {name: [] for name in job.models}
-        self.fresh = 0
-
-    def rows(self, journal: Journal, overlays: bool) -> Generator[Row, None, None]:
-        if len(journal):
-            log.info("Resuming: %d frames were finished by an earlier run.", len(journal))
-        start = perf_counter()
-        with ExitStack() as stack:
-            show = stack.enter_context(open_pictures(self.out, self.frames.fps)) if overlays else None
-            # Closed in reverse, so that no thread outlives the files that it uses.
-            incoming = stack.enter_context(closing(read_ahead(iter(self.frames))))
-            answered = (self._answer(frame, journal) for frame in incoming)
-            done = stack.enter_context(
-                closing(in_background(lambda work: self._finish(*work, journal, show), answered))
-            )
-            for rows in progress(done, "Running", len(self.frames.part)):
-                yield from rows
-        self._sum_up(perf_counter() - start, overlays)
-
-    def records(self) -> list[ModelRecord]:
-        return [
-            ModelRecord(
-                name=name,
-                role="primary" if name == self.job.primary else "referee",
-                coupled=name in self.models.coupled,
-                identity=self.models.identities[name],
-                seconds_per_frame=median(seconds) if seconds and self.models.is_network(name) else None,
-                masks=self.ledger.place(self.out / MASKS / name),
-            )
-            for name, seconds in self.seconds.items()
-        ]
-
-    def _answer(self, frame: Incoming, journal: Journal) -> tuple[Incoming, str, Finished | None]:
-        stamp = self.models.stamp(frame)
-        if recalled := journal.recall(frame.scored.key.image, stamp):
-            return frame, stamp, recalled
-        answers = self.models.answer(frame)
-        return frame, stamp, Finished(answers) if answers else None
-
-    def _finish(
-        self, frame: Incoming, stamp: str, finished: Finished | None, journal: Journal, show: Show | None
-    ) -> list[Row]:
-        scored = frame.scored
-        if finished:
-            complete = not scored.failures
-            scored.rows = self._measure(frame, finished)
-            if not finished.signals:
-                self.fresh += 1
-                # A frame that lost a ready mask is saved too, but is tried again by the next run.
-                journal.record(scored.key.image, stamp if complete else "", finished.answers, scored.rows)
-        judgement = self.ledger.enter(scored)
-        alarm = bool(self.alarm and judgement and self.alarm.update(judgement, frame.position, scored.time_s or 0.0))
-        if show and frame.pixels is not None:
-            show(annotate(frame.pixels, finished.answers if finished else None, judgement, alarm), scored)
-        return scored.rows
-
-    def _measure(self, frame: Incoming, finished: Finished) -> list[Row]:
-        answers, job = finished.answers, self.job
-        for name, seconds in zip([job.primary, *answers.referees], answers.seconds, strict=True):
-            self.seconds[name].append(seconds)
-        file = self.truth.file(frame.position) if self.truth else None
-        truth = file.mask(answers.primary.mask.shape, frame.scored) if file else None
-        rows = frame_rows(
-            frame.scored.key,
-            job.primary,
-            answers.primary,
-            answers.referees,
-            truth.mask if truth else None,
-            coupled=self.models.coupled,
-            boundary_tolerance=job.boundary_tolerance,
-        )
-        return [row | finished.signals.get(row["referee"], {}) for row in rows]
-
-    def _sum_up(self, seconds: float, overlays: bool) -> None:
-        lines = self.ledger.closing_lines
-        if self.alarm:
-            lines += write_events(self.out, self.alarm.events)
+    if outputs.masks == "flagged" and not request.gate:
+        raise InputError("--masks flagged keeps the frames that a gate sends to review. Give --bundle or --gate.")
+    request.refuse_overwriting(
+        [*result_files(out / SCORES), *(out / n for n in (MASKS, OVERLAYS, EVENTS, VIDEO))], source
+    )
+    notices = Notices()
+    cases = open_cases(source, request, notices)
+    part = request.shard.part(len(cases.images))
+    scorer = open_scorer(request, cases, notices)
+    stream = StreamState(request.gate, cases.fps, part.start) if request.gate else None
+    writer = ScoresWriter(out / SCORES, scorer, notices, request.options, {cases.dataset: source}, stream=stream)
+    writer.meta["shard"] = request.shard.recorded
+    if outputs.masks != "none":
+        writer.saved_masks = {name: {cases.dataset: out / MASKS / name} for name in request.models}
+    keep_freed_memory()
+    with claim_folder(out, RunRecord.of(out, cases, request.shard, scorer)), writer.open(), ExitStack() as stack:
+        resumable, start = ResumableScorer(scorer, cases, out, request.options, outputs.masks), perf_counter()
+        if len(resumable.journal):
+            log.info("Resuming: %d frames were finished by an earlier run.", len(resumable.journal))
+        show = stack.enter_context(open_pictures(out, cases.fps)) if outputs.overlays else None
+        line = _Line(resumable, writer, show)
+        # Closed in reverse, so that no thread outlives the files that it uses.
+        read = stack.enter_context(closing(read_ahead(map(line.read, cases.read(part, resumable.journal.times)))))
+        done = stack.enter_context(closing(in_background(line.write, map(line.predict, read))))
+        fresh = sum(progress(done, "Running", len(part)))
+        if stream and cases.fps:
+            writer.closing_lines += write_events(out, stream.events)
         else:
-            (self.out / EVENTS).unlink(missing_ok=True)
-        if self.fresh == self.ledger.frames > 1:
-            lines.append(f"{self.fresh / seconds:.1f} frames a second, with decoding and writing.")
-        pictures = f" and {self.out / (VIDEO if self.frames.fps else OVERLAYS)}" if overlays else ""
-        lines.append(f"Wrote {self.out / MASKS}{pictures}.")
+            (out / EVENTS).unlink(missing_ok=True)
+    if fresh == writer.tally.scored > 1:
+        writer.closing_lines.append(
+            f"{fresh / (perf_counter() - start):.1f} frames a second, with decoding and writing."
+        )
+    written = [path for path in (out / MASKS, out / (VIDEO if cases.fps else OVERLAYS)) if path.exists()]
+    writer.closing_lines += [f"Wrote {' and '.join(map(str, written))}."] * bool(written)
+    return writer
+
+
+@dataclass(frozen=True)
+class _Line:
+    resumable: ResumableScorer
+    writer: ScoresWriter
+    show: Show | None
+
+    def read(self, case: Case) -> Work:
+        work = self.resumable.look_up(case)
+        if not work.earlier:
+            # Only decoded here. The scorer reports a frame that cannot be read.
+            with suppress(InputError):
+                _ = case.image_sha256
+        return work
+
+    def predict(self, work: Work) -> Work:
+        if not work.earlier:
+            self.resumable.predictions(work)
+        return work
+
+    def write(self, work: Work) -> bool:
+        """Returns whether the models ran for this frame."""
+        scored = self.resumable.finish(work)
+        alarm = self.writer.add(scored).alarm
+
+        def draw() -> Frame | None:
+            with suppress(InputError):
+                return annotate(self.resumable.predictions(work), scored.judgement, alarm)
+            return None
+
+        if self.show:
+            shown = (
+                work.input_hash,
+                scored.key.image,
+                bool(scored.failures),
+                scored.judgement and scored.judgement.reason,
+            )
+            self.show(work.case, json_sha256(shown, alarm), draw, bool(work.earlier))
+        return bool(scored.rows and not work.earlier)

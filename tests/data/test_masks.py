@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
+from rbqe.data.masks.folder import MaskFolder, MaskOptions
 
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Prediction
 from rbqe.data.io.images import read_frame
 from rbqe.data.masks.binary import read_mask, read_truth, to_grid
-from rbqe.data.masks.folder import MaskFolder, MaskOptions
 from rbqe.data.masks.label_maps import parse_classes, read_classes
 from rbqe.data.pairing import index_files
 from tests.made_up_files import SIZE, dice, disc, save, save_all, soft

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from rbqe.experiment.evaluation.members import ModelMember
 
 from rbqe.core.console import command_line
 from rbqe.experiment.demo import run_demo
-from rbqe.experiment.evaluation.members import ModelMember
 from tests.phantom_sets import write_set
 
 

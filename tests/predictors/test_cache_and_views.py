@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageEnhance
+from rbqe.predictors.cache import PredictionCache
 from scipy import ndimage
 
 from rbqe import Prediction
 from rbqe.data.datasets.phantoms import phantom
-from rbqe.predictors.cache import PredictionCache
 from rbqe.predictors.processing.tta import photometric_views, view_masks
 
 FRAME, _ = phantom((1, 1), 0, 0)

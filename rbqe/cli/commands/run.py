@@ -1,5 +1,6 @@
 """`rbqe run`."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -8,14 +9,29 @@ import typer
 from rbqe.cli import options
 
 
+class KeptMasks(StrEnum):
+    ALL = "all"
+    FLAGGED = "flagged"
+    NONE = "none"
+
+
 def run(
     source: Annotated[Path, typer.Argument(help="An image, a folder of images, or a video file.", metavar="INPUT")],
-    primary: Annotated[str, typer.Option(help="The model to check, or its ready masks.", metavar="[NAME=]MODEL")],
-    referee: Annotated[list[str], typer.Option(help="Another model. Repeat for more.", metavar="[NAME=]MODEL")],
     out: Annotated[Path, typer.Option(help="The results folder. A stopped run resumes there.", metavar="DIR")],
+    bundle: Annotated[
+        Path | None, typer.Option(help="The models and the gate, as `rbqe fit` wrote them.", metavar="DIR")
+    ] = None,
+    primary: Annotated[
+        str | None, typer.Option(help="The model to check, or its precomputed masks.", metavar="[NAME=]MODEL")
+    ] = None,
+    referee: Annotated[
+        list[str] | None, typer.Option(help="Another model. Repeat for more.", metavar="[NAME=]MODEL")
+    ] = None,
     truth: options.Truth = None,
     groups: options.Groups = None,
     gate: options.GatePath = None,
+    masks: Annotated[KeptMasks, typer.Option(help="Which frames' masks to save.")] = KeptMasks.ALL,
+    no_overlays: Annotated[bool, typer.Option("--no-overlays", help="Write no overlays or annotated video.")] = False,
     dataset: options.Dataset = None,
     shard: options.Shard = None,
     boundary_tolerance: options.BoundaryTolerance = None,
@@ -23,19 +39,31 @@ def run(
         str | None,
         typer.Option(help="auto, torch, openvino, onnxruntime or cuda; by default the gate's.", metavar="NAME"),
     ] = None,
-    no_overlays: Annotated[bool, typer.Option("--no-overlays", help="Write no overlays or annotated video.")] = False,
+    plugins: options.Plugins = None,
     classes: options.Classes = None,
+    ignore: options.Ignore = None,
     soft: options.Soft = False,
     stretch: options.Stretch = False,
     prefer: options.Prefer = None,
 ) -> None:
-    """Run a model and its referees on frames or a video, and write scores, masks and overlays."""
-    from rbqe.data.masks.folder import MaskOptions
-    from rbqe.data.masks.label_maps import parse_classes
-    from rbqe.pipeline.request import plan_job
-    from rbqe.workflows.run import run_models
+    """Run a model and its referees on frames or videos, and write scores, verdicts, masks and overlays."""
+    from rbqe.data.masks.options import mask_options
+    from rbqe.pipeline.request import build_request
+    from rbqe.workflows.run import RunOutputs, run_input
 
-    reading = MaskOptions(classes=parse_classes(classes or []), soft=soft, stretch=stretch, prefer=prefer)
-    job = plan_job(primary, referee, truth, groups, gate, dataset, shard, boundary_tolerance, reading)
-    ledger = run_models(source, job, out, backend=backend, overlays=not no_overlays)
-    options.finish(ledger.summary(), ledger.failures)
+    request = build_request(
+        primary,
+        referee or [],
+        options=mask_options(classes=classes, ignore=ignore, soft=soft, stretch=stretch, prefer=prefer),
+        gate_path=gate,
+        bundle_path=bundle,
+        shard=shard,
+        boundary_tolerance=boundary_tolerance,
+        plugins=plugins or [],
+        truth=truth,
+        groups=groups,
+        dataset=dataset,
+        backend=backend,
+    )
+    writer = run_input(source, request, out, RunOutputs(masks.value, overlays=not no_overlays))
+    options.finish(writer.summary(), writer.notices.failures)

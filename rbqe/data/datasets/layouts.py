@@ -9,7 +9,7 @@ import numpy as np
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Frame, Mask
 from rbqe.data.datasets.known import ETIS, ETIS_GROUPS, KnownDataset, known_dataset, plain_name, sequence_group
-from rbqe.data.groups import read_groups
+from rbqe.data.groups import folder_groups, read_groups
 from rbqe.data.io.images import read_frame
 from rbqe.data.masks.binary import read_truth, to_grid
 from rbqe.data.pairing import index_frames, pair_files
@@ -143,4 +143,4 @@ def _groups(folder: Path, name: str, known: KnownDataset | None, images: Iterabl
         return read_groups(folder / GROUPS_FILE, images)
     if known:
         return {image: sequence_group(known, image.rpartition("/")[2]) for image in images}
-    return {image: f"{name}/{image.partition('/')[0]}" if "/" in image else "" for image in images}
+    return {image: group and f"{name}/{group}" for image, group in folder_groups(images).items()}

@@ -2,30 +2,36 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
 
 from omegaconf import DictConfig
 
-from rbqe import __version__
+from rbqe.core.cache import Cache, cache_key
 from rbqe.core.console import log
 from rbqe.core.errors import InputError, require_fraction
-from rbqe.core.hashing import file_sha256, json_sha256, short_hash
-from rbqe.core.machine import hardware, installed_versions
-from rbqe.data.datasets.layouts import Sample
+from rbqe.core.machine import installed_versions
+from rbqe.core.plural import counted
+from rbqe.data.datasets.layouts import Dataset
 from rbqe.data.datasets.selection import TestData
+from rbqe.data.masks.options import MaskOptions, mask_options
 from rbqe.experiment.configs import build, launch_folder, plain, require_seed
 from rbqe.experiment.evaluation.callback import AgreementCallback
-from rbqe.experiment.evaluation.measurements import Measurements
-from rbqe.experiment.evaluation.members import ModelMember
-from rbqe.experiment.evaluation.models import Lineup, Member, line_up
-from rbqe.experiment.evaluation.module import LineupModule, predict_samples
+from rbqe.experiment.evaluation.metrics import job_metrics
+from rbqe.experiment.evaluation.models import JobModels
+from rbqe.experiment.evaluation.module import ScoringModule, predict_cases
 from rbqe.experiment.outcome import Outcome
 from rbqe.experiment.tracking.job import log_job
 from rbqe.experiment.tracking.runs import Tracking, offline_folder
-from rbqe.scores.meta import ModelRecord, ScoresMeta, meta_path, relative_location
+from rbqe.pipeline.cases.inputs import dataset_cases
+from rbqe.pipeline.notices import Notices
+from rbqe.pipeline.scorer import SCORING_CODE, Scorer
+from rbqe.pipeline.sources.source import MaskSource
+from rbqe.scores.read import read_scores
+from rbqe.scores.write import write_csv
 from rbqe.signals.catalog import SIGNALS
 from rbqe.signals.descriptors import require_boundary_tolerance
+from rbqe.signals.plugins import own_signals_sha256
 from rbqe.training.lightning.setup import quieten_lightning
+from rbqe.workflows.score_datasets import dataset_writer
 
 LIBRARIES = ("rbqe", "torch", "lightning", "ultralytics", "transformers", "numpy", "scipy", "opencv-python-headless")
 
@@ -37,85 +43,66 @@ def evaluate_job(config: DictConfig, outcome: Outcome) -> None:
     seed = require_seed(config.seed)
     tracking: Tracking = build(config.logger)
     data: TestData = build(config.data).test_data()
-    lineup = line_up(config, data.datasets)
-    primary, referee = lineup.primary, lineup.referee
+    notices, options = Notices(), _mask_options(config)
+    notices.add(*filter(None, [config.profile.notice]), *data.notices, quietly=True)
+    models = JobModels(config, data.datasets, options, notices)
+    scorer = models.scorer()
+    benchmark, primary, referee = models.benchmark_referee(scorer.primary), scorer.primary, scorer.referees[0]
     log.info("%s, refereed by %s, at threshold %s", primary.name, referee.name, threshold)
     described = plain(config)
-    for role, member in (("primary", primary), ("referee", referee)):
-        described[role] |= {"name": member.name} | member.identity.model_dump(exclude={"trained_on", "settings"})
-    described["synthetic"] = _is_synthetic(lineup, data)
+    for role, model in (("primary", primary), ("referee", referee)):
+        described[role] |= {"name": model.name} | model.identity.model_dump(exclude={"trained_on", "settings", "probe"})
+    described["synthetic"] = any(each.synthetic for each in (*data.datasets, primary.identity, referee.identity))
     name = f"{referee.name} at {threshold}" + (" (synthetic)" if described["synthetic"] else "")
     with tracking.run(launch_folder(), name, config.sweep_id, "evaluate", described) as run:
         outcome.offline_runs = offline_folder(run)
-        cache = Path(config.cache_dir)
-        callback = AgreementCallback(lineup, outcome.folder, cache, threshold, seed, config.boundary_tolerance)
-        _measure(config, lineup, data, callback)
-        scores = outcome.folder / "scores.csv"
-        _meta(config, lineup, data, callback.measured, scores).save(meta_path(scores))
+        measured = _measure(scorer, benchmark, data.datasets, Cache(Path(config.cache_dir) / "scores"))
+        if measured.trained_on:
+            left_out = f"{measured.trained_on} frames are left out, because a model was trained or selected on them."
+            notices.add(left_out, quietly=True)
+        writer = dataset_writer(outcome.folder / "scores.csv", scorer, data.datasets, notices, options, seed)
+        benchmark_name = benchmark.name if benchmark else None
+        writer.meta |= {"benchmark_referee": benchmark_name, "versions": installed_versions(LIBRARIES)}
+        with writer.open():
+            for frame in measured.frames:
+                writer.add(frame)
+        scores = read_scores([writer.path])
+        metrics = job_metrics(scores, threshold, benchmark_name, Path(config.cache_dir))
+        write_csv(outcome.folder / "metrics.csv", list(metrics.columns), metrics.to_dict("records"))
         if run is not None:
-            log_job(run, callback.scores, callback.metrics, threshold, tracking.share_names)
+            log_job(run, scores, metrics, threshold, tracking.share_names)
+    if notices.failures:
+        outcome.error = f"{counted(notices.failures, 'failure')} left frames out of the results, as told above."
 
 
-def _measure(config: DictConfig, lineup: Lineup, data: TestData, callback: AgreementCallback) -> None:
-    samples = _covered(lineup, data)
-    if not samples:
-        raise InputError(f"No test frame has a mask of both {lineup.primary.name} and {lineup.referee.name}.")
-    members = [(member.name, member.key) for member in (lineup.primary, lineup.referee, lineup.benchmark) if member]
-    files = [(sample.dataset, sample.image, sample.group, *map(file_sha256, sample.paths)) for sample in samples]
-    key = json_sha256(__version__, list(SIGNALS), members, files, config.boundary_tolerance, config.tta)
-    path = callback.cache / "scores" / f"{short_hash(key)}.rows"
-    if cached := Measurements.cached(path):
-        callback.conclude(cached)
-    else:
-        predict_samples(LineupModule(lineup, config.tta), samples, callback)
-        callback.measured.save(path)
+def _mask_options(config: DictConfig) -> MaskOptions:
+    return mask_options(**plain(config).get("masks") or {})
 
 
-def _covered(lineup: Lineup, data: TestData) -> Sequence[Sample]:
-    samples = (sample for dataset in data.datasets for sample in dataset.samples)
-    return [sample for sample in samples if lineup.primary.covers(sample) and lineup.referee.covers(sample)]
-
-
-def _is_synthetic(lineup: Lineup, data: TestData) -> bool:
-    models = lineup.primary.identity, lineup.referee.identity
-    return any(dataset.synthetic for dataset in data.datasets) or any(model.synthetic for model in models)
-
-
-def _meta(config: DictConfig, lineup: Lineup, data: TestData, measured: Measurements, scores: Path) -> ScoresMeta:
-    notices = [*filter(None, [config.profile.notice]), *data.notices, *lineup.notices]
-    if measured.trained_on:
-        notices.append(f"{measured.trained_on} frames are left out, because a model was trained or selected on them.")
-    for member in (lineup.primary, lineup.referee):
-        if lacking := sum(not member.covers(sample) for dataset in data.datasets for sample in dataset.samples):
-            notices.append(f"{member.name} has no mask for {lacking} frames, which are left out.")
-    members: dict[Literal["primary", "referee"], Member] = {"primary": lineup.primary, "referee": lineup.referee}
-    records = [
-        ModelRecord(
-            name=member.name,
-            role=role,
-            seed=config.seed,
-            coupled=member.coupled,
-            identity=member.identity,
-            seconds_per_frame=measured.median_seconds(role),
-            tta_seconds_per_frame=measured.median_seconds("tta") if role == "primary" else None,
-            **_whereabouts(member, scores),
-        )
-        for role, member in members.items()
+def _measure(
+    scorer: Scorer, benchmark: MaskSource | None, datasets: Sequence[Dataset], cache: Cache
+) -> AgreementCallback:
+    models = [scorer.primary, *scorer.referees]
+    covered = [
+        (case, cases.fingerprint(case))
+        for cases in map(dataset_cases, datasets)
+        for case in cases.read(range(len(cases.images)))
+        if all(model.covers(case) for model in models)
     ]
-    return ScoresMeta(
-        synthetic=_is_synthetic(lineup, data),
-        boundary_tolerance=config.boundary_tolerance,
-        benchmark_referee=lineup.benchmark.name if lineup.benchmark else None,
-        models=records,
-        frames={dataset.name: relative_location(dataset.frames, scores) for dataset in data.datasets},
-        truths={dataset.name: relative_location(dataset.truths, scores) for dataset in data.datasets},
-        notices=notices,
-        versions=installed_versions(LIBRARIES),
-        hardware=hardware(),
-    )
-
-
-def _whereabouts(member: Member, scores: Path) -> dict[str, Any]:
-    if isinstance(member, ModelMember):
-        return {"cache": relative_location(member.cache.folder, scores)}
-    return {"masks": {dataset: relative_location(folder, scores) for dataset, folder in member.folders.items()}}
+    if not covered:
+        raise InputError(f"No test frame has a mask of both {' and '.join(model.name for model in models)}.")
+    sources = [source for source in (*models, scorer.truth, benchmark) if source]
+    inputs = [(case.key, content, [source.input_hash(case) for source in sources]) for case, content in covered]
+    settings = [source.name for source in sources], scorer.boundary_tolerance, scorer.views, list(SIGNALS)
+    name = f"{cache_key(inputs, settings, own_signals_sha256(), code=(*SCORING_CODE, 'experiment/evaluation'))}.rows"
+    callback = AgreementCallback()
+    if state := cache.get_json(name):
+        callback.load_state_dict(state)
+    else:
+        predict_cases(ScoringModule(scorer, benchmark), [case for case, _ in covered], callback)
+        # A frame that failed is tried again by the next job.
+        if not any(frame.failures for frame in callback.frames):
+            cache.put_json(name, callback.state_dict())
+    if not callback.frames:
+        raise InputError("The models were trained or selected on every frame of the test data. Test on other data.")
+    return callback

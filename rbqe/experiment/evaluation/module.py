@@ -1,57 +1,51 @@
-"""The Lightning adapter that runs any predictors under a `Trainer`."""
+"""The Lightning adapter that runs the scorer under a `Trainer`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from rbqe.core.console import progress
-from rbqe.core.hashing import pixels_sha256, short_hash
-from rbqe.data.datasets.layouts import Sample
-from rbqe.experiment.evaluation.members import LoadedFrame, ModelMember
-from rbqe.experiment.evaluation.models import Lineup
-from rbqe.predictors.cache import TimedPrediction
+from rbqe.core.errors import InputError
+from rbqe.core.hashing import short_hash
+from rbqe.core.prediction import merge_classes
+from rbqe.pipeline.cases.case import Case
+from rbqe.pipeline.scorer import ScoredFrame, Scorer
+from rbqe.pipeline.sources.source import MaskSource
 from rbqe.training.lightning.setup import single_machine
 
 
-@dataclass(frozen=True)
-class Opinions:
-    loaded: LoadedFrame
-    primary: TimedPrediction
-    referee: TimedPrediction
-    tta: dict[str, float]
-    in_benchmark: bool | None
-
-
-class LineupModule(LightningModule):
+class ScoringModule(LightningModule):
     """Predictors choose their own device and precision, so Lightning moves nothing."""
 
-    def __init__(self, lineup: Lineup, tta: bool) -> None:
+    def __init__(self, scorer: Scorer, benchmark: MaskSource | None) -> None:
         super().__init__()
-        self.lineup, self.tta = lineup, tta
-        self.trained_on = {*lineup.primary.identity.trained_on, *lineup.referee.identity.trained_on}
+        self.scorer, self.benchmark = scorer, benchmark and Scorer(benchmark, [], verdict_only=True)
+        self.trained_on = {seen for model in (scorer.primary, *scorer.referees) for seen in model.identity.trained_on}
 
     def transfer_batch_to_device(self, batch: Any, *_: Any) -> Any:
         return batch
 
-    def predict_step(self, sample: Sample, _: int) -> Opinions | tuple[()]:
+    def predict_step(self, case: Case, _: int) -> ScoredFrame | tuple[()]:
         """Nothing for a frame that either model has learnt from."""
-        frame, truth = sample.read()
-        loaded, lineup = LoadedFrame(sample, frame, truth, pixels_sha256(frame)), self.lineup
-        if short_hash(loaded.sha256) in self.trained_on:
-            return ()
-        primary = lineup.primary.predict(loaded)
-        referee = lineup.referee.predict(loaded, primary.prediction)
-        tta, in_benchmark = {}, None
-        if self.tta and isinstance(lineup.primary, ModelMember):
-            tta = lineup.primary.tta(loaded, primary.prediction)
-        if lineup.benchmark:
-            in_benchmark = not (primary.prediction.empty and lineup.benchmark.predict(loaded).prediction.empty)
-        return Opinions(loaded, primary, referee, tta, in_benchmark)
+        # The scorer reports a frame that cannot be read.
+        with suppress(InputError):
+            if short_hash(case.image_sha256) in self.trained_on:
+                return ()
+        scored = self.scorer.score(case)
+        if self.benchmark and scored.rows:
+            in_benchmark = not scored.rows[0]["primary_empty"]
+            if not in_benchmark:
+                found = self.benchmark.predict(case)
+                scored.failures += found.failures
+                in_benchmark = found.primary is None or not merge_classes(found.primary).empty
+            scored.rows = [row | {"in_benchmark": in_benchmark} for row in scored.rows]
+        return scored
 
 
-def predict_samples(module: LineupModule, samples: Sequence[Sample], callback: Callback) -> None:
+def predict_cases(module: ScoringModule, cases: Sequence[Case], callback: Callback) -> None:
     trainer = Trainer(
         accelerator="cpu",
         devices=1,
@@ -62,18 +56,19 @@ def predict_samples(module: LineupModule, samples: Sequence[Sample], callback: C
         enable_checkpointing=False,
         inference_mode=False,
     )
-    title = f"{module.lineup.primary.name} and {module.lineup.referee.name}"
-    trainer.predict(module, _Samples(samples, title), return_predictions=False)
+    title = " and ".join(source.name for source in (module.scorer.primary, *module.scorer.referees))
+    trainer.predict(module, _Loader(cases, title), return_predictions=False)
 
 
-class _Samples:
+class _Loader:
     """Lightning would take a plain list for a list of loaders."""
 
-    def __init__(self, samples: Sequence[Sample], title: str) -> None:
-        self.samples, self.title = samples, title
+    def __init__(self, cases: Sequence[Case], title: str) -> None:
+        self.cases, self.title = cases, title
 
     def __len__(self) -> int:
-        return len(self.samples)
+        return len(self.cases)
 
-    def __iter__(self) -> Iterator[Sample]:
-        return progress(self.samples, self.title, len(self.samples))
+    def __iter__(self) -> Iterator[Case]:
+        # Copies, so that a frame's pixels go when it is done.
+        return progress(map(replace, self.cases), self.title, len(self.cases))

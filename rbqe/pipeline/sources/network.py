@@ -1,108 +1,106 @@
-"""The models of `rbqe run`: loaded networks, and folders of ready masks."""
+"""A model as a source of masks, whoever wrote it."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
+import inspect
+from collections.abc import Callable, Hashable, Mapping
+from time import perf_counter
+from typing import Any, TypeAlias
 
-from rbqe.core.console import log
-from rbqe.core.errors import InputError
-from rbqe.core.hashing import file_sha256, json_sha256
+import numpy as np
+
+from rbqe.core.errors import InputError, RbqeError
+from rbqe.core.geometry import Grid
 from rbqe.core.identity import ModelIdentity, identity_of
-from rbqe.core.prediction import is_coupled
-from rbqe.data.io.images import IMAGE_SUFFIXES
-from rbqe.data.masks.folder import MaskFolder
-from rbqe.pipeline.cases import Incoming
-from rbqe.pipeline.monitor import check_gate
-from rbqe.pipeline.request import Job
-from rbqe.pipeline.scorer import Answers, Asker, FrameError, Model, require_independent
-from rbqe.pipeline.sources.precomputed import Partners
-from rbqe.pipeline.writers.scores import Ledger
+from rbqe.core.prediction import Frame, Masks, Prediction, as_prediction, is_coupled, merge_classes
+from rbqe.data.masks.binary import same_aspect, to_grid
+from rbqe.data.masks.label_maps import Classes
+from rbqe.pipeline.cases.case import Case
+from rbqe.pipeline.sources.source import MaskSource, SourceOutput
+from rbqe.predictors.processing.tta import view_masks
+from rbqe.signals.tta import tta_signals
 
-_WEIGHT_SUFFIXES = {".safetensors", ".pt", ".pth", ".bin", ".onnx", ".ckpt"}
+Model: TypeAlias = Callable[..., Any]
+"""Maps an RGB uint8 frame to a `Prediction`, a mask, probabilities, a label map, or a dict of masks by class."""
 
 
-class Models:
-    def __init__(self, job: Job, images: Sequence[str], part: range, ledger: Ledger, backend: str | None) -> None:
-        self._job, self._ask = job, Asker()
-        self._ready = {
-            name: Partners(MaskFolder(path, "prediction", job.reading), images)
-            for name, path in job.models.items()
-            if is_mask_folder(path)
-        }
-        for name, partners in self._ready.items():
-            partners.report(name, images, part, ledger)
-        self._networks = {
-            name: _load(path, backend or _usual_backend(job, name))
-            for name, path in job.models.items()
-            if name not in self._ready
-        }
-        self.identities = {name: identity_of(self._networks.get(name)) for name in job.models}
-        self.coupled = [name for name, network in self._networks.items() if is_coupled(network)]
-        self._check(ledger)
+class ModelError(RbqeError):
+    """A model failed on one frame. It may work on the next."""
 
-    def is_network(self, name: str) -> bool:
-        return name in self._networks
 
-    def stamp(self, incoming: Incoming) -> str:
-        """A hash of all that a frame's masks and signals depend on, but for the networks."""
-        hashes = {}
-        for name, partners in self._ready.items():
-            if file := partners.file(incoming.position):
-                with suppress(OSError):
-                    hashes[name] = file_sha256(file.path), file.reader
-        return json_sha256(incoming.scored.key.image_sha256, hashes, self._job.boundary_tolerance)
+class NetworkSource(MaskSource):
+    runs_on_frames = True
 
-    def answer(self, incoming: Incoming) -> Answers | None:
-        """None where the frame has nothing to be scored by. A failure is noted on the frame."""
-        if incoming.pixels is None:
-            return None
-        models = self._networks | self._ready_masks(incoming, incoming.pixels.shape[:2])
-        referees = {name: models[name] for name in self._job.referees if name in models}
-        if self._job.primary not in models or not referees:
-            return None
+    def __init__(
+        self, name: str, model: Model, classes: Classes | None = None, identity: ModelIdentity | None = None
+    ) -> None:
+        if not callable(model):
+            raise InputError(f"A model must be callable, as from rbqe.load_predictor(path), but is {model!r}.")
+        self.name, self.model, self.classes = name, model, classes or {}
+        self.identity = identity or identity_of(model)
+        self.coupled = is_coupled(model)
+        self.concurrent = bool(getattr(model, "concurrent", False)) and not self.coupled
+        # rbqe's own predictors neither draw on their frame nor reuse their arrays. Any other model may do both.
+        self._trusted = type(model).__module__.startswith("rbqe.predictors.")
+
+    def masks(self, case: Case, grid: Grid | None, primary: Masks | None = None) -> SourceOutput:
+        frame, start = case.frame, perf_counter()
+        prompt = [merge_classes(primary).copy()] if self.coupled and primary else []
+        return SourceOutput(self.predict(frame, *prompt), perf_counter() - start)
+
+    def predict(self, frame: Frame, *prompt: Prediction) -> Masks:
+        """One pass of the model, checked and on the frame's grid."""
         try:
-            return self._ask(incoming.pixels, models[self._job.primary], referees)
-        except FrameError as error:
-            incoming.scored.failures.append(f"{incoming.scored.key.image}: {error}")
-            return None
+            if self.classes and getattr(self.model, "many_classes", False):
+                output = self.model.classes(frame, self.classes)  # type: ignore[attr-defined]
+            else:
+                output = self.model(frame if self._trusted else frame.copy(), *prompt)
+            return {name: self._checked(value, frame) for name, value in self._by_class(output).items()}
+        except Exception as error:  # It may be a user's own code.
+            raise ModelError(error if isinstance(error, RbqeError) else f"{type(error).__name__}: {error}") from error
 
-    def _ready_masks(self, incoming: Incoming, size: tuple[int, ...]) -> dict[str, Model]:
-        ready: dict[str, Model] = {}
-        for name, partners in self._ready.items():
-            if (file := partners.file(incoming.position)) and (mask := file.mask(size, incoming.scored)):
-                ready[name] = lambda _, mask=mask: mask
-        return ready
+    def view_signals(self, case: Case, own: Masks) -> tuple[dict[str, dict[str, float]], float]:
+        start, signals = perf_counter(), {}
+        passes: dict[bytes, Masks] = {}
 
-    def _check(self, ledger: Ledger) -> None:
-        job, primary = self._job, self._networks.get(self._job.primary)
-        if job.primary in self.coupled:
-            raise InputError(f"{job.primary} needs another model's mask as its prompt, so it can only be a referee.")
-        if primary:
-            require_independent(primary, {name: self._networks[name] for name in job.referees if self.is_network(name)})
-        for name, identity in self.identities.items():
-            log.info("%s: %s", name, identity.origin if self.is_network(name) else "ready masks")
-            if identity.stand_in:
-                ledger.notice(f"{name} has stand-in weights: {identity.origin}.")
-            if identity.synthetic:
-                ledger.notice(f"{name} was trained on SYNTHETIC data. Its masks say nothing about real frames.")
-        if job.gate:
-            for caveat in check_gate(job.gate, primary, {name: self._networks.get(name) for name in job.referees}):
-                ledger.notice(caveat)
+        def of_class(name: str, view: Frame) -> Prediction:
+            # All classes share each view's pass.
+            key = view.tobytes() if len(own) > 1 else b""
+            if not key or key not in passes:
+                passes[key] = self.predict(view)
+            return passes[key][name]
 
+        for name, prediction in own.items():
+            views = view_masks(lambda view, name=name: of_class(name, view), case.frame, prediction.mask)  # type: ignore[misc]
+            signals[name] = tta_signals(views)
+        return signals, perf_counter() - start
 
-def is_mask_folder(path: Path) -> bool:
-    """A model's folder may hold plots too, so it is the weights that tell."""
-    suffixes = {file.suffix.lower() for file in path.rglob("[!.]*")} if path.is_dir() else set()
-    return bool(suffixes & IMAGE_SUFFIXES) and not suffixes & _WEIGHT_SUFFIXES
+    def twin_marks(self) -> set[Hashable]:
+        model = self.model
+        # Each look-up of a method makes a new object.
+        itself = (id(model.__self__), id(model.__func__)) if inspect.ismethod(model) else id(model)
+        return {itself, self.identity.weights_sha256} - {None}
 
+    def _by_class(self, output: Any) -> Mapping[str, Any]:
+        if isinstance(output, Mapping):
+            if missing := [name for name in self.classes if name not in output]:
+                raise InputError(f"It gave no mask for the class {missing[0]!r}.")
+            if not output:
+                raise InputError("It gave no mask for any class.")
+            return {str(name): output[name] for name in self.classes or output}
+        labels = {label for listed in self.classes.values() for label in listed}
+        if labels and not isinstance(output, Prediction):
+            array = np.asarray(output)
+            # A mask of 0 and 255 is no label map, unless 255 is a class.
+            if array.dtype.kind in "iu" and (array.max() != 255 or 255 in labels):
+                return {name: np.isin(array, listed) for name, listed in self.classes.items()}
+        return {next(iter(self.classes)) if len(self.classes) == 1 else "": output}
 
-def _usual_backend(job: Job, name: str) -> str:
-    """A gate holds only on the backend that it was calibrated on."""
-    known = {job.primary: job.gate.models.primary} | job.gate.models.referees if job.gate else {}
-    return known.get(name, ModelIdentity()).backend or "auto"
-
-
-def _load(path: Path, backend: str) -> Model:
-    from rbqe.predictors import loading
-
-    return loading.load_predictor(path, backend)
+    def _checked(self, value: Any, frame: Frame) -> Prediction:
+        prediction = as_prediction(value) if self._trusted else as_prediction(value).copy()
+        if fault := prediction.fault:
+            raise InputError(fault)
+        if prediction.mask.ndim != 2 or not same_aspect(prediction.mask.shape, frame.shape):
+            raise InputError(
+                f"Its mask has shape {prediction.mask.shape}, but the frame has {frame.shape[:2]}. "
+                "Undo any padding or stretching before you return it."
+            )
+        return to_grid(prediction, frame.shape[:2], self.name)

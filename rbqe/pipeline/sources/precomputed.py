@@ -1,66 +1,82 @@
-"""Each frame's file in a folder of masks, and what is left over on either side."""
+"""Stored masks as a source, in any format that rbqe reads."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
+from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.core.prediction import Prediction
-from rbqe.data.masks.binary import to_grid
-from rbqe.data.masks.folder import MaskFolder, MaskReader, merge_layers
-from rbqe.pipeline.writers.scores import Ledger, Scored
+from rbqe.core.geometry import Grid
+from rbqe.core.hashing import json_sha256
+from rbqe.core.prediction import Masks, Prediction
+from rbqe.data.masks.mask_set import MaskSet
+from rbqe.pipeline.cases.case import Case
+from rbqe.pipeline.notices import Notices
+from rbqe.pipeline.sources.source import MaskSource, SourceOutput
 
 
-@dataclass(frozen=True)
-class MaskFile:
-    folder: Path
-    name: str
-    reader: MaskReader
+class PrecomputedSource(MaskSource):
+    """Each data set has its own masks, since file names repeat across data sets."""
 
-    @property
-    def path(self) -> Path:
-        return self.folder / self.name
+    def __init__(self, name: str, sets: Mapping[str, MaskSet], images: Mapping[str, Sequence[str]]) -> None:
+        self.name, self.sets = name, sets
+        self._entries = {dataset: masks.match(images[dataset]) for dataset, masks in sets.items()}
+        for dataset, masks in sets.items():
+            if masks.entries and images[dataset] and not self._entries[dataset]:
+                raise InputError(
+                    f"No file in {masks.path} has the name of a frame. It holds {next(iter(masks.entries.values()))!r}, "
+                    f"where a name such as {images[dataset][0]!r} is needed. Give the folder one level up or down, "
+                    "or rename the files."
+                )
 
-    def layers(self, size: tuple[int, ...] | None, scored: Scored) -> dict[str, Prediction] | None:
-        """Each class on the grid `size`, or on its own. A failure or a resizing is noted on the frame."""
-        try:
-            own = self.reader.layers(self.path)
-            grid = next(iter(own.values())).mask.shape
-            if size in (None, grid):
-                return own
-            stretch = self.reader.reading.stretch
-            fitted = {name: to_grid(layer, size or grid, self.path, stretch=stretch) for name, layer in own.items()}
-        except InputError as error:
-            scored.failures.append(str(error))
-            return None
-        scored.resized.add(self.folder)
-        return fitted
+    def covers(self, case: Case) -> bool:
+        return self.has(case.dataset, case.image)
 
-    def mask(self, size: tuple[int, ...], scored: Scored) -> Prediction | None:
-        layers = self.layers(size, scored)
-        return merge_layers(layers) if layers else None
+    def has(self, dataset: str, image: str) -> bool:
+        return dataset in self.sets and (self.sets[dataset].absent_is_empty or image in self._entries[dataset])
 
+    def masks(self, case: Case, grid: Grid | None, primary: Masks | None = None) -> SourceOutput:
+        stored, entry = self.sets[case.dataset], self._entries[case.dataset].get(case.image)
+        if entry is None:
+            if grid is None:
+                raise InputError(f"{stored.path} has no entry for {case.image}, so the size of its mask is unknown.")
+            empty = Prediction(np.zeros(grid.shape, dtype=bool), geometry=grid.geometry)
+            return SourceOutput(dict.fromkeys(stored.options.classes or [""], empty))
+        own = stored.read(entry, grid)
+        if grid is None or next(iter(own.values())).grid == grid:
+            return SourceOutput(own)
+        return SourceOutput({name: stored.on_grid(mask, grid, entry) for name, mask in own.items()}, resized=True)
 
-class Partners:
-    """Holds one short string for each frame, so that memory hardly grows with the folder."""
+    def input_hash(self, case: Case) -> str:
+        if entry := self._entries.get(case.dataset, {}).get(case.image):
+            # An unreadable file is reported when its mask is read.
+            with suppress(OSError):
+                stored = self.sets[case.dataset]
+                return json_sha256(stored.fingerprint(entry), stored.options.model_dump(), stored.reading)
+        return ""
 
-    def __init__(self, masks: MaskFolder, images: Sequence[str]) -> None:
-        self.folder, self._reader = masks.folder, masks.reader
-        found = masks.names().match(images)
-        if not found:
-            raise InputError(
-                f"No file in {self.folder} has the name of a frame: it holds {next(iter(masks.files.values()))!r}, "
-                f"where a name such as {images[0]!r} is needed. Give the folder one level up or down, or rename them."
-            )
-        self._names = [masks.files[found[image]] if image in found else None for image in images]
-        taken = set(found.values())
-        self._unpaired = [file for name, file in masks.files.items() if name not in taken]
+    def locations(self) -> dict[str, Path]:
+        return {dataset: masks.path for dataset, masks in self.sets.items()}
 
-    def file(self, position: int) -> MaskFile | None:
-        name = self._names[position] if position < len(self._names) else None
-        return None if name is None else MaskFile(self.folder, name, self._reader)
+    def twin_marks(self) -> set[Hashable]:
+        return {masks.path.resolve() for masks in self.sets.values()}
 
-    def report(self, owner: str, images: Sequence[str], part: range, ledger: Ledger) -> None:
-        missing = [images[position] for position in part if self._names[position] is None]
-        ledger.left_out(missing, f"of the frames had no mask from {owner}")
-        ledger.left_out(self._unpaired, f"of the files of {owner} had no partner")
+    def describe(self, notices: Notices) -> None:
+        """Say how the masks are read."""
+        for stored in self.sets.values():
+            if stored.reading:
+                log.info("%s: %s", self.name, stored.reading)
+            notices.add(*stored.notices)
+
+    def report(self, dataset: str, images: Sequence[str], notices: Notices) -> None:
+        """Say how the masks are read, which of `images` have none, and which masks have no frame."""
+        self.describe(notices)
+        stored, entries = self.sets[dataset], self._entries[dataset]
+        if not stored.absent_is_empty:
+            missing = [image for image in images if image not in entries]
+            notices.left_out(missing, f"of the frames had no mask from {self.name}")
+        taken = set(entries.values())
+        unpaired = [file for name, file in stored.entries.items() if name not in taken]
+        notices.left_out(unpaired, f"of the files of {self.name} had no partner")

@@ -1,10 +1,8 @@
 """An alarm that one odd frame neither raises nor ends, and the stretches of video that raised it."""
 
-import math
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
-from rbqe.core.errors import InputError
 from rbqe.gate.verdicts import REVIEW, Judgement
 
 WINDOW_SECONDS = 0.3
@@ -41,12 +39,10 @@ class Alarm:
     """On once more than half of the latest frames went to review, and off once at most a fifth of them did."""
 
     def __init__(self, fps: float) -> None:
-        if not (isinstance(fps, int | float) and 0 < fps < math.inf):
-            raise InputError(f"fps must be the number of frames a second, such as 25, but is {fps!r}.")
         self.on = False
         self.events: list[Event] = []
         """The last one still grows while the alarm is on."""
-        self._fps, self._window = fps, max(SHORTEST_WINDOW, round(WINDOW_SECONDS * fps))
+        self.fps, self._window = fps, max(SHORTEST_WINDOW, round(WINDOW_SECONDS * fps))
         self._flagged: deque[tuple[int, float, str]] = deque()
 
     def update(self, judgement: Judgement, frame: int, time_s: float) -> bool:
@@ -71,5 +67,5 @@ class Alarm:
 
     def _extend(self, frame: int, time_s: float, reason: str) -> None:
         event = self.events[-1]
-        event.last_frame, event.end_s = frame, round(time_s + 1 / self._fps, 6)
+        event.last_frame, event.end_s = frame, round(time_s + 1 / self.fps, 6)
         event.reasons[reason] += 1

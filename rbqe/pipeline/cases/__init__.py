@@ -1,0 +1,1 @@
+"""The frames or volumes that a command scores."""

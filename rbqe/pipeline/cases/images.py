@@ -1,0 +1,55 @@
+"""Cases that are image files."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from rbqe.core.errors import InputError
+from rbqe.core.hashing import file_sha256
+from rbqe.core.prediction import Frame
+from rbqe.data.io.images import IMAGE_SUFFIXES, read_frame
+from rbqe.data.masks.options import MaskOptions
+from rbqe.data.pairing import Names, index_names
+from rbqe.pipeline.cases.case import Case, Cases
+from rbqe.pipeline.notices import Notices
+
+
+class ImageCases(Cases):
+    def __init__(
+        self, dataset: str, files: Mapping[str, Path], location: Path, read: Callable[[Path], Frame] = read_frame
+    ) -> None:
+        super().__init__(dataset, list(files), location)
+        self._files, self._read = files, read
+
+    def case(self, position: int) -> Case:
+        case = super().case(position)
+        case.read = partial(self._read, self._files[case.image])
+        return case
+
+    def fingerprint(self, case: Case) -> str:
+        # An unreadable file is reported when its frame is read.
+        with suppress(OSError):
+            return file_sha256(self._files[case.image])
+        return ""
+
+
+def open_images(path: Path, dataset: str, options: MaskOptions, notices: Notices) -> ImageCases:
+    """One image, or all in a folder but the masks that lie beside them."""
+    if not path.is_dir():
+        return ImageCases(dataset, {path.stem: path}, path)
+    if not (files := index_names(path, options.prefer)):
+        raise InputError(
+            f"{path} holds no image. The formats are {', '.join(sorted(IMAGE_SUFFIXES))}. "
+            "For videos, give the files themselves."
+        )
+    images = Names(files, path, "frame").own()
+    note_passed_over(files, images, notices)
+    return ImageCases(dataset, {image: path / files[image] for image in images}, path)
+
+
+def note_passed_over(files: Mapping[str, str], images: list[str], notices: Notices) -> None:
+    """Name the files that gave way to another of the same name, as `1_gt` does to `1_pred`."""
+    kept = set(images)
+    others = [file for name, file in files.items() if name not in kept]
+    notices.left_out(others, "of the files were passed over for one of the same name that suits better")

@@ -1,0 +1,57 @@
+"""A cache around a network, which the jobs of a sweep share."""
+
+from collections.abc import Hashable
+from pathlib import Path
+
+from filelock import FileLock
+
+from rbqe.core.cache import Cache, cache_key
+from rbqe.core.geometry import Grid
+from rbqe.core.prediction import Masks
+from rbqe.pipeline.cases.case import Case
+from rbqe.pipeline.sources.network import NetworkSource
+from rbqe.pipeline.sources.source import MaskSource, SourceOutput
+from rbqe.scores.cached_masks import get_masks, put_masks
+
+_CODE = ("predictors", "core/prediction.py", "pipeline/sources/network.py", "data/masks/binary.py")
+_LIBRARIES = ("torch", "openvino", "onnxruntime", "opencv-python-headless", "transformers", "ultralytics")
+
+
+class CachedSource(MaskSource):
+    """Runs a network once for each distinct frame."""
+
+    runs_on_frames = True
+
+    def __init__(self, network: NetworkSource, root: Path, *also_depends_on: object) -> None:
+        """Beside its identity, a coupled network depends on the primary, and a user's own on its settings."""
+        self.name, self.identity, self.coupled = network.name, network.identity, network.coupled
+        described = self.identity.model_dump(include={"family", "weights_sha256", "settings", "backend"})
+        self.key = cache_key(described, network.classes, also_depends_on, code=_CODE, libraries=_LIBRARIES)
+        self._network, self._cache = network, Cache(root / "predictions" / self.key)
+        self.cache_folder = self._cache.folder
+
+    def masks(self, case: Case, grid: Grid | None, primary: Masks | None = None) -> SourceOutput:
+        with self._turn():
+            if cached := get_masks(self._cache, case.image_sha256):
+                return SourceOutput(*cached)
+            output = self._network.masks(case, grid, primary)
+            put_masks(self._cache, case.image_sha256, output.masks, output.seconds or 0.0)
+            return output
+
+    def view_signals(self, case: Case, own: Masks) -> tuple[dict[str, dict[str, float]], float]:
+        name = f"{cache_key(case.image_sha256, code=['signals/tta.py'])}.views"
+        with self._turn():
+            if (found := self._cache.get_json(name)) is None:
+                self._cache.put_json(name, found := self._network.view_signals(case, own))
+            return found[0], found[1]
+
+    def input_hash(self, case: Case) -> str:
+        return self.key
+
+    def twin_marks(self) -> set[Hashable]:
+        return self._network.twin_marks() | {self.key}
+
+    def _turn(self) -> FileLock:
+        """Jobs that run at once take turns at a model, so that none runs a frame that another just has."""
+        self._cache.folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(self._cache.folder / ".lock")

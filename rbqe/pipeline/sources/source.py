@@ -1,0 +1,54 @@
+"""What the scorer asks of anything that gives masks."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from pathlib import Path
+
+from rbqe.core.geometry import Grid
+from rbqe.core.identity import ModelIdentity
+from rbqe.core.prediction import Masks
+from rbqe.pipeline.cases.case import Case
+
+
+@dataclass(frozen=True, eq=False)
+class SourceOutput:
+    masks: Masks
+    seconds: float | None = None
+    """What a network took for them."""
+    resized: bool = False
+
+
+class MaskSource:
+    """Gives a case's masks by class. Where it cannot, it raises an `RbqeError` that says why."""
+
+    name: str
+    identity = ModelIdentity()
+    coupled = False
+    """It is prompted by the primary's masks."""
+    concurrent = False
+    """It gains from running in another thread, beside the primary."""
+    runs_on_frames = False
+    cache_folder: Path | None = None
+
+    def masks(self, case: Case, grid: Grid | None, primary: Masks | None = None) -> SourceOutput:
+        """The masks on `grid`, or on their own where that is None. Only a coupled source reads `primary`."""
+        raise NotImplementedError
+
+    def covers(self, case: Case) -> bool:
+        return True
+
+    def view_signals(self, case: Case, own: Masks) -> tuple[dict[str, dict[str, float]], float]:
+        """Each class's signals under test-time augmentation, and the seconds that the further passes took."""
+        raise NotImplementedError
+
+    def input_hash(self, case: Case) -> str:
+        """A hash of what its masks for this case depend on, beside the frame and its identity."""
+        return ""
+
+    def locations(self) -> dict[str, Path]:
+        """For each data set, where its masks are stored."""
+        return {}
+
+    def twin_marks(self) -> set[Hashable]:
+        """Two sources that share one of these are the same model."""
+        return set()

@@ -1,0 +1,51 @@
+"""The masks that `rbqe run` saves."""
+
+import zlib
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from rbqe.core.prediction import Masks, Prediction
+from rbqe.data.io.images import write_image
+from rbqe.data.masks.binary import read_mask
+from rbqe.pipeline.cases.case import Case
+
+Receipt = dict[str, dict[str, int]]
+"""The checksum of each saved file, by model and class."""
+
+
+class SavedMasks:
+    """`<model>/<image>.png`, or with classes `<model>/<class>/<image>.png`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def save(self, case: Case, models: Mapping[str, Masks]) -> Receipt:
+        return {
+            model: {name: self._write(self._path(model, name, case), masks[name]) for name in masks}
+            for model, masks in models.items()
+        }
+
+    def load(self, case: Case, receipt: Receipt) -> dict[str, Masks]:
+        return {
+            model: {name: read_mask(self._path(model, name, case)) for name in names}
+            for model, names in receipt.items()
+        }
+
+    def are_intact(self, case: Case, receipt: Receipt) -> bool:
+        with suppress(OSError):
+            files = ((self._path(model, name, case), crc) for model in receipt for name, crc in receipt[model].items())
+            return all(zlib.crc32(path.read_bytes()) == crc for path, crc in files)
+        return False
+
+    def remove(self, case: Case, receipt: Receipt) -> None:
+        for model, names in receipt.items():
+            for name in names:
+                self._path(model, name, case).unlink(missing_ok=True)
+
+    def _path(self, model: str, class_name: str, case: Case) -> Path:
+        return self.folder / model / class_name / f"{case.image}.png"
+
+    def _write(self, path: Path, prediction: Prediction) -> int:
+        write_image(path, prediction.mask)
+        return zlib.crc32(path.read_bytes())

@@ -1,0 +1,65 @@
+"""The counts and means that a scoring command prints at its end."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from statistics import median
+
+from rbqe.core.plural import counted
+from rbqe.gate.verdicts import VERDICT_OF
+from rbqe.pipeline.scorer import ScoredFrame
+
+
+class Tally:
+    def __init__(self, classes: Collection[str]) -> None:
+        self.frames = self.scored = 0
+        self._worst_of_several, self._unseen_classes = len(classes) > 1, set(classes)
+        self._reasons: Counter[str] = Counter()
+        self._resized: Counter[str] = Counter()
+        self._sums: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0])
+        self._seconds: dict[str, list[float]] = defaultdict(list)
+        self._merged_classes = False
+
+    def add(self, scored: ScoredFrame) -> None:
+        self.frames += 1
+        self.scored += bool(scored.rows)
+        self._resized.update(scored.resized)
+        self._reasons.update([scored.judgement.reason] if scored.judgement else [])
+        for name, seconds in scored.seconds.items():
+            self._seconds[name].append(seconds)
+        for row in scored.rows:
+            values = {
+                ("Agreement Dice with", row["referee"]): row.get("agreement_dice"),
+                ("True Dice of", row["primary"]): row.get("true_dice") if row is scored.rows[0] else None,
+                ("True Dice of", row["referee"]): row.get("referee_dice"),
+            }
+            for what, value in values.items():
+                if value is not None:
+                    self._sums[what][0] += value
+                    self._sums[what][1] += 1
+            for name in list(self._unseen_classes):
+                self._merged_classes |= f"primary_empty:{name}" not in row
+                if not all(row.get(f"{side}_empty:{name}", True) for side in ("primary", "referee", "truth")):
+                    self._unseen_classes.remove(name)
+
+    def median_seconds(self, name: str) -> float | None:
+        return median(self._seconds[name]) if self._seconds[name] else None
+
+    def notices(self) -> list[str]:
+        lines = [
+            f"Resized {counted(n, 'mask')} of {name} to the grid that is scored." for name, n in self._resized.items()
+        ]
+        if self._merged_classes:
+            return [*lines, "The primary gives one mask and no classes, so all classes are scored as one."]
+        unseen = sorted(self._unseen_classes)
+        return lines + [f"No mask holds the class {name!r}. Check its labels in --classes." for name in unseen]
+
+    def summary(self) -> list[str]:
+        worst = " (worst class)" if self._worst_of_several and not self._merged_classes else ""
+        lines = [f"Scored {self.scored:,} of {counted(self.frames, 'frame')}."]
+        for (column, name), (total, count) in sorted(self._sums.items(), key=lambda item: item[0][0]):
+            lines.append(f"  {column} {name}{worst}: {total / count:.3f} over {counted(int(count), 'frame')}")
+        if self._reasons:
+            lines.append("Verdicts:")
+            judged, counts = self._reasons.total(), ((r, self._reasons[r]) for r in VERDICT_OF if self._reasons[r])
+            lines += [f"  {VERDICT_OF[reason]} ({reason}): {n:,}, {n / judged:.1%}" for reason, n in counts]
+        return lines
