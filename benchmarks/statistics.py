@@ -13,7 +13,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.timing import milliseconds, options, print_header, print_row
-from rbqe.scores.columns import KEYS, MEASURES
+from rbqe.scores.columns import KEYS, measured_columns
 from rbqe.scores.read import read_scores
 from rbqe.scores.rows import Row
 from rbqe.scores.write import write_csv
@@ -41,7 +41,7 @@ def main() -> None:
         folder = Path(name)
         seconds = median(analyze(authors, folder / "authors")[0] for _ in range(3))
         print_row("`rbqe analyze` on the authors' 1,248 images, with its report", f"{seconds:.1f} s", "under 15 s")
-        write_csv(folder / "large.csv", [*KEYS, *MEASURES], large_table(arguments.images))
+        write_csv(folder / "large.csv", [*KEYS, *measured_columns()], large_table(arguments.images))
         seconds, gigabytes = analyze(folder / "large.csv", folder / "large")
         shape = f"{arguments.images:,} synthetic images, {len(REFEREES)} referees and all {len(SIGNALS)} signals"
         print_row(f"The same on {shape}, once", f"{seconds:.0f} s, {gigabytes:.2f} GB", "under 120 s and 2 GB")

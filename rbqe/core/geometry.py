@@ -1,20 +1,28 @@
-"""The grid on which masks are compared, and where it lies in space."""
+"""Where the pixels or voxels of a mask lie."""
 
 from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+Vector: TypeAlias = tuple[float, ...]
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """Where a volume's voxels lie, in millimetres."""
+    """The place of a volume in the patient, in DICOM's coordinates: x to the left, y to the back, z to the head.
 
-    spacing: tuple[float, ...]
-    """In the order of the array's axes."""
-    origin: tuple[float, ...] = ()
-    direction: tuple[float, ...] = ()
+    `spacing` and `directions` are in the order of the array's axes, which is the reverse of SimpleITK's.
+    """
+
+    spacing: Vector
+    """Millimetres from one voxel to the next, along each axis."""
+    origin: Vector = (0.0, 0.0, 0.0)
+    """The centre of the first voxel."""
+    directions: tuple[Vector, ...] = ((0.0, 0.0, 1.0), (0.0, 1.0, 0.0), (1.0, 0.0, 0.0))
+    """The unit vector along each axis."""
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(NamedTuple):
+    """The shape on which a case's masks are compared. Only a volume has a geometry."""
+
     shape: tuple[int, ...]
     geometry: Geometry | None = None
-    """None for a frame, whose distances are in pixels."""

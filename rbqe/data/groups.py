@@ -15,7 +15,7 @@ _BY_FOLDER = re.compile(r"folder(?::([0-9]{1,3}))?")
 
 
 def read_groups(spec: str | Path, images: Iterable[str]) -> dict[str, str]:
-    """Each image's group: from a CSV of `image,group`, or from its folder where `spec` is `folder` or `folder:LEVEL`."""
+    """Each image's group: from a CSV of `image,group`, or from its folder, given `folder` or `folder:LEVEL`."""
     images = list(images)
     if (level := folder_level(spec)) is None:
         return _from_table(Path(spec), images)

@@ -9,8 +9,9 @@ from typing import Annotated, Any, Self, TypeAlias
 from numpy.typing import ArrayLike
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 
+from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.core.identity import ModelIdentity
+from rbqe.core.identity import ModelIdentity, compare_models
 from rbqe.core.prediction import Prediction, as_prediction
 from rbqe.core.stored import StoredRecord, describe_invalid
 from rbqe.gate.record import Calibration, DiceEstimate, DriftLimit, Models, Promise
@@ -143,13 +144,13 @@ class Gate(StoredRecord):
             f"The referee {name!r}": (self.models.referees.get(name, ModelIdentity()), referees[name])
             for name in self.referees
         }
-        for role, (own, given) in pairs.items():
-            if difference := _difference(own, given):
-                raise InputError(
-                    f"{role} differs from the one that this gate was calibrated with: {difference}. "
-                    "Use the same models and backend, or score labelled frames with these and calibrate again."
-                )
-        return all(model.weights_sha256 and model.backend for pair in pairs.values() for model in pair)
+        comparisons = [compare_models(calibrated, given, role) for role, (calibrated, given) in pairs.items()]
+        for comparison in comparisons:
+            if comparison.status == "different":
+                raise InputError(comparison.message)
+            if comparison.status == "equivalent":
+                log.info("%s", comparison.message)
+        return all(comparison.status != "unverified" for comparison in comparisons)
 
     @property
     def caveats(self) -> list[str]:
@@ -194,11 +195,3 @@ class Gate(StoredRecord):
             f"This gate's signal, {self.signal}, needs {needs}, but a model gave only a mask. "
             f"Provide them, or calibrate with --signal {DEFAULT_SIGNAL}, which needs masks only."
         )
-
-
-def _difference(own: ModelIdentity, given: ModelIdentity) -> str | None:
-    for field in ("family", "backend", "weights_sha256", "settings"):
-        then, now = getattr(own, field), getattr(given, field)
-        if then and now and then != now:
-            return f"its {field} is {now}, not {then}"
-    return None

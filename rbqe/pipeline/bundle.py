@@ -64,9 +64,7 @@ class Bundle:
         from rbqe.pipeline.sources.loading import calibrated_backend, load_model
 
         def load(path: Path, referee: str | None) -> Model:
-            return load_model(
-                path, backend, calibrated_backend(self.gate, referee), by_class=bool(self.options.classes)
-            )
+            return load_model(path, backend, calibrated_backend(self.gate, referee), self.options.classes)
 
         own = load(self.require_primary(), None) if primary is None else primary
         return own, {name: load(path, name) for name, path in self.referees.items()}

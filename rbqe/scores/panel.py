@@ -1,6 +1,6 @@
 """The panel: the mean of each signal over several referees."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,8 @@ def panel_rows(table: pd.DataFrame, referees: Sequence[str]) -> pd.DataFrame:
 
     A signal is NaN where any member lacks it. The panel is empty where all members are, and has no Dice of its own.
     """
-    members = [_member(table, name) for name in referees]
+    by_referee = dict(iter(table.groupby("referee", sort=False)))
+    members = [_member(by_referee, name) for name in referees]
     shared = members[0].index
     for member in members[1:]:
         shared = shared.intersection(member.index, sort=False)
@@ -34,10 +35,9 @@ def panel_rows(table: pd.DataFrame, referees: Sequence[str]) -> pd.DataFrame:
     return panel.reset_index()[table.columns]
 
 
-def _member(table: pd.DataFrame, name: str) -> pd.DataFrame:
-    rows = table[table["referee"] == name]
-    if rows.empty:
-        raise InputError(f"The scores have no referee {name!r}. Choose from: {', '.join(table['referee'].unique())}.")
+def _member(by_referee: Mapping[str, pd.DataFrame], name: str) -> pd.DataFrame:
+    if (rows := by_referee.get(name)) is None:
+        raise InputError(f"The scores have no referee {name!r}. Choose from: {', '.join(by_referee)}.")
     if rows["coupled"].any():
         raise InputError(f"The referee {name!r} is coupled to the primary, so it cannot sit on a panel. Leave it out.")
     return rows.set_index(CASE)

@@ -99,7 +99,7 @@ def signals(*records: Signal) -> Callable[[Function], Function]:
 
 
 def declare_column(name: str, better: str, *, needs_referee: bool = True, title: str | None = None) -> Signal:
-    """Make a column of a user's table a signal. A signal of that name and direction stays as it is."""
+    """Make a column of a user's table a signal. A signal that has a function stays as it is."""
     return register(Signal(name, title or _title(name), _is_higher(better), needs_referee, UNBOUNDED))
 
 
@@ -114,7 +114,7 @@ def register(record: Signal) -> Signal:
         if known.higher_is_better != record.higher_is_better:
             direction = "higher" if known.higher_is_better else "lower"
             raise InputError(f"For the signal {record.name!r}, {direction} is better. It cannot also be the reverse.")
-        if record.function is None:
+        if known.function and not record.function:
             return known
     SIGNALS[record.name] = record
     return record
@@ -123,7 +123,7 @@ def register(record: Signal) -> Signal:
 def signal_named(name: str) -> Signal:
     if name not in SIGNALS:
         raise InputError(
-            f"There is no signal {name!r}. Choose one of: {', '.join(SIGNALS)}. Load a signal of your own with --plugin."
+            f"There is no signal {name!r}. Choose one of: {', '.join(SIGNALS)}. Load your own with --plugin."
         )
     return SIGNALS[name]
 

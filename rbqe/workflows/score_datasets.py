@@ -37,7 +37,7 @@ def score_datasets(
         if isinstance(model, Path) and holds_masks(model):
             sources.append(precomputed_for(name, model, datasets, options, notices))
             continue
-        predictor = load_model(model, backend, by_class=bool(options.classes)) if isinstance(model, Path) else model
+        predictor = load_model(model, backend, classes=options.classes) if isinstance(model, Path) else model
         network = NetworkSource(name, predictor, options.classes)
         cacheable = network.identity.weights_sha256 and not network.coupled
         sources.append(CachedSource(network, cache) if cache and cacheable else network)

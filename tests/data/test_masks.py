@@ -3,13 +3,14 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
-from rbqe.data.masks.folder import MaskFolder, MaskOptions
 
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Prediction
 from rbqe.data.io.images import read_frame
 from rbqe.data.masks.binary import read_mask, read_truth, to_grid
+from rbqe.data.masks.formats.folder import MaskFolder
 from rbqe.data.masks.label_maps import parse_classes, read_classes
+from rbqe.data.masks.options import MaskOptions
 from rbqe.data.pairing import index_files
 from tests.made_up_files import SIZE, dice, disc, save, save_all, soft
 
@@ -140,7 +141,7 @@ def test_among_soft_maps_a_file_of_0_and_1_is_a_faint_one(tmp_path):
     maps = {f"{number}.png": (soft(MASK) * 255).astype(np.uint8) for number in range(6)}
     for others, empty in ((maps, True), (dict.fromkeys(maps, ONES), False)):
         folder = MaskFolder(save_all(tmp_path / str(empty), others | {"x.png": ONES}), "prediction", MaskOptions())
-        assert folder.reader.layers(folder.path("x"))[""].empty is empty
+        assert folder.read("x")[""].empty is empty
 
 
 def test_an_anti_aliased_edge_is_no_class(tmp_path):

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from rbqe.experiment.evaluation.members import ModelMember
 
 from rbqe.core.console import command_line
 from rbqe.experiment.demo import run_demo
+from rbqe.pipeline.sources.network import NetworkSource
 from tests.phantom_sets import write_set
 
 
@@ -21,13 +21,18 @@ class Demo:
 
 def count_passes(patch):
     """The (model, data set, image) of every forward pass from now on."""
-    passes, run = [], ModelMember._run
+    passes, latest, masks, predict = [], {}, NetworkSource.masks, NetworkSource.predict
 
-    def counted(self, sample, *rest):
-        passes.append((self.name, sample.dataset, sample.image))
-        return run(self, sample, *rest)
+    def noted(self, case, *rest):
+        latest[self.name] = case.dataset, case.image
+        return masks(self, case, *rest)
 
-    patch.setattr(ModelMember, "_run", counted)
+    def counted(self, *arguments):
+        passes.append((self.name, *latest.get(self.name, ("", ""))))
+        return predict(self, *arguments)
+
+    patch.setattr(NetworkSource, "masks", noted)
+    patch.setattr(NetworkSource, "predict", counted)
     return passes
 
 

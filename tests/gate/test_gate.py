@@ -111,7 +111,7 @@ def test_models_are_verified_refused_or_unknown():
     assert not gate.check_models(known, {"r": ModelIdentity()})
     assert not GATE.check_models(known, {"r": known})
     for field, value in {"weights_sha256": "2", "backend": "onnx", "settings": {"size": 512}}.items():
-        with pytest.raises(RbqeError, match=f"referee 'r' differs.*{field}"):
+        with pytest.raises(RbqeError, match=f"referee 'r' .*{field}"):
             gate.check_models(known, {"r": known.model_copy(update={field: value})})
 
 
@@ -129,7 +129,7 @@ def test_format_1_keeps_working(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "damage", [{"cutoff": float("nan")}, {"signal": "luck"}, {"referees": []}, {"format_version": 2}, {"cutoff": None}]
+    "damage", [{"cutoff": float("nan")}, {"signal": "luck"}, {"referees": []}, {"format_version": 3}, {"cutoff": None}]
 )
 def test_a_damaged_gate_is_refused(tmp_path, damage):
     (tmp_path / "gate.json").write_text(json.dumps(json.loads(FORMAT_1) | damage))

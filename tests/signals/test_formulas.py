@@ -15,7 +15,7 @@ import rbqe
 from rbqe.core.errors import InputError
 from rbqe.signals.catalog import SIGNALS
 from rbqe.signals.confidence import confidence_signals
-from rbqe.signals.measure import primary_signals, referee_signals
+from rbqe.signals.measure import measure
 from rbqe.signals.morphology import morphology
 from rbqe.signals.overlap import overlap
 from rbqe.signals.soft import soft_signals
@@ -171,6 +171,8 @@ def test_tta_signals_equal_their_definitions(seed):
 
 def test_every_signal_that_is_measured_is_declared_and_the_reverse():
     soft = rbqe.Prediction.from_probabilities(np.eye(4) * 0.9)
-    with_referee = set(referee_signals(soft, soft))
-    assert with_referee == {name for name, signal in SIGNALS.items() if signal.needs_referee}
-    assert with_referee | set(primary_signals(soft)) | set(tta_signals([soft.mask] * 2)) == set(SIGNALS)
+    inputs = {
+        name: [[soft.mask] * 2] if each.needs == "views" else [soft] * (1 + each.needs_referee)
+        for name, each in SIGNALS.items()
+    }
+    assert [name for name in SIGNALS if measure([SIGNALS[name]], *inputs[name])] == list(SIGNALS)

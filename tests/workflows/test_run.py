@@ -11,11 +11,11 @@ from rbqe.core.identity import ModelIdentity
 from rbqe.data.io.images import read_frame
 from rbqe.data.io.video import Video
 from rbqe.gate.record import DriftLimit, Models
-from rbqe.pipeline.sources import network as run_models
+from rbqe.pipeline.sources import loading
 from rbqe.scores.lookup import FrameLookup
 from rbqe.scores.meta import load_meta
 from rbqe.scores.read import read_scores
-from rbqe.signals.catalog import DESCRIPTORS
+from rbqe.signals.descriptors import DESCRIPTORS
 from tests.faults import disk_full_after, killed_at
 from tests.made_up_files import dice, disc, frame_of, read_rows, save, save_video
 
@@ -41,7 +41,9 @@ class Toy:
 @pytest.fixture
 def calls(monkeypatch):
     calls = []
-    monkeypatch.setattr(run_models, "_load", lambda path, backend: Toy(path, backend, calls))
+    monkeypatch.setattr(
+        loading, "load_model", lambda path, backend, usual, _: Toy(path, backend or usual or "auto", calls)
+    )
     return calls
 
 
@@ -177,7 +179,7 @@ def test_a_second_run_takes_a_new_gate_and_truth_without_the_models(rbqe_cli, ca
 
 def test_a_killed_run_resumes_and_loses_no_finished_frame(rbqe_cli, home):
     rbqe_cli("run", "frames", *READY, "--out", "whole")
-    killed_at("rbqe.pipeline.writers.journal.write_image", 11, "run", "frames", *READY, "--out", "out")
+    killed_at("rbqe.pipeline.writers.masks.write_image", 11, "run", "frames", *READY, "--out", "out")
     assert not Path("out/scores.csv").exists()
     finished = {path: path.stat().st_ino for path in Path("out/masks/greens").rglob("*.png")}
     assert "Resuming: 5 frames" in rbqe_cli("run", "frames", *READY, "--out", "out").err
@@ -191,7 +193,7 @@ def test_whatever_is_damaged_or_changed_is_done_again(rbqe_cli, home, calls):
     whole, journal = table(), Path("out/.resume/frames.jsonl")
     lines = journal.read_text().split("\n")
     altered = json.loads(lines[1])
-    altered["entry"]["signals"]["green"]["confidence"] = 0.1
+    altered["entry"]["rows"][0]["confidence"] = 0.1
     journal.write_text("\n".join([json.dumps(altered), *lines[2:]])[:-20])
     Path("out/masks/red/a/2.png").write_bytes(b"")
     save(home / "out/masks/green/a/3.png", disc(10))
@@ -222,7 +224,7 @@ def test_a_results_folder_belongs_to_one_run(rbqe_cli):
     earlier = table()
     assert "another input" in rbqe_cli("run", "frames/a", *MODELS).err
     assert "another shard" in rbqe_cli("run", "frames", *MODELS, "--shard", "1/2").err
-    with FileLock("out/.resume/lock"):
+    with FileLock("out/.resume/.run.json.lock"):
         assert "Another run is writing" in rbqe_cli("run", "frames", *MODELS).err
     Path("green.toy").write_text("2")
     assert "other models" in rbqe_cli("run", "frames", *MODELS).err

@@ -8,7 +8,7 @@ import wandb
 
 from rbqe.experiment.tracking.runs import is_public_dataset
 from rbqe.experiment.tracking.tables import TABLE_ROWS, wandb_table
-from rbqe.signals.catalog import DESCRIPTORS
+from rbqe.signals.descriptors import DESCRIPTORS
 from rbqe.stats.ranking import Ranking
 from rbqe.stats.roc import Roc
 from rbqe.stats.selective import COVERAGES, risk_coverage

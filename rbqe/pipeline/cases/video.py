@@ -56,7 +56,7 @@ class VideoCases(Cases):
         decoded = decoded or self._decode_again(index)
         if decoded is None or decoded.pixels is None:
             raise InputError(
-                f"Cannot decode {frame_name(index)} of {self._video.path}, at {time_s:.2f} s. The file is damaged there."
+                f"Cannot decode {frame_name(index)} of {self._video.path}, at {time_s:.2f} s. It is damaged there."
             )
         return decoded.pixels
 

@@ -25,8 +25,7 @@ class CachedSource(MaskSource):
     def __init__(self, network: NetworkSource, root: Path, *also_depends_on: object) -> None:
         """Beside its identity, a coupled network depends on the primary, and a user's own on its settings."""
         self.name, self.identity, self.coupled = network.name, network.identity, network.coupled
-        described = self.identity.model_dump(include={"family", "weights_sha256", "settings", "backend"})
-        self.key = cache_key(described, network.classes, also_depends_on, code=_CODE, libraries=_LIBRARIES)
+        self.key = cache_key(self.identity.key, network.classes, also_depends_on, code=_CODE, libraries=_LIBRARIES)
         self._network, self._cache = network, Cache(root / "predictions" / self.key)
         self.cache_folder = self._cache.folder
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rbqe.core.console import log
-from rbqe.core.errors import InputError
+from rbqe.data.masks.label_maps import Classes
 from rbqe.data.masks.mask_set import holds_masks, open_masks
 from rbqe.data.masks.options import MaskOptions
 from rbqe.data.pairing import Role
@@ -38,7 +38,7 @@ def open_scorer(request: ScoringRequest, cases: Cases, notices: Notices, primary
     for name, path in request.models.items():
         if name not in sources:
             calibrated = calibrated_backend(request.gate, None if name == request.primary else name)
-            model = load_model(path, request.backend, calibrated, by_class=bool(request.options.classes))
+            model = load_model(path, request.backend, calibrated, request.options.classes)
             sources[name] = NetworkSource(name, model, request.options.classes)
             log.info("%s: %s", name, sources[name].identity.origin)
     referees = [sources[name] for name in request.referees]
@@ -68,16 +68,8 @@ def calibrated_backend(gate: Gate | None, referee: str | None) -> str | None:
     return identity.backend if identity else None
 
 
-def load_model(path: Path, backend: str | None, calibrated: str | None = None, *, by_class: bool = False) -> Model:
+def load_model(path: Path, backend: str | None, calibrated: str | None = None, classes: Classes | None = None) -> Model:
     """Load on the backend that was asked for, or else on the gate's where this machine has it."""
-    from rbqe.predictors.engines.backends import choose_backends
-    from rbqe.predictors.formats.detect import is_onnx, read_overrides
     from rbqe.predictors.loading import load_predictor
 
-    if calibrated and not backend:
-        onnx_only = is_onnx(read_overrides(path).model)
-        try:
-            backend = choose_backends(calibrated, onnx_only)[0]
-        except InputError:
-            log.info("The gate was calibrated on %s, which cannot run %s here.", calibrated, path)
-    return load_predictor(path, backend or "auto")
+    return load_predictor(path, backend or "auto", prefer=calibrated)

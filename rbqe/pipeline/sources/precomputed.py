@@ -26,9 +26,9 @@ class PrecomputedSource(MaskSource):
         for dataset, masks in sets.items():
             if masks.entries and images[dataset] and not self._entries[dataset]:
                 raise InputError(
-                    f"No file in {masks.path} has the name of a frame. It holds {next(iter(masks.entries.values()))!r}, "
-                    f"where a name such as {images[dataset][0]!r} is needed. Give the folder one level up or down, "
-                    "or rename the files."
+                    f"No file in {masks.path} has the name of a frame. It holds "
+                    f"{next(iter(masks.entries.values()))!r}, where a name such as {images[dataset][0]!r} is needed. "
+                    "Give the folder one level up or down, or rename the files."
                 )
 
     def covers(self, case: Case) -> bool:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from rbqe.core.atomic import sole_writer
 from rbqe.core.errors import InputError
-from rbqe.core.hashing import json_sha256
 from rbqe.core.stored import StoredRecord
 from rbqe.pipeline.cases.case import Cases
 from rbqe.pipeline.request import Shard
@@ -35,13 +34,17 @@ class RunRecord(StoredRecord):
             input=relative_location(cases.location or Path(), out / SCORES),
             content=cases.identity(),
             shard=f"{shard.number}/{shard.of}",
-            models={source.name: json_sha256(source.identity.model_dump(exclude={"probe"})) for source in sources},
+            models={source.name: source.identity.key for source in sources},
         )
 
     def has_input_of(self, other: "RunRecord") -> bool:
         if self.format_version == 1:
             return self.input == Path(other.input).name
         return self.content == other.content if self.content or other.content else self.input == other.input
+
+    def has_models_of(self, other: "RunRecord") -> bool:
+        """Version 1 hashed identities in another way, so there only the names can be compared."""
+        return list(self.models) == list(other.models) and (self.format_version == 1 or self.models == other.models)
 
 
 @contextmanager
@@ -72,6 +75,6 @@ def _difference(out: Path, path: Path, run: RunRecord) -> str | None:
     differences = {
         f"of another input, {earlier.input}": not earlier.has_input_of(run),
         f"of another shard, {earlier.shard}": earlier.shard != run.shard,
-        "with other models, weights, settings or backends": list(earlier.models.items()) != list(run.models.items()),
+        "with other models, weights, settings or backends": not earlier.has_models_of(run),
     }
     return next((text for text, differs in differences.items() if differs), None)

@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from rbqe.core.checked import read_checked, write_checked
+from rbqe.core.cache import Cache
 from rbqe.core.console import log
 from rbqe.core.errors import RbqeError
 from rbqe.core.hashing import json_sha256
@@ -28,7 +28,7 @@ def converted(source: TorchSource) -> OnnxModel:
     model = convert(*source.load())
     content = model.description.model_dump_json().encode() + b"\n" + model.graph
     try:
-        write_checked(path, content)
+        Cache(path.parent).put(path.name, content)
     except RbqeError as error:
         log.warning("%s The model will be converted again at its next load.", error)
     _drop_least_used(path)
@@ -40,7 +40,7 @@ def cache_folder() -> Path:
 
 
 def _read(path: Path) -> OnnxModel | None:
-    if (content := read_checked(path)) is None:
+    if (content := Cache(path.parent).get(path.name)) is None:
         return None
     with suppress(OSError):
         os.utime(path)

@@ -1,7 +1,5 @@
 import numpy as np
-import pytest
 from PIL import Image, ImageEnhance
-from rbqe.predictors.cache import PredictionCache
 from scipy import ndimage
 
 from rbqe import Prediction
@@ -9,28 +7,6 @@ from rbqe.data.datasets.phantoms import phantom
 from rbqe.predictors.processing.tta import photometric_views, view_masks
 
 FRAME, _ = phantom((1, 1), 0, 0)
-SOFT = Prediction.from_probabilities(np.random.default_rng(0).random((7, 9)), confidence=0.4)
-
-
-@pytest.mark.parametrize("prediction", [SOFT, Prediction(SOFT.mask)])
-def test_a_first_run_sees_exactly_what_a_second_one_reads(tmp_path, prediction):
-    cache = PredictionCache(tmp_path)
-    assert cache.get("abc") is None
-    first, second = cache.put("abc", prediction, 1.5).prediction, cache.get("abc").prediction
-    assert (second.mask == prediction.mask).all()
-    assert second.confidence == prediction.confidence
-    assert np.array_equal(first.probabilities, second.probabilities)
-
-
-def test_a_cut_or_altered_file_is_never_believed(tmp_path):
-    cache = PredictionCache(tmp_path)
-    cache.put("abc", SOFT, 1.0)
-    whole = (tmp_path / "abc.prediction").read_bytes()
-    cut = [whole[:length] for length in range(0, len(whole), 7)]
-    altered = [whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :] for at in range(0, len(whole), 3)]
-    for damaged in cut + altered:
-        (tmp_path / "abc.prediction").write_bytes(damaged)
-        assert cache.get("abc") is None
 
 
 def test_the_views_equal_their_definitions():
