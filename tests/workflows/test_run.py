@@ -238,7 +238,7 @@ def test_a_results_folder_belongs_to_one_run(rbqe_cli):
         (("frames", *MODELS, "--out", "frames/out"), "mix with the input frames"),
         (("frames", *MODELS, "--out", "gate.json"), "must name a folder"),
         (("frames", *READY, "--out", "out", "--gate", "gate.json"), "not among"),
-        (("frames", *MODELS, "--gate", "other.json", "--backend", "torch"), "differs from the one"),
+        (("frames", *MODELS, "--gate", "other.json", "--backend", "torch"), "calibrated on other"),
         (("absent", *MODELS), "There is no absent"),
         (("gate.json", *MODELS), "as a video"),
     ],
