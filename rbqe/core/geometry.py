@@ -1,7 +1,7 @@
 """Where the pixels or voxels of a mask lie."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 Vector: TypeAlias = tuple[float, ...]
 
@@ -21,8 +21,16 @@ class Geometry:
     """The unit vector along each axis."""
 
 
-class Grid(NamedTuple):
+@dataclass(frozen=True)
+class Grid:
     """The shape on which a case's masks are compared. Only a volume has a geometry."""
 
     shape: tuple[int, ...]
     geometry: Geometry | None = None
+
+
+def geometry_of(grid: Grid) -> Geometry:
+    """For code that only volumes reach."""
+    if grid.geometry is None:
+        raise TypeError("A frame's grid has no geometry.")
+    return grid.geometry

@@ -1,0 +1,157 @@
+"""Reading and writing NIfTI, NRRD and MetaImage files. Arrays are slices × rows × columns, as in SimpleITK."""
+
+import math
+import struct
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbqe.core.atomic import atomic_path
+from rbqe.core.errors import InputError
+from rbqe.core.geometry import Geometry, Grid, geometry_of
+from rbqe.data.volumes.itk import grid_of, open_header, require_within_limit, simple_itk
+from rbqe.data.volumes.nifti import nifti_slices, require_nifti
+from rbqe.data.volumes.text_headers import StoredVoxels, metaimage_voxels, nrrd_voxels
+
+_NIFTI, _NRRD, _META = "NiftiImageIO", "NrrdImageIO", "MetaImageIO"
+_READERS = {
+    ".nii.gz": _NIFTI,
+    ".nii": _NIFTI,
+    ".seg.nrrd": _NRRD,
+    ".nrrd": _NRRD,
+    ".nhdr": _NRRD,
+    ".mha": _META,
+    ".mhd": _META,
+}
+_FORMAT_NAMES = {_NIFTI: "NIfTI-1", _NRRD: "NRRD", _META: "MetaImage"}
+VOLUME_SUFFIXES = tuple(_READERS)
+"""A suffix stands before any that it ends with."""
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    voxels: NDArray[Any]
+    geometry: Geometry
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.voxels.shape, self.geometry)
+
+
+def volume_stem(name: str) -> str | None:
+    """The name without its volume suffix, or None for any other kind of file.
+
+    >>> volume_stem("liver_1.nii.gz"), volume_stem("liver_1.png")
+    ('liver_1', None)
+    """
+    suffix = _suffix(name)
+    return name[: -len(suffix)] if suffix else None
+
+
+def volume_files(path: Path) -> list[Path]:
+    """The file and, where it is only a header, the one that holds its voxels."""
+    with suppress(ValueError, OSError):
+        if _READERS.get(_suffix(path.name) or "") in (_NRRD, _META) and (voxels := _stored_voxels(path).path) != path:
+            return [path, voxels]
+    return [path]
+
+
+def read_grid(path: Path) -> Grid:
+    """The grid of a volume, from its header alone."""
+    with _reading(path) as (_, header):
+        return grid_of(header, path)
+
+
+def read_volume(path: Path, *, first_channel: bool = False) -> Volume:
+    """A file's voxels: in the smallest type that holds them where they are whole numbers, and else as float32.
+
+    A file with several channels or time points is refused, unless `first_channel` says that the first will do.
+    """
+    with _reading(path) as (sitk, header):
+        grid = grid_of(header, path)
+        shape, geometry = grid.shape, geometry_of(grid)
+        components, image_io = header.GetNumberOfComponents(), header.GetImageIO()
+        channels = components * math.prod(header.GetSize()[3:])
+        if components > 1 or (channels > 1 and not first_channel):
+            raise InputError(
+                f"{path} holds {channels} values for each voxel, such as channels, time points or overlapping "
+                "segments. Save it as a 3D volume with one value for each voxel."
+            )
+        require_within_limit((channels, *shape) if channels > 1 else shape, path)
+        if image_io == _NIFTI:
+            return Volume(stacked(nifti_slices(path, shape), shape), geometry)
+        _stored_voxels(path).require_whole((channels, *shape))
+        image = header.Execute()
+        return Volume(stacked(sitk.GetArrayViewFromImage(image).reshape(-1, *shape)[0], shape), geometry)
+
+
+def write_volume(path: Path, volume: Volume) -> None:
+    """Write a `.nii.gz` file atomically. It holds the voxels and their geometry, and no other field of any header."""
+    failure = f"Cannot write {path}. Check the folder, its permissions and the free space."
+    with simple_itk(failure) as sitk, atomic_path(path) as draft:
+        voxels, geometry = volume.voxels, volume.geometry
+        image = sitk.GetImageFromArray(voxels.astype(np.uint8) if voxels.dtype == np.bool_ else voxels)
+        image.SetSpacing(geometry.spacing[::-1])
+        image.SetOrigin(geometry.origin)
+        image.SetDirection(np.transpose(geometry.directions[::-1]).ravel().tolist())
+        # SimpleITK tells the format by the whole suffix, and the draft has only its last part.
+        named = draft.with_suffix(".nii.gz")
+        try:
+            sitk.WriteImage(image, str(named))
+            named.replace(draft)
+        finally:
+            named.unlink(missing_ok=True)
+
+
+def stacked(slices: Iterable[NDArray[Any]], shape: tuple[int, ...]) -> NDArray[Any]:
+    """The slices as one array, whose type widens only when a slice needs it. Labels are often saved as floats."""
+    voxels: NDArray[Any] = np.zeros(shape, dtype=np.uint8)
+    for index, values in enumerate(slices):
+        with np.errstate(invalid="ignore", over="ignore"):
+            voxels[index] = values
+            for wider in (np.int16, np.float32):
+                if voxels.dtype in (np.float32, values.dtype) or np.array_equal(voxels[index], values):
+                    break
+                voxels = voxels.astype(wider, copy=False)
+                voxels[index] = values
+    return voxels
+
+
+def _suffix(name: str) -> str | None:
+    return next((suffix for suffix in VOLUME_SUFFIXES if name.lower().endswith(suffix)), None)
+
+
+def _stored_voxels(path: Path) -> StoredVoxels:
+    return (nrrd_voxels if _READERS[_suffix(path.name) or ""] == _NRRD else metaimage_voxels)(path)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[tuple[Any, Any]]:
+    """Yield SimpleITK and the file's header. Whatever goes wrong with the file becomes one error."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    if (suffix := _suffix(path.name)) is None:
+        raise InputError(f"{path} is not a volume. The formats are {', '.join(VOLUME_SUFFIXES)}.")
+    image_io = _READERS[suffix]
+    failure = (
+        f"{path} cannot be read as {_FORMAT_NAMES[image_io]}. It is cut short or damaged, or its name has the "
+        "extension of another format. Copy or save it again."
+    )
+    try:
+        # SimpleITK would print its own complaint about these.
+        if image_io == _NIFTI:
+            require_nifti(path)
+        elif not _stored_voxels(path).path.is_file():
+            raise InputError(f"{path} is only a header, and the file of voxels that it names is missing. Copy both.")
+        with simple_itk(failure) as sitk:
+            yield sitk, open_header(sitk, path, image_io)
+    except InputError:
+        raise
+    except (ValueError, EOFError, OSError, struct.error, zlib.error):
+        raise InputError(failure) from None
