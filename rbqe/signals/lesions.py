@@ -62,12 +62,14 @@ def lesions(primary: Mask, referees: Collection[Mask]) -> list[Lesion]:
 
 def _regions(mask: Mask, other: Mask) -> Iterator[tuple[Box, int, float]]:
     """The largest regions of `mask`, each with the share that `other` covers. A speck counts only if it is first."""
-    if not mask.any():
+    x, y, columns, rows = cv2.boundingRect(mask.view(np.uint8))
+    if not columns:
         return
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8), connectivity=8)
-    covered = np.bincount(labels[other], minlength=count)
+    box = np.s_[y : y + rows, x : x + columns]
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(mask[box].view(np.uint8), connectivity=8)
+    covered = np.bincount(labels[other[box]], minlength=count)
     by_size = 1 + np.argsort(-stats[1:, cv2.CC_STAT_AREA], kind="stable")
     for rank, label in enumerate(by_size[:MOST_LESIONS]):
         left, top, width, height, area = stats[label].tolist()
         if rank == 0 or area >= SPECK_SHARE * mask.size:
-            yield (left, top, width, height), area, int(covered[label]) / area
+            yield (x + left, y + top, width, height), area, int(covered[label]) / area
