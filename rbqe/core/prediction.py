@@ -1,6 +1,6 @@
 """What a model says about a frame, and what counts as a model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
@@ -47,6 +47,7 @@ class Prediction:
     ignored: Mask | None = None
     """The pixels that are left out of every count."""
     geometry: Geometry | None = None
+    """Only a volume has one. Its `spacing` holds the millimetres along each axis of the mask."""
 
     def __init__(
         self,
@@ -57,7 +58,7 @@ class Prediction:
         ignored: Mask | None = None,
         geometry: Geometry | None = None,
     ) -> None:
-        object.__setattr__(self, "mask", as_mask(mask))
+        object.__setattr__(self, "mask", as_mask(mask, 2 if geometry is None else len(geometry.spacing)))
         object.__setattr__(self, "probabilities", probabilities)
         object.__setattr__(self, "confidence", confidence)
         object.__setattr__(self, "ignored", ignored)
@@ -103,12 +104,36 @@ Masks: TypeAlias = Mapping[str, Prediction]
 """A prediction for each class. Where there are no classes, the only one has the empty name."""
 
 
+class LazyMasks(Mapping[str, Prediction]):
+    """Makes a class's prediction each time that it is asked for. All the classes of a volume may not fit in memory."""
+
+    def __init__(self, names: Iterable[str], make: Callable[[str], Prediction]) -> None:
+        self._names, self._make = list(names), make
+
+    def __getitem__(self, name: str) -> Prediction:
+        if name not in self._names:
+            raise KeyError(name)
+        return self._make(name)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
 def merge_classes(masks: Masks) -> Prediction:
     """All classes as one."""
-    first, *others = masks.values()
-    if not others:
+    others = iter(masks.values())
+    first = next(others)
+    if len(masks) == 1:
         return first
-    union = np.logical_or.reduce([prediction.mask for prediction in masks.values()])
+    union = first.mask.copy()
+    for prediction in others:
+        union |= prediction.mask
     return Prediction(union, ignored=first.ignored, geometry=first.geometry)
 
 
@@ -135,19 +160,19 @@ def as_prediction(value: Prediction | ArrayLike) -> Prediction:
     """
     if isinstance(value, Prediction):
         return value
-    array = _plane(value)
+    array = _squeezed(value, 2)
     mask = as_mask(array)
     soft = array.dtype.kind == "f" and array.max() <= 1 and not np.array_equal(array, mask)
     return Prediction(mask, array if soft else None)
 
 
-def as_mask(value: ArrayLike) -> Mask:
+def as_mask(value: ArrayLike, dimensions: int = 2) -> Mask:
     """Take booleans, zero and one other value (0/1, 0/255), or probabilities, which are cut at one half.
 
     >>> as_mask(np.array([[0, 255]], dtype=np.uint8))
     array([[False,  True]])
     """
-    array = _plane(value)
+    array = _squeezed(value, dimensions)
     if array.dtype == np.bool_:
         return np.ascontiguousarray(array)
     low, high = array.min(), array.max()
@@ -164,10 +189,16 @@ def as_mask(value: ArrayLike) -> Mask:
     return np.ascontiguousarray(mask)
 
 
-def _plane(value: ArrayLike) -> NDArray[Any]:
+def _squeezed(value: ArrayLike, dimensions: int) -> NDArray[Any]:
+    """Without the axes that hold a batch of one, or a single channel."""
     array = np.asarray(value)
-    while array.ndim > 2 and 1 in (array.shape[0], array.shape[-1]):
+    while array.ndim > dimensions and 1 in (array.shape[0], array.shape[-1]):
         array = array[0] if array.shape[0] == 1 else array[..., 0]
-    if array.ndim != 2 or array.size == 0 or array.dtype.kind not in "biuf":
-        raise InputError(f"A mask must be height × width numbers, but has shape {array.shape} and type {array.dtype}.")
+    if array.ndim != dimensions or array.size == 0 or array.dtype.kind not in "biuf":
+        wanted = "height × width" if dimensions == 2 else "depth × height × width"
+        remedy = " Of a colour picture, pass one channel. A volume needs a spacing for each of its three axes."
+        raise InputError(
+            f"A mask must be {wanted} numbers, but has shape {array.shape} and type {array.dtype}."
+            + remedy * (array.ndim == 3 != dimensions)
+        )
     return array

@@ -1,6 +1,8 @@
 """The paper's five descriptors of agreement between two masks."""
 
 import math
+import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from numbers import Real
@@ -11,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Mask, Prediction, as_mask
+from rbqe.signals import packed
 from rbqe.signals.catalog import SIGNALS, Signal, signals
 
 BOUNDARY_TOLERANCE = 3.0
@@ -35,31 +38,40 @@ def agreement(
     primary_mask: Prediction | ArrayLike,
     referee_mask: Prediction | ArrayLike,
     boundary_tolerance: float = BOUNDARY_TOLERANCE,
+    *,
+    spacing: Sequence[float] | None = None,
 ) -> Agreement:
-    """The five descriptors of two masks on one grid. `boundary_tolerance` is in pixels.
+    """The five descriptors of two masks on one grid, in 2D or 3D.
+
+    Args:
+        primary_mask: Booleans, zero and one other value, probabilities, or a `Prediction`.
+        referee_mask: The same, of the same shape.
+        boundary_tolerance: How far apart two boundaries may lie and still agree: in millimetres with a spacing,
+            and else in pixels.
+        spacing: The millimetres from one voxel to the next, in the order of the array's axes. A volume needs it.
 
     >>> primary, referee = np.zeros((2, 8, 8), dtype=bool)
     >>> primary[0:4, 0:4] = referee[0:4, 2:6] = True
     >>> agreement(primary, referee).agreement_dice
     0.5
+    >>> primary, referee = np.zeros((2, 8, 8, 8), dtype=bool)
+    >>> primary[2] = referee[4] = True
+    >>> [agreement(primary, referee, spacing=(step, 0.8, 0.8)).boundary_agreement for step in (1.5, 2.5)]
+    [1.0, 0.0]
     """
-    first, second = (m.mask if isinstance(m, Prediction) else as_mask(m) for m in (primary_mask, referee_mask))
+    steps = _spacing(primary_mask, referee_mask, spacing)
+    first, second = _mask(primary_mask, steps), _mask(referee_mask, steps)
     require_same_grid(first, second)
     require_boundary_tolerance(boundary_tolerance)
-    primary, referee = _crop_to_both(first.view(np.uint8), second.view(np.uint8))
-    primary_area, referee_area = _count(primary), _count(referee)
-    if not (primary_area and referee_area):
-        return Agreement(0.0, 0.0, float(primary_area == referee_area), 0.0, 1.0)
-    shared = _count(primary & referee)
-    profiles = _profiles(primary), _profiles(referee)
-    offset = math.dist(_centroid(profiles[0], primary_area), _centroid(profiles[1], referee_area))
-    return Agreement(
-        agreement_dice=2 * shared / (primary_area + referee_area),
-        agreement_iou=shared / (primary_area + referee_area - shared),
-        area_ratio=min(primary_area, referee_area) / max(primary_area, referee_area),
-        boundary_agreement=_boundary_f1(primary, referee, boundary_tolerance, _meeting(*profiles, boundary_tolerance)),
-        centroid_distance=offset / math.hypot(*first.shape),
-    )
+    if steps is None:
+        return _in_pixels(first, second, boundary_tolerance)
+    if spacing is not None and first.shape[2:] == (3,):
+        warnings.warn(
+            f"Masks of shape {first.shape} are scored as volumes that are three voxels deep. If they are colour "
+            "pictures, pass one channel and a spacing of two numbers.",
+            stacklevel=2,
+        )
+    return _in_millimetres(first, second, boundary_tolerance, steps)
 
 
 @signals(
@@ -83,7 +95,74 @@ def require_same_grid(first: Mask, second: Mask) -> None:
 
 def require_boundary_tolerance(tolerance: object) -> None:
     if not isinstance(tolerance, Real) or not 0 <= float(tolerance) <= MAX_BOUNDARY_TOLERANCE:
-        raise InputError(f"The boundary tolerance must be 0 to {MAX_BOUNDARY_TOLERANCE:g} pixels, not {tolerance!r}.")
+        raise InputError(
+            f"The boundary tolerance must be 0 to {MAX_BOUNDARY_TOLERANCE:g} pixels (for volumes, millimetres), "
+            f"not {tolerance!r}."
+        )
+
+
+def _spacing(primary: object, referee: object, given: Sequence[float] | None) -> tuple[float, ...] | None:
+    """The spacing that was given, or else that of the predictions."""
+    geometries = {each.geometry for each in (primary, referee) if isinstance(each, Prediction) and each.geometry}
+    if len(geometries) > 1:
+        raise InputError("The two predictions have different geometries. Bring both to one grid.")
+    if given is None:
+        return geometries.pop().spacing if geometries else None
+    steps = np.asarray(given)
+    if steps.shape not in ((2,), (3,)) or steps.dtype.kind not in "iuf" or not np.all(np.isfinite(steps) & (steps > 0)):
+        raise InputError(
+            f"spacing must hold a positive number for each axis of the masks, such as (2.5, 0.8, 0.8), not {given!r}."
+        )
+    return tuple(map(float, steps))
+
+
+def _mask(value: Prediction | ArrayLike, spacing: Sequence[float] | None) -> Mask:
+    if isinstance(value, Prediction) and spacing is None:
+        return value.mask
+    return as_mask(value.mask if isinstance(value, Prediction) else value, len(spacing) if spacing else 2)
+
+
+def _in_pixels(first: Mask, second: Mask, tolerance: float) -> Agreement:
+    primary, referee = _crop_to_both(first.view(np.uint8), second.view(np.uint8))
+    areas = _count(primary), _count(referee)
+    if not all(areas):
+        return _with_an_empty_mask(areas)
+    profiles = _profiles(primary), _profiles(referee)
+    offset = math.dist(_centroid(profiles[0], areas[0]), _centroid(profiles[1], areas[1]))
+    boundary = _boundary_f1(primary, referee, tolerance, _meeting(*profiles, tolerance))
+    return _from_counts(areas, _count(primary & referee), boundary, offset / math.hypot(*first.shape))
+
+
+def _in_millimetres(first: Mask, second: Mask, tolerance: float, spacing: tuple[float, ...]) -> Agreement:
+    if first.ndim == 3 and 1 in first.shape:
+        # A single slice is a plane. As a volume, all of it would be boundary.
+        flat = first.shape.index(1)
+        first, second, spacing = first.squeeze(flat), second.squeeze(flat), (*spacing[:flat], *spacing[flat + 1 :])
+    primary, referee = packed.pack_both(first, second)
+    sizes = packed.count(primary), packed.count(referee)
+    if not all(sizes):
+        return _with_an_empty_mask(sizes)
+    offset = math.dist(packed.centroid(primary, spacing), packed.centroid(referee, spacing))
+    edges = [packed.boundary(bits, first.ndim) for bits in (primary, referee)]
+    precision, recall = (
+        packed.count_near(edge, other, spacing, tolerance) / packed.count(edge) for edge, other in (edges, edges[::-1])
+    )
+    diagonal = math.hypot(*np.multiply(first.shape, spacing))
+    return _from_counts(sizes, packed.count(primary & referee), _f1(precision, recall), offset / diagonal)
+
+
+def _with_an_empty_mask(sizes: tuple[int, int]) -> Agreement:
+    return Agreement(0.0, 0.0, float(sizes[0] == sizes[1]), 0.0, 1.0)
+
+
+def _from_counts(sizes: tuple[int, int], shared: int, boundary: float, distance: float) -> Agreement:
+    return Agreement(
+        2 * shared / sum(sizes), shared / (sum(sizes) - shared), min(sizes) / max(sizes), boundary, distance
+    )
+
+
+def _f1(precision: float, recall: float) -> float:
+    return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
 
 
 def _crop_to_both(first: Plane, second: Plane) -> tuple[Plane, Plane]:
@@ -125,7 +204,7 @@ def _boundary_f1(primary: Plane, referee: Plane, tolerance: float, meeting: Wind
     primary_edge, referee_edge = _boundary(primary), _boundary(referee)
     precision = _count_near(primary_edge[meeting], referee_edge[meeting], tolerance) / _count(primary_edge)
     recall = _count_near(referee_edge[meeting], primary_edge[meeting], tolerance) / _count(referee_edge)
-    return 2 * precision * recall / (precision + recall) if precision + recall else 0.0
+    return _f1(precision, recall)
 
 
 def _boundary(mask: Plane) -> Plane:

@@ -39,4 +39,5 @@ def morphology(mask: Mask) -> dict[str, float]:
     Signal("aspect_ratio", "Aspect ratio"),
 )
 def shape_signals(primary: Prediction) -> dict[str, float]:
-    return morphology(primary.mask)
+    """They describe an outline, so a volume has none of them."""
+    return morphology(primary.mask) if primary.mask.ndim == 2 else {}

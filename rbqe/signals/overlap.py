@@ -39,4 +39,6 @@ def soft_dice(mask: Mask, probabilities: Probabilities) -> float:
     inside = probabilities[mask]
     if not inside.size:
         return 0.0
-    return float(2 * inside.sum(dtype=np.float64) / (cv2.sumElems(probabilities)[0] + inside.size))
+    # OpenCV would take a volume's last axis for channels.
+    rows = probabilities.reshape(-1, probabilities.shape[-1])
+    return float(2 * inside.sum(dtype=np.float64) / (cv2.sumElems(rows)[0] + inside.size))
