@@ -215,8 +215,9 @@ def mask2former_folder(folder, labels):
 
 def test_a_mask2former_predicts_as_its_library_does(tmp_path, caplog):
     scores = mask2former_folder(tmp_path, ["liver", "tumour"])
-    predictor = load_predictor(tmp_path, "torch")
-    assert_same_masks(predictor, lambda frame: scores(frame).argmax(0).numpy() == 1, least=0.99)
+    for backend in ("onnxruntime", "openvino-cpu-fp32"):
+        predictor = load_predictor(tmp_path, backend)
+        assert_same_masks(predictor, lambda frame: scores(frame).argmax(0).numpy() == 1, least=0.99)
     assert "None of its classes is named background" in caplog.text
 
 

@@ -55,11 +55,23 @@ def trace(network: torch.nn.Module, batch: NDArray[np.float32], description: Des
     except Exception as error:  # A foreign network can fail to trace in any way.
         raise ConversionError("It cannot be converted to ONNX:", error) from error
     model = onnx.load_from_string(content.getvalue())
+    _demote_doubles(model)
     model.producer_name, model.producer_version = "rbqe", ""
     # The tracer's notes are stack traces, with the paths of this machine.
     onnx.helper.strip_doc_string(model)
     onnx.helper.set_model_props(model, {METADATA_KEY: description.model_dump_json()})
     return model.SerializeToString()
+
+
+def _demote_doubles(model: onnx.ModelProto) -> None:
+    """The tracer makes fp64 of some Python floats, as in Mask2Former, and engines lack some operators in fp64."""
+    for node in model.graph.node:
+        for attribute in node.attribute:
+            if node.op_type == "Cast" and attribute.name == "to" and attribute.i == onnx.TensorProto.DOUBLE:
+                attribute.i = onnx.TensorProto.FLOAT
+            elif attribute.t.data_type == onnx.TensorProto.DOUBLE:
+                values = onnx.numpy_helper.to_array(attribute.t).astype(np.float32)
+                attribute.t.CopyFrom(onnx.numpy_helper.from_array(values, attribute.t.name))
 
 
 def _evidence(outputs: Outputs, description: Description) -> NDArray[np.float32]:
