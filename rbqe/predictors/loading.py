@@ -12,7 +12,16 @@ from rbqe.predictors.formats.description import Description, OnnxModel
 from rbqe.predictors.formats.detect import TorchSource, is_onnx, read_overrides, torch_source
 from rbqe.predictors.network_predictor import ConversionError, Engine, EngineError, LoadedPredictor, NetworkPredictor
 from rbqe.predictors.probe import measure_probe
-from rbqe.predictors.processing.classes import Classes, class_indices, listed, needs_class
+from rbqe.predictors.processing.classes import (
+    Classes,
+    class_indices,
+    count_classes,
+    decode_classes,
+    listed,
+    needs_class,
+    numbered,
+)
+from rbqe.predictors.processing.decoding import ANY_CLASS, Outputs
 from rbqe.predictors.processing.inputs import probe_frame
 
 
@@ -60,8 +69,11 @@ def _load(path: Path, source: OnnxModel | TorchSource, backend: str, classes: Cl
     else:
         model = converted(source) if isinstance(source, TorchSource) else source
         predictor, description = _on_onnx(model, backend), model.description
-    predictor.class_names = description.classes
-    _check(path, predictor, classes)
+    outputs = predictor.outputs(probe_frame())
+    predictor.class_names = description.classes or numbered(count_classes(predictor.output, outputs))
+    is_undecided = predictor.output.class_index == ANY_CLASS or len(classes or ()) > 1
+    predictor.many_classes = len(predictor.class_names) > 1 and is_undecided
+    _check(path, predictor, outputs, classes)
     probe = measure_probe(predictor.outputs, predictor.spec, predictor.output)
     predictor.identity = predictor.identity.model_copy(update={"probe": probe})
     if description.assumed:
@@ -70,24 +82,18 @@ def _load(path: Path, source: OnnxModel | TorchSource, backend: str, classes: Cl
     return predictor
 
 
-def _check(path: Path, predictor: LoadedPredictor, classes: Classes | None) -> None:
-    """Predict once, so that a model that cannot run fails here and not on every frame."""
-    names = predictor.class_names
-    if classes:
-        if len(names) > 1:
-            indices = class_indices(classes, names, path).items()
-            reading = (f"{name} is its class {' + '.join(names[index] for index in own)}" for name, own in indices)
-            log.info("%s: %s.", path, "; ".join(reading))
-        try:
-            predictor.classes(probe_frame(), classes)
-        except InputError as error:
-            raise InputError(f"{path} cannot be used with these classes. {error}") from error
-    elif needs_class(predictor.output):
+def _check(path: Path, predictor: LoadedPredictor, outputs: Outputs, classes: Classes | None) -> None:
+    """Decode once, so that a model that cannot be used fails here and not on every frame."""
+    names, output = predictor.class_names, predictor.output
+    if classes and predictor.many_classes:
+        indices = class_indices(classes, names, path).items()
+        reading = (f"{name} is its class {' + '.join(names[index] for index in own)}" for name, own in indices)
+        log.info("%s: %s.", path, "; ".join(reading))
+    elif needs_class(output):
         raise InputError(
             f"{path} has {listed(names)}. Choose one with `class:` in a YAML that names it, or several with --classes."
         )
-    else:
-        predictor(probe_frame())
+    decode_classes(output, outputs, predictor.spec, predictor.spec.shape, [max(output.class_index, 0)])
 
 
 def _on_torch(network: Any, description: Description, backend: str) -> LoadedPredictor:

@@ -48,7 +48,8 @@ class LoadedPredictor:
     output: Output
     identity: ModelIdentity
     class_names: Sequence[str] = ()
-    """Empty where the model's files name none."""
+    many_classes = False
+    """Whether a user's classes need the method `classes`. If not, the model's one mask stands for the one class."""
 
     def outputs(self, frame: Frame) -> Outputs:
         """The network's raw outputs."""

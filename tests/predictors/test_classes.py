@@ -22,6 +22,7 @@ def test_a_model_of_many_classes_and_its_export_need_no_class(tmp_path, rbqe_cli
     assert rbqe_cli("export", path, "--out", tmp_path / "whole.onnx").code == 0
     for model in (path, tmp_path / "whole.onnx"):
         predictor = load_predictor(model, "onnxruntime", classes=COLOURS)
+        assert predictor.many_classes
         found = predictor.classes(FRAME, COLOURS)
         assert overlap(found["red"].mask, RED).dice > 0.95 and overlap(found["blue"].mask, ~RED).dice > 0.95
         with pytest.raises(RbqeError, match="has 3 classes"):
@@ -56,8 +57,12 @@ def test_a_yolos_classes_are_found_by_name_whatever_their_number_in_label_maps(c
     assert (liver.confidence, tumour.confidence) == pytest.approx((0.9, 0.6))
 
 
-def test_a_models_only_class_is_label_one_and_a_wrong_label_is_refused_at_load(tmp_path):
-    predictor = load_predictor(described(tmp_path, PLAIN), "onnxruntime", classes={"red": [1]})
+def test_a_models_only_class_stands_for_any_label(tmp_path):
+    predictor = load_predictor(described(tmp_path, PLAIN), "onnxruntime", classes={"red": [255]})
+    assert not predictor.many_classes
     assert np.array_equal(predictor.classes(FRAME, {"red": [1]})["red"].mask, predictor(FRAME).mask)
-    with pytest.raises(RbqeError, match=r"red\.yaml.*has no class 2"):
-        load_predictor(described(tmp_path, PLAIN), "onnxruntime", classes=COLOURS)
+
+
+def test_a_label_that_the_model_lacks_is_refused_at_load(tmp_path):
+    with pytest.raises(RbqeError, match=r"red\.yaml has no class 3"):
+        load_predictor(described(tmp_path, SOFTMAX, **THREE), "onnxruntime", classes={"red": [1], "green": [3]})

@@ -96,7 +96,7 @@ def test_a_described_graph_finds_the_red_box(tmp_path, text, design, backend):
         (PLAIN, FREE, "does not state its size"),
         (PLAIN + "size: 64", {}, r"takes only the height and width \(48, 96\)"),
         (PLAIN + "size: 100000", FREE, "less than or equal to 4096"),
-        (PLAIN + "leterbox: true", {}, "leterbox: Extra inputs.*Its keys are"),
+        (PLAIN + "leterbox: true", {}, "leterbox: there is no such key.*Its keys are"),
         (PLAIN + "activation: none", {}, "activation appears twice"),
         (PLAIN + "confidence: 0.5", {}, "`confidence` cannot be set"),
         (PLAIN + "class: 1", {}, "has no class 1"),

@@ -188,6 +188,10 @@ def test_an_ambiguous_transformers_folder_is_refused(tmp_path, labels, processin
         load_predictor(transformers_folder(tmp_path, labels, **processing), "torch")
 
 
+ON_QUERY_GRID = [cv2.resize(frame, (384, 384)) for frame in FRAMES]
+"""At other sizes transformers interpolates the classes' scores, and rbqe their logarithms."""
+
+
 def mask2former_folder(folder, labels):
     torch.manual_seed(0)
     backbone = transformers.ResNetConfig(
@@ -202,6 +206,11 @@ def mask2former_folder(folder, labels):
         init_std=0.3,
     )
     model = settled(transformers.Mask2FormerForUniversalSegmentation(config), InputSpec(size=64))
+    with torch.no_grad():
+        # So that the queries differ in their classes, and each class wins somewhere.
+        model.class_predictor.weight *= 10
+        batch = torch.from_numpy(InputSpec(size=(64, 96)).prepare(FRAMES[0]))
+        model.class_predictor.bias -= model(batch).class_queries_logits[0].mean(0)
     processor = transformers.Mask2FormerImageProcessor(size={"height": 64, "width": 96})
     model.save_pretrained(folder), processor.save_pretrained(folder)
 
@@ -217,13 +226,13 @@ def test_a_mask2former_predicts_as_its_library_does(tmp_path, caplog):
     scores = mask2former_folder(tmp_path, ["liver", "tumour"])
     for backend in ("onnxruntime", "openvino-cpu-fp32"):
         predictor = load_predictor(tmp_path, backend)
-        assert_same_masks(predictor, lambda frame: scores(frame).argmax(0).numpy() == 1, least=0.99)
+        assert_same_masks(predictor, lambda frame: scores(frame).argmax(0).numpy() == 1, ON_QUERY_GRID)
     assert "None of its classes is named background" in caplog.text
 
 
 def test_a_mask2former_of_one_class_does_not_fill_the_frame(tmp_path):
     scores = mask2former_folder(tmp_path, ["polyp"])
-    assert_same_masks(load_predictor(tmp_path, "torch"), lambda frame: scores(frame)[0].numpy() > 0.5, least=0.99)
+    assert_same_masks(load_predictor(tmp_path, "torch"), lambda frame: scores(frame)[0].numpy() > 0.5, ON_QUERY_GRID)
 
 
 def test_an_smp_folder_uses_its_saved_transform_and_says_what_it_assumes_without_one(tmp_path, caplog):

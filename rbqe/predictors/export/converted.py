@@ -4,22 +4,21 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from rbqe.core.cache import Cache
+from rbqe.core.cache import Cache, cache_key
 from rbqe.core.console import log
 from rbqe.core.errors import RbqeError
-from rbqe.core.hashing import json_sha256
 from rbqe.core.machine import cache_home
 from rbqe.predictors.formats.description import Description, OnnxModel
 from rbqe.predictors.formats.detect import TorchSource
 
-CONVERSION = 5
-"""Raise it with every change to the readers, the rewrites or the layout of an entry."""
+_CODE = tuple(f"predictors/{part}" for part in ("architectures", "export", "formats", "processing"))
+_LIBRARIES = ("torch", "onnx", "transformers", "ultralytics", "segmentation-models-pytorch", "timm")
 MAX_BYTES = 2 * 1024**3
 
 
 def converted(source: TorchSource) -> OnnxModel:
-    """An entry is the description on one line, and then the graph."""
-    path = cache_folder() / f"{json_sha256(source.fingerprint, CONVERSION)[:32]}.converted"
+    """Convert a model, or read it from the cache. An entry is the description on one line, and then the graph."""
+    path = cache_folder() / f"{cache_key(source.fingerprint, code=_CODE, libraries=_LIBRARIES)}.converted"
     if model := _read(path):
         return model
     log.info("Converting %s for fast inference. This is done once.", source.overrides.model)

@@ -32,24 +32,22 @@ def class_index(label: int | str, names: Sequence[str], model: object) -> int:
 def class_indices(classes: Classes, names: Sequence[str], model: object = "The model") -> dict[str, list[int]]:
     """The network's indices for each of the user's classes.
 
-    Label maps count objects from 1, and YOLO counts them from 0. So that one set of classes serves both, a class with
-    one number is taken by its name if the network has that name, and a network's only class answers to 1 as well.
+    Label maps count objects from 1 or paint them in colours, and YOLO counts them from 0. So that one set of classes
+    serves all of them, a class with one label is found by its own name if the network has that name. A network's only
+    class answers to 1 as well as to 0.
 
     >>> class_indices({"liver": [1], "other": ["cyst", 2]}, ["liver", "cyst", "tumour"])
     {'liver': [0], 'other': [1, 2]}
     """
-    named = [name.casefold() for name in names]
+    named = {name.casefold(): index for index, name in enumerate(names) if not name.isdecimal()}
     indices = {}
     for name, labels in classes.items():
-        if not labels:
-            raise InputError(f"The class {name!r} has no label. Give it one of the model's {listed(names)}.")
-        one_number = len(labels) == 1 and str(labels[0]).isdecimal()
-        if one_number and name.casefold() in named and not name.isdecimal():
-            indices[name] = [named.index(name.casefold())]
-        elif one_number and len(names) == 1 and int(labels[0]) == 1:
+        if len(labels) <= 1 and name.casefold() in named and not named.keys() & {str(one).casefold() for one in labels}:
+            indices[name] = [named[name.casefold()]]
+        elif len(names) == 1 and list(labels) == [1]:
             indices[name] = [0]
         else:
-            indices[name] = sorted({class_index(label, names, model) for label in labels})
+            indices[name] = sorted({class_index(label, names, model) for label in labels or [name]})
     return indices
 
 
