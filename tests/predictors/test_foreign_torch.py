@@ -188,8 +188,8 @@ def test_an_ambiguous_transformers_folder_is_refused(tmp_path, labels, processin
         load_predictor(transformers_folder(tmp_path, labels, **processing), "torch")
 
 
-ON_QUERY_GRID = [cv2.resize(frame, (384, 384)) for frame in FRAMES]
-"""At other sizes transformers interpolates the classes' scores, and rbqe their logarithms."""
+AT_INPUT_SIZE = [cv2.resize(frame, (96, 64)) for frame in FRAMES]
+"""A random Mask2Former magnifies the one grey level by which two libraries' resizing can differ."""
 
 
 def mask2former_folder(folder, labels):
@@ -226,13 +226,15 @@ def test_a_mask2former_predicts_as_its_library_does(tmp_path, caplog):
     scores = mask2former_folder(tmp_path, ["liver", "tumour"])
     for backend in ("onnxruntime", "openvino-cpu-fp32"):
         predictor = load_predictor(tmp_path, backend)
-        assert_same_masks(predictor, lambda frame: scores(frame).argmax(0).numpy() == 1, ON_QUERY_GRID)
+        assert_same_masks(predictor, lambda frame: scores(frame).argmax(0).numpy() == 1, AT_INPUT_SIZE, least=0.99)
     assert "None of its classes is named background" in caplog.text
 
 
 def test_a_mask2former_of_one_class_does_not_fill_the_frame(tmp_path):
     scores = mask2former_folder(tmp_path, ["polyp"])
-    assert_same_masks(load_predictor(tmp_path, "torch"), lambda frame: scores(frame)[0].numpy() > 0.5, ON_QUERY_GRID)
+    assert_same_masks(
+        load_predictor(tmp_path, "torch"), lambda frame: scores(frame)[0].numpy() > 0.5, AT_INPUT_SIZE, least=0.99
+    )
 
 
 def test_an_smp_folder_uses_its_saved_transform_and_says_what_it_assumes_without_one(tmp_path, caplog):
