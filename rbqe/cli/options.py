@@ -46,6 +46,14 @@ Prefer = Annotated[
     str | None,
     typer.Option(help="The extension to take where two files share a stem.", metavar="EXT", rich_help_panel=_FILES),
 ]
+MinScore = Annotated[
+    float,
+    typer.Option(help="Detections in COCO results or YOLO text count from this confidence.", rich_help_panel=_FILES),
+]
+NumberedFromOne = Annotated[
+    bool,
+    typer.Option("--numbered-from-one", help="Mask files count a video's frames from 1.", rich_help_panel=_FILES),
+]
 
 
 def finish(lines: list[str], failures: int) -> None:

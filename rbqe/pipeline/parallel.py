@@ -88,9 +88,20 @@ def on_all_cores(
 
 
 def in_background(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
-    """One other thread works through the items in order, while this one makes the next."""
+    """One other thread works through the items in order, while this one makes the next. It stops at a failure."""
+    failures: list[BaseException] = []
+
+    def unless_failed(item: Item) -> Result:
+        if failures:
+            raise failures[0]
+        try:
+            return work(item)
+        except BaseException as error:
+            failures.append(error)
+            raise
+
     with ThreadPoolExecutor(1) as executor:
-        yield from _ahead((executor.submit(work, item) for item in items), depth=2)
+        yield from _ahead((executor.submit(unless_failed, item) for item in items), depth=2)
 
 
 def read_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:

@@ -4,28 +4,35 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import reduce
 from itertools import combinations
-
-import numpy as np
 
 from rbqe.core.errors import InputError, OutputError, RbqeError
 from rbqe.core.geometry import Grid
 from rbqe.core.hashing import json_sha256, mask_sha256, short_hash
-from rbqe.core.prediction import Masks, Prediction, merge_classes
+from rbqe.core.prediction import Masks
 from rbqe.gate.gate import UNVERIFIED, Gate
 from rbqe.gate.verdicts import ERROR_JUDGEMENT, Judgement
 from rbqe.pipeline.cases.case import Case
+from rbqe.pipeline.classes import ClassMasks, class_by_class, has_classes, merged
 from rbqe.pipeline.parallel import Worker
 from rbqe.pipeline.sources.network import ModelError
 from rbqe.pipeline.sources.source import MaskSource, SourceOutput
-from rbqe.scores.classes import join_classes
-from rbqe.scores.columns import MASK_HASH, NO_REFEREE
+from rbqe.scores.classes import class_names, join_classes
+from rbqe.scores.columns import MASK_HASH, NO_REFEREE, TRUTH
 from rbqe.scores.rows import FrameKey, Row, frame_rows
 from rbqe.signals.catalog import SIGNALS, Signal, signal_named
 from rbqe.signals.descriptors import BOUNDARY_TOLERANCE
 
-SCORING_CODE = ("core", "data", "predictors", "signals", "scores", "pipeline/scorer.py", "pipeline/sources")
+SCORING_CODE = (
+    "core",
+    "data",
+    "predictors",
+    "signals",
+    "scores",
+    "pipeline/scorer.py",
+    "pipeline/classes.py",
+    "pipeline/sources",
+)
 """The parts of this package that determine a frame's rows."""
 VIEWS = "<views>"
 
@@ -57,6 +64,8 @@ class ScoredFrame:
     seconds: dict[str, float] = field(default_factory=dict)
     resized: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
+    merged_classes: bool = False
+    """Some masks had several classes and a model's had none, so all were scored as one."""
 
 
 class Scorer:
@@ -122,7 +131,10 @@ class Scorer:
         if found.primary is not None and (found.referees or not (self.gate.referees if self.gate else self.referees)):
             with _noting(failures, case):
                 rows = self._rows(found, found.primary, signals)
-        return self.judged(ScoredFrame(case.key, case.time_s, rows, None, found.seconds, found.resized, failures))
+        sides = [masks for masks in (found.primary, found.truth, *found.referees.values()) if masks]
+        merged_classes = bool(rows) and not class_names(rows[0]) and any(len(masks) > 1 for masks in sides)
+        scored = ScoredFrame(case.key, case.time_s, rows, None, found.seconds, found.resized, failures, merged_classes)
+        return self.judged(scored)
 
     def judged(self, scored: ScoredFrame) -> ScoredFrame:
         """Give a measured frame the gate's verdict. Whatever keeps the gate from judging sends the frame to review."""
@@ -191,33 +203,31 @@ class Scorer:
             signals = [signal_named(self.gate.signal)] if self.gate and self._verdict_only else list(SIGNALS.values())
         if not self._verdict_only:
             _ = found.case.image_sha256
-        by_class, hashes = {}, []
-        # Class by class, since all the classes of a volume would not fit in memory at once.
-        for name in primary:
-            own, truth = primary[name], found.truth and _of_class(found.truth, name, "The truth")
-            referees = {who: _of_class(masks, name, f"The referee {who!r}") for who, masks in found.referees.items()}
-            if not self._verdict_only:
-                hashes.append(mask_sha256(own.mask))
-            ignored = [each.ignored for each in (own, truth, *referees.values()) if each and each.ignored is not None]
-            if ignored:
-                left_out = reduce(np.logical_or, ignored)
-                own, truth = own.without(left_out), truth and truth.without(left_out)
-                referees = {who: prediction.without(left_out) for who, prediction in referees.items()}
-            rows = frame_rows(
-                found.case.key,
-                self.primary.name,
-                own,
-                referees,
-                truth.mask if truth else None,
-                coupled=[referee.name for referee in self.referees if referee.coupled],
-                boundary_tolerance=self.boundary_tolerance,
-                signals=signals,
-            )
-            by_class[name] = [row | found.view_signals.get(name, {}) for row in rows]
-        joined = by_class.get("") or [
+        by_class = {}
+        for name, masks in class_by_class(primary, found.referees, found.truth):
+            by_class[name] = [row | found.view_signals.get(name, {}) for row in self._class_rows(found, masks, signals)]
+        rows = by_class.get("") or [
             join_classes(dict(zip(by_class, rows, strict=True))) for rows in zip(*by_class.values(), strict=True)
         ]
-        return [row | {MASK_HASH: short_hash(json_sha256(hashes))} for row in joined] if hashes else joined
+        if "" not in by_class and found.truth and not has_classes(found.truth):
+            whole = self._class_rows(found, merged(primary, found.referees, found.truth), [])
+            rows = [row | {c: own[c] for c in TRUTH if c in own} for row, own in zip(rows, whole, strict=True)]
+        if self._verdict_only:
+            return rows
+        hashes = [mask_sha256(prediction.mask) for prediction in primary.values()]
+        return [row | {MASK_HASH: short_hash(json_sha256(hashes))} for row in rows]
+
+    def _class_rows(self, found: FramePredictions, masks: ClassMasks, signals: Sequence[Signal]) -> list[Row]:
+        return frame_rows(
+            found.case.key,
+            self.primary.name,
+            masks.primary,
+            masks.referees,
+            masks.truth.mask if masks.truth else None,
+            coupled=[referee.name for referee in self.referees if referee.coupled],
+            boundary_tolerance=self.boundary_tolerance,
+            signals=signals,
+        )
 
 
 def refuse_twins(primary: MaskSource, referees: Sequence[MaskSource]) -> None:
@@ -238,16 +248,6 @@ def are_twins(first: MaskSource, second: MaskSource) -> bool:
 
 def _grid_of(masks: Masks) -> Grid:
     return next(iter(masks.values())).grid
-
-
-def _of_class(masks: Masks, name: str, who: str) -> Prediction:
-    """A primary without classes is compared with all classes as one. The reverse would hide a wrong class."""
-    if not name:
-        return merge_classes(masks)
-    try:
-        return masks[name]
-    except KeyError:
-        raise InputError(f"{who} has no class {name!r}, so that class of the primary cannot be checked.") from None
 
 
 @contextmanager

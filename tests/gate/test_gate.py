@@ -145,3 +145,48 @@ def test_an_estimate_needs_ascending_knots():
 def test_a_gate_loads_no_heavy_library():
     code = "import sys, rbqe; rbqe.Gate; print(*{'pandas', 'scipy', 'torch'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True, text=True).stdout == "\n"
+
+
+def certified():
+    promise = {"kind": "max_risk", "level": 0.1, "confidence": 0.9, "bound": "certified"}
+    return Gate(cutoff=0.7, referees=["r"], promise=promise, models=Models(primary=ModelIdentity(weights_sha256="1")))
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"cutoff": 0.1},
+        {"signal": "area_ratio"},
+        {"referees": ["r", "s"]},
+        {"boundary_tolerance": 9},
+        {"class_name": "liver"},
+        {"models": {"primary": {"weights_sha256": "2"}}},
+        {"promise": {"kind": "max_risk", "level": 0.01, "confidence": 0.9, "bound": "certified"}},
+        {"seal": ""},
+    ],
+    ids=lambda edit: next(iter(edit)),
+)
+def test_an_edit_voids_the_promise_and_says_so(tmp_path, edit):
+    path = tmp_path / "gate.json"
+    certified().save(path)
+    assert (Gate.load(path), Gate.load(path).caveats) == (certified(), [])
+    path.write_text(json.dumps(json.loads(path.read_text()) | edit))
+    Gate.load(path).save(tmp_path / "saved again.json")
+    for gate in (Gate.load(path), Gate.load(tmp_path / "saved again.json"), certified().model_copy(update=edit)):
+        assert gate.promise is None
+        assert "its promise is void" in gate.caveats[0]
+
+
+def test_a_gate_of_format_1_is_sealed_when_it_is_opened(tmp_path):
+    (tmp_path / "gate.json").write_text(FORMAT_1)
+    gate = Gate.load(tmp_path / "gate.json")
+    assert "only if nobody edited it" in gate.caveats[-1]
+    assert gate.model_copy(update={"cutoff": 0.1}).promise is None
+
+
+def test_a_misspelt_key_is_an_error(tmp_path):
+    with pytest.raises(RbqeError, match="signl: there is no such key"):
+        Gate(cutoff=0.5, referees=["r"], signl="area_ratio")
+    (tmp_path / "gate.json").write_text(FORMAT_1.replace('"threshold"', '"treshold"'))
+    with pytest.raises(RbqeError, match=r"gate\.json cannot be used: promise\.treshold: there is no such key"):
+        Gate.load(tmp_path / "gate.json")

@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,12 @@ from rbqe.data.io.images import read_frame
 from rbqe.data.io.video import Video
 from rbqe.gate.record import DriftLimit, Models
 from rbqe.pipeline.sources import loading
+from rbqe.pipeline.writers import pictures
 from rbqe.scores.lookup import FrameLookup
 from rbqe.scores.meta import load_meta
 from rbqe.scores.read import read_scores
 from rbqe.signals.descriptors import DESCRIPTORS
+from rbqe.workflows import run as run_workflow
 from tests.faults import disk_full_after, killed_at
 from tests.made_up_files import dice, disc, frame_of, read_rows, save, save_video
 
@@ -248,3 +251,80 @@ def test_refusals(rbqe_cli, calls, arguments, message):
     outcome = rbqe_cli("run", *arguments)
     assert (outcome.code, calls) == (1, [])
     assert message in outcome.err
+
+
+def test_another_input_of_the_same_name_never_overwrites_a_run(rbqe_cli, home, clip):
+    (home / "tuesday").mkdir()
+    save_video(home / "tuesday/clip.mp4", [frame_of(disc(), disc())] * 5)
+    save(home / "tuesday/frames/a/1.png", frame_of(disc(), disc()))
+    for name in ("clip.mp4", "frames"):
+        rbqe_cli("run", name, *MODELS, "--out", f"out of {name}")
+        earlier = table(f"out of {name}")
+        assert "another input" in rbqe_cli("run", f"tuesday/{name}", *MODELS, "--out", f"out of {name}").err
+        shutil.rmtree(f"out of {name}/.resume")
+        assert "another input" in rbqe_cli("run", f"tuesday/{name}", *MODELS, "--out", f"out of {name}").err
+        assert table(f"out of {name}") == earlier
+
+
+def test_a_video_is_known_by_its_content(rbqe_cli, home, clip, calls):
+    rbqe_cli("run", clip, *MODELS)
+    calls.clear()
+    (home / "moved").mkdir()
+    assert rbqe_cli("run", shutil.copy(clip, "moved"), *MODELS).code == 0
+    assert calls == []
+    save_video(clip, [frame_of(disc(), disc())] * 5)
+    assert "another input" in rbqe_cli("run", clip, *MODELS).err
+
+
+@pytest.mark.parametrize(("kept", "count"), [("all", len(CLIP)), ("flagged", CLIP.count("x")), ("none", 0)])
+def test_the_masks_that_are_kept(rbqe_cli, clip, calls, kept, count):
+    rbqe_cli("run", clip, *MODELS, "--gate", "gate.json", "--out", "whole")
+    for _ in range(2):
+        calls.clear()
+        assert rbqe_cli("run", clip, *MODELS, "--gate", "gate.json", "--masks", kept, "--no-overlays").code == 0
+        assert (table(), len(list(Path("out/masks/red").glob("*.png")))) == (table("whole"), count)
+    assert calls == []
+    assert rbqe_cli("run", clip, *MODELS, "--gate", "gate.json").code == 0
+    assert (len(calls), len(list(Path("out/masks/red").glob("*.png")))) == (2 * (len(CLIP) - count), len(CLIP))
+
+
+def test_a_resumed_video_decodes_and_draws_only_what_is_left(rbqe_cli, home, clip, monkeypatch):
+    monkeypatch.setattr(pictures, "SEGMENT_FRAMES", 5)
+    command = ("run", clip, *MODELS, "--gate", "gate.json")
+    rbqe_cli(*command, "--out", "whole")
+    drawn, annotate = [], run_workflow.annotate
+
+    def until_interrupted(found, *rest):
+        drawn.append(found.case.position)
+        if drawn == list(range(18)):
+            raise KeyboardInterrupt
+        return annotate(found, *rest)
+
+    monkeypatch.setattr(run_workflow, "annotate", until_interrupted)
+    assert rbqe_cli(*command).code != 0
+    drawn.clear()
+    assert rbqe_cli(*command).code == 0
+    assert min(drawn) == 15
+    assert table() == table("whole")
+    resumed, whole = (list(Video(home / f"{out}/annotated.mp4").frames()) for out in ("out", "whole"))
+    assert [frame.time_s for frame in resumed] == [number / 10 for number in range(len(CLIP))]
+    assert all(np.array_equal(one.pixels, other.pixels) for one, other in zip(resumed, whole, strict=True))
+
+
+def test_several_videos_give_one_table_and_name_the_one_that_failed(rbqe_cli, home, clip, calls):
+    videos = [f"archive/{name}.mp4" for name in ("ann/first", "ann/second", "bob/first", "bob/broken")]
+    for video in videos:
+        Path(video).parent.mkdir(parents=True, exist_ok=True)
+        Path(video).write_bytes(b"junk" if "broken" in video else clip.read_bytes())
+    outcome = rbqe_cli("run", *videos, *MODELS, "--gate", "gate.json", "--no-overlays")
+    assert outcome.code == 1
+    assert "bob/broken: Cannot read" in outcome.out
+    assert [row["group"] for row in table()[:: len(CLIP)]] == ["ann/first", "ann/second", "bob/first"]
+    row, lookup = table()[-1], FrameLookup(home / "out/scores.csv")
+    assert pixels_sha256(lookup.frame(row)) == row["image_sha256"]
+    assert lookup.prediction("red", row).mask.any()
+    calls.clear()
+    assert rbqe_cli("run", *videos[:3], *MODELS, "--groups", "folder", "--no-overlays").code == 0
+    assert ([row["group"] for row in table()[:: len(CLIP)]], calls) == (["ann", "ann", "bob"], [])
+    assert "other inputs" in rbqe_cli("run", *videos[:2], *MODELS).err
+    assert "another input" in rbqe_cli("run", clip, *MODELS).err

@@ -4,13 +4,17 @@ import sys
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from rbqe import Gate
+from rbqe.core.atomic import sole_writer
 from rbqe.pipeline import parallel as score_parallel
 from rbqe.scores.classes import class_names, select_class
 from rbqe.scores.lookup import FrameLookup
 from rbqe.scores.meta import load_meta
 from rbqe.scores.read import read_scores
+from rbqe.scores.write import write_scores
 from tests.faults import disk_full_after, killed_at
 from tests.made_up_files import dice, disc, frame_of, read_rows, save, save_all, soft
 
@@ -223,3 +227,46 @@ def test_other_teams_maps(rbqe_cli, home, shared_data):
     assert outcome.code == 0
     assert "21 of the frames had no mask from pranet: 77, 78" in outcome.err
     assert len(rows_of(home)) == 126 - 21
+
+
+def test_a_second_command_with_the_same_out_is_refused(rbqe_cli, home):
+    with sole_writer(home / "out/scores.csv", ""):
+        outcome = rbqe_cli(*SCORE)
+    assert (outcome.code, "Another command is writing out/scores.csv" in outcome.err) == (1, True)
+    assert rbqe_cli(*SCORE).code == 0
+
+
+def test_one_hard_mask_among_soft_ones_fails_only_its_frame(rbqe_cli, home):
+    for number, image in enumerate(IMAGES):
+        (home / f"mine/{image}.png").unlink()
+        save(home / f"mine/{image}.npy", soft(disc()))
+        save(home / f"other/{image}_pred.npy", disc() if number == 2 else soft(disc()))
+    Gate(signal="fused_agreement", cutoff=0.1, referees=["other"]).save("gate.json")
+    outcome = rbqe_cli(*SCORE, "--gate", "gate.json")
+    assert (outcome.code, IMAGES[2] in outcome.err) == (1, True)
+    assert [row["reason"] for row in rows_of(home)] == ["agree"] * 2 + ["error"] + ["agree"] * 3
+
+
+@pytest.mark.parametrize(("spec", "groups"), [("folder", ["ann"] * 2), ("folder:2", ["ann/a", "ann/b"])])
+def test_groups_are_the_top_folders_unless_a_level_is_chosen(rbqe_cli, home, spec, groups):
+    for folder in ("p", "r"):
+        save_all(home / folder, {"ann/a/1.png": disc(), "ann/b/1.png": disc()})
+    outcome = rbqe_cli("score", "--primary", "p", "--referee", "r", "--groups", spec, "--out", "out/scores.csv")
+    assert [row["group"] for row in rows_of(home)] == groups
+    assert f"'ann/a/1' is in the group {groups[0]!r}" in outcome.err
+
+
+@given(st.text(st.sampled_from("ab'\"=,; \r\n\t-"), min_size=1, max_size=6))
+def test_any_name_comes_back_from_the_table_as_it_was(tmp_path_factory, name):
+    path = tmp_path_factory.mktemp("names") / "scores.csv"
+    write_scores(path, [{"image": name, "group": name, "referee": "r", "agreement_dice": 0.5}])
+    assert read_scores([path])[["image", "group"]].values.tolist() == [[name, name]]
+
+
+def test_with_no_referee_each_frame_has_one_row(rbqe_cli, home):
+    (home / f"mine/{IMAGES[1]}.png").write_bytes(b"")
+    Gate(signal="circularity", cutoff=0.5, referees=[]).save("gate.json")
+    assert rbqe_cli("score", "--primary", "mine", "--gate", "gate.json", "--out", "out/scores.csv").code == 1
+    table = read_scores([home / "out/scores.csv"])
+    assert set(table["referee"]) == {""}
+    assert list(table["reason"]) == ["confident", "error", *["confident"] * 4]

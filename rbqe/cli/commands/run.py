@@ -16,7 +16,9 @@ class KeptMasks(StrEnum):
 
 
 def run(
-    source: Annotated[Path, typer.Argument(help="An image, a folder of images, or a video file.", metavar="INPUT")],
+    sources: Annotated[
+        list[Path], typer.Argument(help="An image, a folder of images, or one or more videos.", metavar="INPUT...")
+    ],
     out: Annotated[Path, typer.Option(help="The results folder. A stopped run resumes there.", metavar="DIR")],
     bundle: Annotated[
         Path | None, typer.Option(help="The models and the gate, as `rbqe fit` wrote them.", metavar="DIR")
@@ -39,22 +41,36 @@ def run(
         str | None,
         typer.Option(help="auto, torch, openvino, onnxruntime or cuda; by default the gate's.", metavar="NAME"),
     ] = None,
+    ray: Annotated[
+        str | None, typer.Option(help="Spread the inputs over the Ray cluster at this address.", metavar="ADDRESS")
+    ] = None,
     plugins: options.Plugins = None,
     classes: options.Classes = None,
     ignore: options.Ignore = None,
     soft: options.Soft = False,
     stretch: options.Stretch = False,
     prefer: options.Prefer = None,
+    min_score: options.MinScore = 0.25,
+    numbered_from_one: options.NumberedFromOne = False,
 ) -> None:
     """Run a model and its referees on frames or videos, and write scores, verdicts, masks and overlays."""
     from rbqe.data.masks.options import mask_options
     from rbqe.pipeline.request import build_request
+    from rbqe.workflows.archive import run_archive
     from rbqe.workflows.run import RunOutputs, run_input
 
     request = build_request(
         primary,
         referee or [],
-        options=mask_options(classes=classes, ignore=ignore, soft=soft, stretch=stretch, prefer=prefer),
+        options=mask_options(
+            classes=classes,
+            ignore=ignore,
+            soft=soft,
+            stretch=stretch,
+            prefer=prefer,
+            min_score=min_score,
+            numbered_from_one=numbered_from_one,
+        ),
         gate_path=gate,
         bundle_path=bundle,
         shard=shard,
@@ -65,5 +81,9 @@ def run(
         dataset=dataset,
         backend=backend,
     )
-    writer = run_input(source, request, out, RunOutputs(masks.value, overlays=not no_overlays))
-    options.finish(writer.summary(), writer.notices.failures)
+    outputs = RunOutputs(masks.value, overlays=not no_overlays)
+    if len(sources) > 1 or ray:
+        options.finish(*run_archive(sources, request, out, outputs, ray))
+    else:
+        writer = run_input(sources[0], request, out, outputs)
+        options.finish(writer.summary(), writer.notices.failures)

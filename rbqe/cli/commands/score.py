@@ -26,6 +26,8 @@ def score(
     soft: options.Soft = False,
     stretch: options.Stretch = False,
     prefer: options.Prefer = None,
+    min_score: options.MinScore = 0.25,
+    numbered_from_one: options.NumberedFromOne = False,
 ) -> None:
     """Compare the stored masks of any models, and write a scores table."""
     from rbqe.data.masks.options import mask_options
@@ -35,7 +37,15 @@ def score(
     request = build_request(
         primary,
         referee or [],
-        options=mask_options(classes=classes, ignore=ignore, soft=soft, stretch=stretch, prefer=prefer),
+        options=mask_options(
+            classes=classes,
+            ignore=ignore,
+            soft=soft,
+            stretch=stretch,
+            prefer=prefer,
+            min_score=min_score,
+            numbered_from_one=numbered_from_one,
+        ),
         gate_path=gate,
         shard=shard,
         boundary_tolerance=boundary_tolerance,

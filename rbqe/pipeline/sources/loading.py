@@ -72,4 +72,4 @@ def load_model(path: Path, backend: str | None, calibrated: str | None = None, c
     """Load on the backend that was asked for, or else on the gate's where this machine has it."""
     from rbqe.predictors.loading import load_predictor
 
-    return load_predictor(path, backend or "auto", prefer=calibrated)
+    return load_predictor(path, backend or "auto", prefer=calibrated, classes=classes or None)

@@ -104,14 +104,13 @@ class ResumableScorer:
             truths = {row["referee"]: _truth_cells(row, True) for row in again.rows}
             rows = [_truth_cells(row, False) | truths.get(row["referee"], {}) for row in rows]
             failures = again.failures if not again.rows else self.predictions(work).failures
-        return self.scorer.judged(
-            ScoredFrame(key, work.case.time_s, rows, None, entry["seconds"], entry["resized"], failures)
-        )
+        return self.scorer.judged(ScoredFrame(key, work.case.time_s, rows, failures=failures, **entry["counts"]))
 
     def _record(self, work: Work, scored: ScoredFrame) -> None:
         # A frame on which anything failed is recorded too, but is tried again by the next run.
         hashes = {"input_hash": "" if scored.failures else work.input_hash, "truth_hash": work.truth_hash}
-        results = {"rows": scored.rows, "seconds": scored.seconds, "resized": scored.resized, "saved": work.receipt}
+        counts = {"seconds": scored.seconds, "resized": scored.resized, "merged_classes": scored.merged_classes}
+        results = {"rows": scored.rows, "counts": counts, "saved": work.receipt}
         time_s = None if scored.failures else scored.time_s
         self.journal.put(work.case.image, time_s=time_s, image_sha256=scored.key.image_sha256, **hashes, **results)
 

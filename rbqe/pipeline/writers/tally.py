@@ -13,7 +13,7 @@ class Tally:
     def __init__(self, classes: Collection[str]) -> None:
         self.frames = self.scored = 0
         self._worst_of_several, self._unseen_classes = len(classes) > 1, set(classes)
-        self._reasons: Counter[str] = Counter()
+        self.reasons: Counter[str] = Counter()
         self._resized: Counter[str] = Counter()
         self._sums: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0])
         self._seconds: dict[str, list[float]] = defaultdict(list)
@@ -22,8 +22,9 @@ class Tally:
     def add(self, scored: ScoredFrame) -> None:
         self.frames += 1
         self.scored += bool(scored.rows)
+        self._merged_classes |= scored.merged_classes
         self._resized.update(scored.resized)
-        self._reasons.update([scored.judgement.reason] if scored.judgement else [])
+        self.reasons.update([scored.judgement.reason] if scored.judgement else [])
         for name, seconds in scored.seconds.items():
             self._seconds[name].append(seconds)
         for row in scored.rows:
@@ -37,7 +38,6 @@ class Tally:
                     self._sums[what][0] += value
                     self._sums[what][1] += 1
             for name in list(self._unseen_classes):
-                self._merged_classes |= f"primary_empty:{name}" not in row
                 if not all(row.get(f"{side}_empty:{name}", True) for side in ("primary", "referee", "truth")):
                     self._unseen_classes.remove(name)
 
@@ -49,7 +49,7 @@ class Tally:
             f"Resized {counted(n, 'mask')} of {name} to the grid that is scored." for name, n in self._resized.items()
         ]
         if self._merged_classes:
-            return [*lines, "The primary gives one mask and no classes, so all classes are scored as one."]
+            return [*lines, "A model gives one mask and no classes, so all classes are scored as one."]
         unseen = sorted(self._unseen_classes)
         return lines + [f"No mask holds the class {name!r}. Check its labels in --classes." for name in unseen]
 
@@ -58,8 +58,10 @@ class Tally:
         lines = [f"Scored {self.scored:,} of {counted(self.frames, 'frame')}."]
         for (column, name), (total, count) in sorted(self._sums.items(), key=lambda item: item[0][0]):
             lines.append(f"  {column} {name}{worst}: {total / count:.3f} over {counted(int(count), 'frame')}")
-        if self._reasons:
-            lines.append("Verdicts:")
-            judged, counts = self._reasons.total(), ((r, self._reasons[r]) for r in VERDICT_OF if self._reasons[r])
-            lines += [f"  {VERDICT_OF[reason]} ({reason}): {n:,}, {n / judged:.1%}" for reason, n in counts]
-        return lines
+        return lines + verdict_lines(self.reasons)
+
+
+def verdict_lines(reasons: Counter[str]) -> list[str]:
+    counts = ((reason, reasons[reason]) for reason in VERDICT_OF if reasons[reason])
+    lines = [f"  {VERDICT_OF[reason]} ({reason}): {n:,}, {n / reasons.total():.1%}" for reason, n in counts]
+    return ["Verdicts:", *lines] if lines else []

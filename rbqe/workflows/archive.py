@@ -1,0 +1,130 @@
+"""`rbqe run` on several inputs: each gets a results folder of its own, and their tables are joined at the end."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from rbqe.core.atomic import sole_writer
+from rbqe.core.console import log
+from rbqe.core.errors import InputError, RbqeError
+from rbqe.core.plural import counted
+from rbqe.data.groups import read_groups
+from rbqe.data.masks.mask_set import holds_masks
+from rbqe.pipeline.notices import printable
+from rbqe.pipeline.request import ScoringRequest, Shard
+from rbqe.pipeline.writers.results_folder import RESUME, SCORES
+from rbqe.pipeline.writers.tally import verdict_lines
+from rbqe.scores.join import join_tables
+from rbqe.scores.meta import load_meta, relative_location
+from rbqe.signals.plugins import load_plugins
+from rbqe.workflows.run import RunOutputs, run_input
+
+INPUTS = "inputs"
+
+
+@dataclass(frozen=True)
+class InputTask:
+    """All that a worker needs to run one input."""
+
+    name: str
+    source: Path
+    request: ScoringRequest
+    out: Path
+    outputs: RunOutputs
+
+    def run(self) -> "InputResult":
+        """What goes wrong with this input does not stop the others."""
+        load_plugins(self.request.plugins)
+        try:
+            writer = run_input(self.source, self.request, self.out, self.outputs)
+        except (RbqeError, OSError) as error:
+            return InputResult(self.name, error=str(error))
+        failures = writer.notices.failures
+        error = f"{counted(failures, 'failure')}, listed in {self.out}." if failures else ""
+        return InputResult(self.name, writer.path, writer.tally.frames, writer.tally.reasons, error)
+
+
+@dataclass(frozen=True)
+class InputResult:
+    name: str
+    table: Path | None = None
+    frames: int = 0
+    reasons: Counter[str] = field(default_factory=Counter)
+    error: str = ""
+
+
+def run_archive(
+    sources: Sequence[Path], request: ScoringRequest, out: Path, outputs: RunOutputs, ray_address: str | None = None
+) -> tuple[list[str], int]:
+    """Returns the lines of a summary, and the number of inputs on which something failed."""
+    tasks = list(_plan(sources, request, out, outputs))
+    with sole_writer(out / SCORES, f"Another run is writing to {out}. Wait for it, or choose another --out."):
+        _refuse_to_drop_inputs(tasks, out)
+        if ray_address:
+            from rbqe.workflows.ray_cluster import run_on_ray
+
+            finished = run_on_ray(tasks, ray_address)
+        else:
+            finished = map(InputTask.run, tasks)
+        results = {}
+        for done, result in enumerate(finished, 1):
+            results[result.name] = result
+            state = result.error or counted(result.frames, "frame")
+            log.info("%s", printable(f"Finished {done} of {len(tasks)}, {result.name}: {state}"))
+        ordered = [results[task.name] for task in tasks]
+        failed = [printable(f"{result.name}: {result.error}") for result in ordered if result.error]
+        if not (tables := [result.table for result in ordered if result.table]):
+            raise InputError(f"No input could be scored, so no table was written. {failed[0]}")
+        join_tables(tables, out / SCORES, failed)
+    frames, reasons = (
+        sum(result.frames for result in ordered),
+        sum((result.reasons for result in ordered), Counter[str]()),
+    )
+    lines = [f"Scored {counted(frames, 'frame')} of {len(tables)} of the {counted(len(tasks), 'input')}."]
+    lines += [*verdict_lines(reasons), f"Wrote {out / SCORES}, and each input's own results in {out / INPUTS}."]
+    if failed:
+        lines += [f"Something failed in {counted(len(failed), 'input')}:", *(f"  {line}" for line in failed)]
+    return lines, len(failed)
+
+
+def _plan(sources: Sequence[Path], request: ScoringRequest, out: Path, outputs: RunOutputs) -> Iterator[InputTask]:
+    """An input is named by its path below the folder that all share. A shard takes whole inputs."""
+    if request.dataset:
+        raise InputError("With several inputs, the `dataset` column names each input. Leave out --dataset.")
+    paths = [Path(os.path.normpath(source.absolute())) for source in sources]
+    home = Path(os.path.commonpath([path.parent for path in paths]))
+    names = [(path if path.is_dir() else path.with_suffix("")).relative_to(home).as_posix() for path in paths]
+    for name, count in Counter(map(str.casefold, names)).items():
+        if count > 1:
+            raise InputError(f"{count} inputs are named {name!r}. Give each once, and rename those that share a name.")
+    videos = [name for name, path in zip(names, paths, strict=True) if not path.is_dir()]
+    groups = read_groups(request.groups, videos) if request.groups and videos else {}
+    for position in request.shard.part(len(paths)):
+        name, path = names[position], paths[position]
+        own = replace(
+            request,
+            models={model: _of_input(place, name) for model, place in request.models.items()},
+            truth=request.truth and _of_input(request.truth, name),
+            groups=request.groups if path.is_dir() else None,
+            video_group=groups.get(name, name),
+            dataset=name,
+            shard=Shard(),
+        )
+        yield InputTask(name, path, own, out / INPUTS / name, outputs)
+
+
+def _of_input(place: Path, name: str) -> Path:
+    """Frames' names repeat across inputs, so stored masks lie in a sub-folder for each."""
+    return place / name if holds_masks(place) else place
+
+
+def _refuse_to_drop_inputs(tasks: Sequence[InputTask], out: Path) -> None:
+    """An archive may grow from run to run, but its table never loses an input."""
+    given = {relative_location(task.source, out / SCORES) for task in tasks}
+    meta = load_meta(out / SCORES)
+    if (out / RESUME).exists() or (meta and not set(meta.frames.values()) <= given):
+        raise InputError(
+            f"{out} holds a run of other inputs. Give those too, choose another --out, or delete that folder."
+        )
