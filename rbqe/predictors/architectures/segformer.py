@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor, nn
 from transformers import SegformerConfig, SegformerForSemanticSegmentation, SegformerModel
 
+from rbqe.core.errors import InputError
 from rbqe.predictors.architectures.fetch import find_weights
 from rbqe.predictors.architectures.pretrained import TransformersNetwork, load_whole
 
@@ -34,10 +35,21 @@ class Segformer(TransformersNetwork):
         self.model.save_pretrained(folder)
 
 
-def build(weights: str | None, **architecture: Any) -> Segformer:
-    """`weights` hold the encoder. Without them, `architecture` changes B0's `SegformerConfig`."""
+def build(weights: str | None, initialisation: str = "transformers", **architecture: Any) -> Segformer:
+    """Build a network to train. `weights` hold its encoder.
+
+    Without weights, `architecture` changes B0's `SegformerConfig`, and `initialisation` chooses the random start.
+    `transformers` gives every layer a deviation of 0.02, which is far too small for the depthwise convolutions.
+    `pytorch` scales each layer by its number of inputs, and learns faster.
+    """
+    if initialisation not in ("transformers", "pytorch"):
+        raise InputError(f"model.network.initialisation must be transformers or pytorch, not {initialisation!r}.")
     if weights is None:
-        return Segformer(SegformerForSemanticSegmentation(SegformerConfig(**architecture, **_ONE_LABEL)))
+        model = SegformerForSemanticSegmentation(SegformerConfig(**architecture, **_ONE_LABEL))
+        for layer in model.modules():
+            if initialisation == "pytorch" and isinstance(layer, nn.Conv2d | nn.Linear):
+                layer.reset_parameters()
+        return Segformer(model)
     encoder = load_whole(SegformerModel, find_weights(weights), **_ONE_LABEL)
     model = SegformerForSemanticSegmentation(encoder.config)
     model.segformer.load_state_dict(encoder.state_dict())
