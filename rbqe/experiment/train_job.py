@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 from lightning.pytorch.loggers import Logger, WandbLogger
@@ -11,9 +12,9 @@ from omegaconf import DictConfig
 from rbqe.core.console import log
 from rbqe.experiment.configs import build, launch_folder, plain, require_seed
 from rbqe.experiment.outcome import Outcome
-from rbqe.experiment.tracking.runs import Tracking, offline_folder
+from rbqe.experiment.tracking.runs import Tracking
 from rbqe.training.lightning.setup import quieten_lightning
-from rbqe.training.train_model import TrainRequest, train_model
+from rbqe.training.train_model import TrainRequest, portable_weights, train_model
 
 
 def train_job(config: DictConfig, outcome: Outcome) -> None:
@@ -39,7 +40,6 @@ def train_job(config: DictConfig, outcome: Outcome) -> None:
     @contextmanager
     def loggers() -> Iterator[list[Logger]]:
         with tracking.run(launch_folder(), recipe.name, config.sweep_id, "train", plain(config)) as run:
-            outcome.offline_runs = offline_folder(run)
             yield [] if run is None else [WandbLogger(experiment=run)]
 
     card = train_model(request, loggers)
@@ -50,8 +50,7 @@ def train_job(config: DictConfig, outcome: Outcome) -> None:
     )
 
 
-def _without_locations(settings: dict[str, object]) -> dict[str, object]:
-    """The recipe is stored with the model, which travels; and moving a folder makes no other recipe."""
+def _without_locations(settings: dict[str, Any]) -> dict[str, Any]:
+    """Drop this machine's paths. The recipe travels with the model, and moving a folder does not change it."""
     kept = {key: value for key, value in settings.items() if key not in ("cpu_seconds_per_frame", "negatives")}
-    weights = Path(str(kept["weights"])).expanduser()
-    return kept | ({"weights": weights.resolve().name} if weights.exists() else {})
+    return kept | {"weights": portable_weights(kept["weights"])}

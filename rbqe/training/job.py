@@ -1,5 +1,7 @@
 """What a recipe is given, and what it gives back."""
 
+import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,10 +14,13 @@ from rbqe.core.errors import InputError
 from rbqe.data.datasets.layouts import Sample
 from rbqe.data.datasets.split import Split
 from rbqe.predictors.architectures.network import Network
+from rbqe.predictors.engines.gpu import gpu_problem
 from rbqe.predictors.processing.decoding import DenseOutput, YoloOutput
 from rbqe.predictors.processing.inputs import InputSpec
 
-PRECISIONS = ("32-true", "bf16-mixed", "16-mixed")
+FULL_PRECISION = "32-true"
+PRECISIONS = (FULL_PRECISION, "bf16-mixed", "16-mixed")
+_STOCK_SEED_OFFSETS = {1000: "yolo_primary", 2000: "yolo", 3000: "segformer", 4000: "unetpp", 5000: "dinov2"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class Compute:
         if self.accelerator not in ("auto", "cpu", "cuda", "gpu"):
             raise InputError(f"trainer.accelerator must be auto, cpu or cuda, not {self.accelerator!r}.")
         if self.device == "cuda" and not torch.cuda.is_available():
-            raise InputError("trainer.accelerator asks for a GPU, but PyTorch finds none.")
+            raise InputError(gpu_problem() or "trainer.accelerator asks for a GPU, but PyTorch finds none.")
         if self.precision not in ("auto", *PRECISIONS):
             raise InputError(f"trainer.precision must be auto, {', '.join(PRECISIONS)}, not {self.precision!r}.")
         require_count("trainer.devices", self.devices)
@@ -49,12 +54,12 @@ class Compute:
         if self.device == "cuda":
             return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
         # Emulated bf16 is many times slower than fp32.
-        return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else "32-true"
+        return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else FULL_PRECISION
 
     @property
     def memory_format(self) -> torch.memory_format:
         """Channels-last pays only in half precision."""
-        return torch.contiguous_format if self.resolved_precision == "32-true" else torch.channels_last
+        return torch.contiguous_format if self.resolved_precision == FULL_PRECISION else torch.channels_last
 
     @property
     def resolved_workers(self) -> int:
@@ -81,6 +86,8 @@ class Fitted:
     input: InputSpec
     output: DenseOutput | YoloOutput
     description: str
+    precision: str | None = None
+    """The precision that training ended in, if that can differ from the one asked for."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +95,7 @@ class Recipe:
     """How one model is trained: the `model` group of the configuration."""
 
     name: str
-    seed_offset: int
+    seed_offset: int | None
     weights: str | None
     size: int
     epochs: int
@@ -100,6 +107,19 @@ class Recipe:
     def __post_init__(self) -> None:
         for setting in ("size", "epochs", "batch_size"):
             require_count(f"model.{setting}", getattr(self, setting))
+        if not isinstance(self.name, str) or not re.fullmatch(r'[^.\\/:*?"<>|][^\\/:*?"<>|]*', self.name):
+            raise InputError(f"model.name must be able to name a folder, such as unetpp_r50, but is {self.name!r}.")
+        if self.seed_offset is not None and not (isinstance(self.seed_offset, int) and 0 <= self.seed_offset <= 10**9):
+            raise InputError(f"model.seed_offset must be null or a whole number from 0, not {self.seed_offset!r}.")
+
+    def model_seed(self, run_seed: int) -> int:
+        """Return this model's own seed, so that no two models of a run are twins.
+
+        A renamed variant inherits the offset of the model that it was copied from, so its name gives it another.
+        """
+        if self.seed_offset is None or _STOCK_SEED_OFFSETS.get(self.seed_offset, self.name) != self.name:
+            return run_seed + zlib.crc32(self.name.encode()) % 10**9
+        return run_seed + self.seed_offset
 
     def fit(self, job: TrainingJob) -> Fitted:
         """Train or resume, and return the epoch with the best validation Dice."""
@@ -108,6 +128,13 @@ class Recipe:
     def require_size_multiple(self, multiple: int) -> None:
         if self.size % multiple:
             raise InputError(f"model.size must be a multiple of {multiple} for {self.name}, but is {self.size}.")
+
+
+def diverged(name: str, epoch: int, learning_rate_setting: str) -> InputError:
+    return InputError(
+        f"The training of {name} diverged in epoch {epoch + 1}: its loss is no longer a finite number. "
+        f"Try a lower learning rate with {learning_rate_setting}."
+    )
 
 
 def require_count(setting: str, value: Any) -> None:

@@ -9,23 +9,25 @@ from typing import Any
 
 import numpy as np
 import torch
-from filelock import FileLock, Timeout
 from lightning.pytorch.loggers import Logger
 
-from rbqe.core.atomic import atomic_folder
+from rbqe.core.atomic import atomic_folder, sole_writer, write_bytes
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.core.hashing import json_sha256, short_hash
+from rbqe.core.hashing import file_sha256, json_sha256, short_hash
 from rbqe.core.machine import hardware, installed_versions
 from rbqe.core.moved import with_released_targets
 from rbqe.core.plural import counted
 from rbqe.data.datasets.layouts import Dataset, Sample, polyp_free_samples
 from rbqe.data.datasets.split import Digest, Split, read_digests, split_samples
 from rbqe.predictors.architectures.fetch import start_name
+from rbqe.predictors.engines.gpu import gpu_problem
 from rbqe.predictors.engines.torch import TorchEngine
-from rbqe.predictors.formats.card import CARD_NAME, ModelCard, SplitRecord, weights_sha256
+from rbqe.predictors.formats.card import CARD_NAME, GRAPH_NAME, ModelCard, SplitRecord, weights_sha256
+from rbqe.predictors.formats.description import Description
 from rbqe.predictors.network_predictor import NetworkPredictor
 from rbqe.signals.overlap import overlap
+from rbqe.training.graph import checked_graph
 from rbqe.training.history import History
 from rbqe.training.job import Compute, Fitted, Recipe, TrainingJob
 from rbqe.training.pace import duration
@@ -45,11 +47,16 @@ class TrainRequest:
     compute: Compute
     destination: Path
     overwrite: bool = False
+    """Train from the start, whatever is already there."""
+    replace_outdated: bool = False
+    """Replace a model in `destination` that was trained with other settings or data, instead of refusing."""
 
 
 def train_model(request: TrainRequest, tracking: Callable[[], AbstractContextManager[Sequence[Logger]]]) -> ModelCard:
     """Train, resume, or find the model already trained. It reaches its folder only when it is finished."""
     recipe = request.recipe
+    if request.compute.accelerator == "auto" and (problem := gpu_problem()):
+        log.warning(problem)
     _warn_if_slow(request)
     digests = read_digests(request.dataset.samples)
     split = split_samples(digests, request.split_seed)
@@ -61,18 +68,19 @@ def train_model(request: TrainRequest, tracking: Callable[[], AbstractContextMan
         seen,
         [digest.frame for digest in negatives.values()],
     )
-    workshop = request.destination.parent / ".training"
-    workshop.mkdir(parents=True, exist_ok=True)
-    with _alone(workshop / f"{recipe.name}.lock", recipe.name):
+    checkpoints = request.destination.parent / ".training"
+    with sole_writer(
+        checkpoints / recipe.name, f"Another process is training {recipe.name} into {request.destination}."
+    ):
         if (card := _already_trained(request, fingerprint)) is not None:
             return card
-        folder = workshop / f"{recipe.name}-{short_hash(fingerprint)}"
+        folder = checkpoints / f"{recipe.name}-{short_hash(fingerprint)}"
         if request.overwrite:
             shutil.rmtree(folder, ignore_errors=True)
         sizes = " / ".join(str(len(part)) for part in vars(split).values())
         log.info("%s: %s, split %s, on %s.", recipe.name, request.dataset.name, sizes, _where(request.compute))
         history = History(folder / "history.csv")
-        job = TrainingJob(split, list(negatives), request.seed + recipe.seed_offset, folder, request.compute, [history])
+        job = TrainingJob(split, list(negatives), recipe.model_seed(request.seed), folder, request.compute, [history])
         with tracking() as trackers:
             fitted = _fit(recipe, job, history, trackers)
         with atomic_folder(request.destination) as draft:
@@ -82,9 +90,17 @@ def train_model(request: TrainRequest, tracking: Callable[[], AbstractContextMan
                 request, fitted, _record(request, split, digests, negatives), weights_sha256(draft), fingerprint
             )
             card = _with_dice(card, fitted, split, request.compute.device)
+            if card.family == "custom":
+                card = _with_graph(card, fitted, split, draft)
             card.save(draft / CARD_NAME)
         shutil.rmtree(folder)
     return card
+
+
+def portable_weights(weights: str | None) -> str | None:
+    """Return the weights setting as a card stores it: without a path of this machine, which is no part of a recipe."""
+    local = Path(str(weights)).expanduser()
+    return local.resolve().name if local.exists() else weights
 
 
 def _fit(recipe: Recipe, job: TrainingJob, history: History, trackers: Sequence[Logger]) -> Fitted:
@@ -111,21 +127,16 @@ def _warn_if_slow(request: TrainRequest) -> None:
     )
 
 
-def _alone(lock: Path, name: str) -> AbstractContextManager[object]:
-    try:
-        return FileLock(lock).acquire(timeout=0)
-    except Timeout:
-        raise InputError(f"Another process is training {name} with this profile and seed.") from None
-
-
 def _already_trained(request: TrainRequest, fingerprint: str) -> ModelCard | None:
     if request.overwrite or not request.destination.exists():
         return None
     card = ModelCard.load(request.destination / CARD_NAME)
     if card.recipe_sha256 != fingerprint:
+        if request.replace_outdated:
+            return None
         raise InputError(
             f"{request.destination} holds a model trained with other settings or data. "
-            "Replace it with overwrite=true, or keep both with another seed or output_dir."
+            "Replace it with overwrite=true, or keep both by giving this one another model.name."
         )
     if weights_sha256(request.destination) != card.weights_sha256:
         raise InputError(f"The weights in {request.destination} are damaged. Train again with overwrite=true.")
@@ -155,18 +166,25 @@ def _card(request: TrainRequest, fitted: Fitted, split: SplitRecord, weights: st
     return ModelCard(
         name=recipe.name,
         family=fitted.network.family,
+        architecture=fitted.network.architecture,
         origin=f"{fitted.description} {start_name(recipe.weights)}, {epochs} on {data}, {recipe.size} px",
         input=fitted.input,
         output=fitted.output,
         weights_sha256=weights,
-        seed=request.seed + recipe.seed_offset,
+        seed=recipe.model_seed(request.seed),
         synthetic=request.dataset.synthetic,
         split=split,
         recipe=dict(request.settings),
         recipe_sha256=fingerprint,
-        hardware=_where(request.compute),
+        hardware=_where(replace(request.compute, precision=fitted.precision or request.compute.precision)),
         versions=installed_versions(LIBRARIES),
     )
+
+
+def _with_graph(card: ModelCard, fitted: Fitted, split: Split, folder: Path) -> ModelCard:
+    description = Description(input=card.input, output=card.output, model=card.identity(""))
+    write_bytes(folder / GRAPH_NAME, checked_graph(fitted.network.cpu(), description, split.validation))
+    return card.model_copy(update={"graph_sha256": file_sha256(folder / GRAPH_NAME)})
 
 
 def _with_dice(card: ModelCard, fitted: Fitted, split: Split, device: str) -> ModelCard:

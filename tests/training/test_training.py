@@ -17,19 +17,6 @@ from tests.phantom_sets import snapshot, write_set
 FRAME, _ = phantom((9, 9), 0, 0)
 
 
-@pytest.fixture
-def train(rbqe_cli, tmp_path):
-    data = write_set(tmp_path / "my data [v=2]")
-
-    def run(*settings, out="out"):
-        common = [f"data_dir={data}", f"output_dir={tmp_path / out}", "data=polyps", "logger=none", "trainer.workers=0"]
-        return rbqe_cli("train", *common, *settings)
-
-    run.data = data
-    run.model = lambda name, profile="demo", out="out": tmp_path / out / "models" / profile / "seed-1" / name
-    return run
-
-
 def yolo_weights(folder):
     from rbqe.predictors.architectures.ultralytics_import import SegmentationModel
 
@@ -72,10 +59,13 @@ def dinov2_weights(folder):
         ("dinov2", 56, dinov2_weights),
     ],
 )
-def test_each_paper_model_learns_from_local_weights_and_predicts(train, tmp_path, name, size, make_weights):
+def test_each_paper_model_starts_from_local_weights_and_predicts(train, tmp_path, name, size, make_weights):
     weights, start, origin = make_weights(tmp_path)
     before = snapshot(train.data)
-    result = train(f"model={name}", f"model.weights={weights}", f"model.size={size}", "model.epochs=2")
+    settings = [f"model={name}", f"model.weights={weights}", f"model.size={size}", "model.epochs=2"]
+    # Ultralytics would spend both epochs on its warm-up, and on adding up the gradients of 64 frames.
+    no_warm_up = ["+model.settings.warmup_epochs=0", "+model.settings.nbs=16"]
+    result = train(*settings, *(no_warm_up if name == "yolo_primary" else []))
     assert result.code == 0, result.err
     assert torch.cuda.is_available() or "profile=cpu" in result.err.splitlines()[0]
     assert snapshot(train.data) == before
@@ -85,11 +75,10 @@ def test_each_paper_model_learns_from_local_weights_and_predicts(train, tmp_path
     card = ModelCard.load(folder / CARD_NAME)
     assert card.origin.startswith(origin)
     assert [len(part) for part in (card.split.train, card.split.validation, card.split.held_out)] == [7, 2, 1]
-    # It began at the given weights and has moved a little. YOLO's first steps are warm-up, and move nothing.
+    # It began at the given weights and has moved a little.
     tensors = [tensor for file in folder.rglob("*.safetensors") for tensor in load_file(file).values()]
     nearest = min((tensor - start).norm() / start.float().norm() for tensor in tensors if tensor.shape == start.shape)
-    assert nearest < 0.1
-    assert nearest > 0 or name == "yolo_primary"
+    assert 0 < nearest < 0.1
     losses = [row["train/loss"] for row in csv.DictReader((folder / "history.csv").read_text().splitlines())]
     assert len({float(loss) for loss in losses}) == 2
     assert rbqe.load_predictor(folder, "torch")(FRAME).mask.shape == FRAME.shape[:2]
@@ -169,6 +158,7 @@ def test_a_users_negatives_are_trained_on_and_recorded(train, tmp_path):
     [
         (["model=resnet"], "Could not find 'model/resnet'"),
         (["model=unetpp", "model.size=50"], "multiple of 32"),
+        (["model.name=../up"], "model.name"),
         (["model.epochs=0"], "model.epochs"),
         (["seed=one"], "seed must be"),
         (["trainer.precision=8"], "trainer.precision"),

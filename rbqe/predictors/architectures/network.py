@@ -12,12 +12,16 @@ class Network(nn.Module):
 
     family: Family
     description: str
+    architecture: str | None = None
+    """Which architecture it is, where its family holds several."""
     size_multiple: int = 32
+    channels_last: bool = True
+    """Whether it may train in that memory layout, which is faster in half precision."""
 
     def save(self, folder: Path) -> None:
         """Write safetensors and JSON, and no pickle."""
         raise NotImplementedError
 
     def head(self) -> nn.Module:
-        """The part that no pretrained weights cover."""
+        """Return the part that no pretrained weights cover."""
         raise NotImplementedError

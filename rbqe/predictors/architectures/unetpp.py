@@ -1,51 +1,23 @@
-"""UNet++, from segmentation-models-pytorch."""
+"""UNet++, the paper's architecture from segmentation-models-pytorch."""
 
-import json
 from pathlib import Path
 from typing import Any
 
-import segmentation_models_pytorch as smp
-from safetensors.torch import save_model
-from torch import Tensor, nn
-
-from rbqe.predictors.architectures.fetch import find_weights
-from rbqe.predictors.architectures.network import Network
-from rbqe.predictors.architectures.weights import fitting, read_tensors
+from rbqe.predictors.architectures import smp
 
 
-class UnetPlusPlus(Network):
+class UnetPlusPlus(smp.SmpNetwork):
     family = "unetpp"
+    size_multiple = 32
 
-    def __init__(self, **architecture: Any) -> None:
-        super().__init__()
-        self.architecture = architecture
-        # Only None keeps smp from downloading; False does not.
-        self.model = smp.UnetPlusPlus(**architecture, encoder_weights=None, classes=1)
-        self.description = f"UNet++ on {architecture['encoder_name']}"
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self.model(images)
-
-    def head(self) -> nn.Module:
-        return nn.ModuleList([self.model.decoder, self.model.segmentation_head])
-
-    def save(self, folder: Path) -> None:
-        (folder / "config.json").write_text(json.dumps(self.architecture, indent=2), encoding="utf-8")
-        save_model(self.model, str(folder / "model.safetensors"))
+    def __init__(self, arch: str = "UnetPlusPlus", encoder_file: Path | None = None, **settings: Any) -> None:
+        super().__init__(arch, encoder_file, **settings)
 
 
-def build(weights: str | None, **architecture: Any) -> UnetPlusPlus:
-    """`weights` hold the encoder, and `architecture` is for `smp.UnetPlusPlus`."""
-    network = UnetPlusPlus(**architecture)
-    if weights is not None:
-        path = find_weights(weights)
-        with fitting(path, architecture["encoder_name"]):
-            network.model.encoder.load_state_dict(read_tensors(path))
-    return network
+def build(weights: str | None, **settings: Any) -> UnetPlusPlus:
+    """Build a network to train. `weights` hold its encoder, and `settings` are for `smp.UnetPlusPlus`."""
+    return UnetPlusPlus("UnetPlusPlus", smp.encoder_file(weights), **settings)
 
 
-def load(folder: Path) -> UnetPlusPlus:
-    with fitting(folder, "UNet++"):
-        network = UnetPlusPlus(**json.loads((folder / "config.json").read_bytes()))
-        network.model.load_state_dict(read_tensors(folder))
-    return network
+def load(folder: Path) -> smp.SmpNetwork:
+    return smp.load(folder, UnetPlusPlus)

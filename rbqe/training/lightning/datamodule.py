@@ -1,7 +1,7 @@
 """The Lightning data module. An item is a pure function of the seed, the epoch and its index."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import albumentations as A
 import cv2
@@ -16,52 +16,65 @@ from rbqe.predictors.processing.inputs import InputSpec
 from rbqe.training.lightning.crops import distant_view, polyp_free_view
 
 Item = tuple[torch.Tensor, torch.Tensor]
+Pair = tuple[Frame, np.ndarray]
+"""A frame and its truth, at the size of the network's input."""
+
+MEMORY_BYTES = 128 * 1024**2
+"""For the resized frames of one part of the split, in each loader process."""
 
 
 @dataclass(frozen=True)
-class TrainingFrames(Dataset):
-    """Indexed by (epoch, index). Albumentations ignores torch's seed, so it is reseeded for every item."""
-
+class _Frames(Dataset):
     samples: Sequence[Sample]
     spec: InputSpec
+    _kept: dict[int, Pair] = field(default_factory=dict, init=False, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def resized(self, index: int) -> Pair:
+        """Keep as many as `MEMORY_BYTES` allows, since decoding a frame can cost a third as much as a training step."""
+        if index in self._kept:
+            return self._kept[index]
+        pair = _resize(*self.samples[index].read(), self.spec)
+        if len(self._kept) * sum(part.nbytes for part in pair) < MEMORY_BYTES:
+            self._kept[index] = pair
+        return pair
+
+
+@dataclass(frozen=True)
+class TrainingFrames(_Frames):
+    """Indexed by (epoch, index). Albumentations ignores torch's seed, so it is reseeded for every item."""
+
     augmentation: A.Compose
     seed: int
     polyp_free_share: float = 0.0
     distant_share: float = 0.0
 
-    def __len__(self) -> int:
-        return len(self.samples)
-
     def __getitem__(self, key: tuple[int, int]) -> Item:
         random = np.random.default_rng((self.seed, *key))
-        frame, truth = self._view(*self.samples[key[1]].read(), random)
+        image, truth = self._view(key[1], random)
         self.augmentation.set_random_seed(int(random.integers(2**31)))
-        augmented = self.augmentation(image=self.spec.resize(frame), mask=_resize_truth(truth, self.spec))
+        # Copies, in case a transform writes into its input.
+        augmented = self.augmentation(image=image.copy(), mask=truth.copy())
         return _tensors(augmented["image"], augmented["mask"], self.spec)
 
-    def _view(self, frame: Frame, truth: Mask, random: np.random.Generator) -> tuple[Frame, Mask]:
+    def _view(self, index: int, random: np.random.Generator) -> Pair:
         draw = random.random()
         if draw >= self.polyp_free_share + self.distant_share:
-            return frame, truth
-        mucosa = polyp_free_view(frame, truth, random)
-        if mucosa is None:
-            return frame, truth
-        if draw < self.distant_share:
-            return distant_view(frame, truth, mucosa, random)
-        return mucosa, np.zeros_like(truth)
-
-
-@dataclass(frozen=True)
-class ValidationFrames(Dataset):
-    samples: Sequence[Sample]
-    spec: InputSpec
-
-    def __len__(self) -> int:
-        return len(self.samples)
-
-    def __getitem__(self, index: int) -> Item:
+            return self.resized(index)
         frame, truth = self.samples[index].read()
-        return _tensors(self.spec.resize(frame), _resize_truth(truth, self.spec), self.spec)
+        background = polyp_free_view(frame, truth, random)
+        if background is None:
+            return _resize(frame, truth, self.spec)
+        if draw < self.distant_share:
+            return _resize(*distant_view(frame, truth, background, random), self.spec)
+        return _resize(background, np.zeros_like(truth), self.spec)
+
+
+class ValidationFrames(_Frames):
+    def __getitem__(self, index: int) -> Item:
+        return _tensors(*self.resized(index), self.spec)
 
 
 class EpochSampler(DistributedSampler):
@@ -82,16 +95,22 @@ class FramesModule(LightningDataModule):
         sampler = EpochSampler(self.training, trainer.world_size, trainer.global_rank, seed=self.training.seed)
         # Workers fetch the first batches of a resumed run before Lightning sets its epoch.
         sampler.set_epoch(trainer.fit_loop.epoch_progress.current.processed)
-        # The batch is shared out, so that more devices do not change the recipe.
-        batch_size = max(self.batch_size // trainer.world_size, 1)
-        return DataLoader(self.training, batch_size, sampler=sampler, **self.loading)
+        batch_size = batch_share(self.batch_size, trainer.world_size)
+        # Batch norm after global pooling, as in DeepLabV3, fails on a last batch of one frame.
+        lone_frame = len(sampler) > batch_size and len(sampler) % batch_size == 1
+        return DataLoader(self.training, batch_size, sampler=sampler, drop_last=lone_frame, **self.loading)
 
     def val_dataloader(self) -> DataLoader:
         return DataLoader(self.validation, self.batch_size, **self.loading)
 
 
-def _resize_truth(truth: Mask, spec: InputSpec) -> np.ndarray:
-    return cv2.resize(truth.view(np.uint8), (spec.size, spec.size), interpolation=cv2.INTER_NEAREST_EXACT)
+def batch_share(batch_size: int, devices: int) -> int:
+    """Each device takes a share of the batch, so that more devices do not change the recipe."""
+    return max(batch_size // devices, 1)
+
+
+def _resize(frame: Frame, truth: Mask, spec: InputSpec) -> Pair:
+    return spec.resize(frame), cv2.resize(truth.view(np.uint8), spec.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
 
 
 def _tensors(image: Frame, truth: np.ndarray, spec: InputSpec) -> Item:

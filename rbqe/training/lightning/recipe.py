@@ -1,34 +1,36 @@
-"""Training SegFormer, UNet++ and DINOv2 under Lightning."""
+"""Training a network that gives one map of logits, under Lightning."""
 
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
 
 import albumentations as A
 import torch
-from lightning.pytorch import Callback, LightningModule, Trainer, seed_everything
+from lightning.pytorch import Trainer, seed_everything
 from lightning.pytorch.callbacks import ModelCheckpoint
-from lightning.pytorch.plugins.io import TorchCheckpointIO
 
-from rbqe.core.atomic import write_bytes
-from rbqe.core.console import command_line
-from rbqe.core.errors import InputError
+from rbqe.core.console import log
+from rbqe.core.errors import InputError, RbqeError
+from rbqe.core.identity import ModelIdentity
 from rbqe.predictors.architectures.network import Network
+from rbqe.predictors.formats.description import Description
 from rbqe.predictors.processing.decoding import DenseOutput
 from rbqe.predictors.processing.inputs import InputSpec
-from rbqe.training.checkpoints import read_checkpoint, serialise
-from rbqe.training.job import Fitted, Recipe, TrainingJob
-from rbqe.training.lightning.datamodule import FramesModule, TrainingFrames, ValidationFrames
+from rbqe.training.checkpoints import read_checkpoint
+from rbqe.training.graph import checked_graph
+from rbqe.training.job import FULL_PRECISION, Fitted, Recipe, TrainingJob
+from rbqe.training.lightning.callbacks import OVERFLOW_MARKER, AtomicCheckpoints, Epochs, FiniteLoss
+from rbqe.training.lightning.datamodule import FramesModule, TrainingFrames, ValidationFrames, batch_share
+from rbqe.training.lightning.distributed import plain_errors, strategy, synchronisation
 from rbqe.training.lightning.module import SegmentationModule
+from rbqe.training.lightning.networks import build_network, require_trainable
 from rbqe.training.lightning.setup import single_machine
 from rbqe.training.pace import Pace
 
 
 @dataclass(frozen=True, kw_only=True)
 class DenseRecipe(Recipe):
-    network: Callable[[str | None], Network]
+    network: Callable[..., torch.nn.Module]
     optimizer: Callable[..., torch.optim.Optimizer]
     augmentation: Sequence[A.BasicTransform] = ()
     head_lr: float | None = None
@@ -44,17 +46,37 @@ class DenseRecipe(Recipe):
             raise InputError(f"model.polyp_free_share and model.distant_share must add up to under 1, not {shares}.")
 
     def fit(self, job: TrainingJob) -> Fitted:
+        precision, overflowed = job.compute.resolved_precision, job.folder / OVERFLOW_MARKER
+        if precision != FULL_PRECISION and not overflowed.exists():
+            try:
+                return self._fit(job)
+            except RbqeError:
+                if not overflowed.exists():
+                    raise
+                log.warning("%s: the loss overflowed in %s, so the epoch is repeated in fp32.", self.name, precision)
+        return self._fit(replace(job, compute=replace(job.compute, precision=FULL_PRECISION)))
+
+    def _fit(self, job: TrainingJob) -> Fitted:
         seed_everything(job.seed, verbose=False)
-        network = self.network(self.weights)
-        self.require_size_multiple(network.size_multiple)
-        spec = InputSpec(size=self.size)
+        network, spec = build_network(self.network, self.weights), InputSpec(size=self.size)
+        self._require_usable(network, spec, job)
         module = SegmentationModule(network, self.optimizer, self.head_lr, self.cosine_schedule)
-        module.to(memory_format=job.compute.memory_format)
+        if network.channels_last:
+            module.to(memory_format=job.compute.memory_format)
         last = job.folder / "last.ckpt"
-        self._trainer(job).fit(module, self._data(job, spec), ckpt_path=last if last.exists() else None)
+        with plain_errors():
+            self._trainer(job).fit(module, self._data(job, spec), ckpt_path=last if last.exists() else None)
         module.load_state_dict(read_checkpoint(job.folder / "best.ckpt")["state_dict"])
         network.cpu().to(memory_format=torch.contiguous_format)
-        return Fitted(network, spec, DenseOutput(), network.description)
+        return Fitted(network, spec, DenseOutput(), network.description, job.compute.resolved_precision)
+
+    def _require_usable(self, network: Network, spec: InputSpec, job: TrainingJob) -> None:
+        """Refuse now what would fail in training, or could not be loaded afterwards."""
+        self.require_size_multiple(network.size_multiple)
+        require_trainable(network, self.size, batch_share(self.batch_size, job.compute.devices))
+        if network.family == "custom":
+            description = Description(input=spec, output=DenseOutput(), model=ModelIdentity(origin=network.description))
+            checked_graph(network, description, job.split.validation)
 
     def _data(self, job: TrainingJob, spec: InputSpec) -> FramesModule:
         training = TrainingFrames(
@@ -73,17 +95,17 @@ class DenseRecipe(Recipe):
         return Trainer(
             accelerator=job.compute.device,
             devices=job.compute.devices,
-            # Spawned, because the other strategies start the whole command again, and with it a sweep's other jobs.
-            strategy="ddp_spawn" if job.compute.devices > 1 else "auto",
+            strategy=strategy(job.compute),
             precision=job.compute.resolved_precision,
             max_epochs=self.epochs,
             gradient_clip_val=self.gradient_clip,
             callbacks=[
-                _Epochs(Pace(self.name, self.epochs), job.seed),
+                FiniteLoss(self.name, job.folder),
+                Epochs(Pace(self.name, self.epochs), job.seed),
                 ModelCheckpoint(filename="best", monitor="validation/dice", mode="max", save_weights_only=True, **keep),
                 ModelCheckpoint(filename="last", **keep),
             ],
-            plugins=[_AtomicCheckpoints(), *single_machine()],
+            plugins=[AtomicCheckpoints(), *single_machine(), *synchronisation(job.compute)],
             logger=list(job.loggers) or False,
             log_every_n_steps=1,
             default_root_dir=job.folder,
@@ -92,41 +114,3 @@ class DenseRecipe(Recipe):
             enable_progress_bar=sys.stderr.isatty(),
             enable_model_summary=False,
         )
-
-
-class _Epochs(Callback):
-    """Reports the pace, and seeds each epoch, so that a resumed run goes on as the killed one would have."""
-
-    def __init__(self, pace: Pace, seed: int) -> None:
-        self.pace, self.seed = pace, seed
-
-    def on_train_start(self, trainer: Trainer, _: LightningModule) -> None:
-        self._report(trainer, self.pace.start, trainer.current_epoch)
-
-    def on_train_batch_start(self, trainer: Trainer, _: LightningModule, batch: Any, batch_index: int) -> None:
-        if batch_index == 0:
-            torch.manual_seed(hash((self.seed, trainer.current_epoch, trainer.global_rank)))
-
-    def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        self._report(trainer, self.pace.step, trainer.current_epoch, trainer.num_training_batches)
-
-    def on_train_epoch_end(self, trainer: Trainer, _: LightningModule) -> None:
-        loss, dice = (float(trainer.callback_metrics[name]) for name in ("train/loss", "validation/dice"))
-        self._report(trainer, self.pace.epoch, trainer.current_epoch, loss, dice)
-
-    @staticmethod
-    def _report(trainer: Trainer, event: Callable[..., None], *facts: float) -> None:
-        if trainer.world_size == 1:
-            event(*facts)
-        elif trainer.is_global_zero:
-            # A spawned process starts with no log handler.
-            with command_line():
-                event(*facts)
-
-
-class _AtomicCheckpoints(TorchCheckpointIO):
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
-        write_bytes(Path(path), serialise(checkpoint))
-
-    def load_checkpoint(self, path: str | Path, *_: Any, **__: Any) -> dict[str, Any]:
-        return read_checkpoint(Path(path))

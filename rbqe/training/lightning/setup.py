@@ -9,6 +9,7 @@ _EXPECTED = (
     r".*does not have many workers.*",
     r"Checkpoint directory .* exists and is not empty.*",
     r".*LeafSpec.*",
+    r"The `srun` command is available.*",
     r"GPU available but not used.*",
 )
 

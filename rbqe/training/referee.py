@@ -1,0 +1,78 @@
+"""Fine-tuning the DINOv2 referee from Python, with the settings of `rbqe train model=dinov2` and without Hydra."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import albumentations as A
+import torch
+
+from rbqe.data.datasets.layouts import Dataset
+from rbqe.predictors.architectures import dinov2
+from rbqe.predictors.formats.card import ModelCard
+from rbqe.training.job import Compute
+from rbqe.training.lightning.recipe import DenseRecipe
+from rbqe.training.lightning.setup import quieten_lightning
+from rbqe.training.train_model import TrainRequest, portable_weights, train_model
+
+# Those of the profiles `paper` and `cpu`. A test holds them equal to the files in conf/.
+_BY_DEVICE: dict[str, dict[str, Any]] = {
+    "cuda": {"size": 448, "epochs": 30, "tuned_blocks": 12, "lr": 3e-5},
+    "cpu": {"size": 308, "epochs": 10, "tuned_blocks": 6, "lr": 1e-4},
+}
+
+
+def finetune_referee(dataset: Dataset, negatives: Path | None, destination: Path, **changes: Any) -> ModelCard:
+    """Fine-tune DINOv2 on `dataset` and save it in the folder `destination`.
+
+    A killed run resumes and a finished one is kept. A model that was trained on other data is replaced.
+
+    Args:
+        negatives: A folder of frames that hold no object.
+        changes: Fields of `DenseRecipe` to replace, such as `epochs`, `size` or `weights`.
+    """
+    quieten_lightning()
+    compute = Compute()
+    recipe = replace(referee_recipe(compute.device), negatives=negatives and str(negatives), **changes)
+    settings = _BY_DEVICE[compute.device] | changes | {"name": recipe.name, "weights": portable_weights(recipe.weights)}
+    request = TrainRequest(
+        recipe, settings, dataset, split_seed=0, seed=1, compute=compute, destination=destination, replace_outdated=True
+    )
+    return train_model(request, lambda: nullcontext([]))
+
+
+def referee_recipe(device: str) -> DenseRecipe:
+    settings = _BY_DEVICE[device]
+    return DenseRecipe(
+        name="referee",
+        seed_offset=None,
+        weights="facebook/dinov2-small",
+        size=settings["size"],
+        epochs=settings["epochs"],
+        batch_size=8,
+        network=partial(dinov2.build, tuned_blocks=settings["tuned_blocks"]),
+        optimizer=partial(torch.optim.AdamW, lr=settings["lr"], weight_decay=0.05),
+        augmentation=_strong_augmentation(),
+        head_lr=1e-3,
+        cosine_schedule=True,
+        gradient_clip=1.0,
+        polyp_free_share=0.2,
+        distant_share=0.2,
+    )
+
+
+def _strong_augmentation() -> list[A.BasicTransform]:
+    geometry = {"scale": (0.6, 1.6), "translate_percent": (-0.12, 0.12), "rotate": (-45, 45)}
+    degradations = [
+        A.GaussianBlur(sigma_limit=(0.5, 2.5)),
+        A.MotionBlur(blur_limit=(3, 11)),
+        A.ImageCompression(quality_range=(35, 85)),
+    ]
+    return [
+        A.D4(),
+        A.Affine(**geometry, balanced_scale=True, keep_ratio=True, p=0.7),
+        A.ColorJitter(brightness=0.35, contrast=0.3, saturation=0.4, hue=0.06, p=0.8),
+        A.OneOf(degradations, p=0.35),
+    ]
