@@ -1,11 +1,14 @@
 """The options that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-_FILES = "Ambiguous files"
+_FILES = "Reading your files"
 
 Scores = Annotated[Path, typer.Argument(help="A scores table.", metavar="SCORES.csv")]
 Primary = Annotated[str | None, typer.Option(help="Which primary, if the table has several.", metavar="NAME")]
@@ -54,6 +57,53 @@ NumberedFromOne = Annotated[
     bool,
     typer.Option("--numbered-from-one", help="Mask files count a video's frames from 1.", rich_help_panel=_FILES),
 ]
+Window = Annotated[
+    str | None,
+    typer.Option(
+        help="For volumes: the intensities that become black and white, as LOW:HIGH or as percentiles (by default "
+        "0.5%:99.5%). Also soft-tissue, lung, bone or brain.",
+        rich_help_panel=_FILES,
+    ),
+]
+Plane = Annotated[
+    str,
+    typer.Option(
+        help="For volumes: the slices that a 2D model and the pages see. One of auto, axial, coronal, sagittal, "
+        "stored or stored-transposed.",
+        rich_help_panel=_FILES,
+    ),
+]
+_MASK_OPTIONS = {
+    "classes": (Classes, None),
+    "ignore": (Ignore, None),
+    "soft": (Soft, False),
+    "stretch": (Stretch, False),
+    "prefer": (Prefer, None),
+    "min_score": (MinScore, 0.25),
+    "numbered_from_one": (NumberedFromOne, False),
+    "window": (Window, None),
+    "plane": (Plane, "auto"),
+}
+
+
+def reads_masks(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command every option on how files are read. It gets them as one `MaskOptions`, in `reading`."""
+
+    @wraps(command)
+    def with_options(**given: Any) -> None:
+        from rbqe.data.masks.options import mask_options
+
+        chosen = {name: value for name, (_, usual) in _MASK_OPTIONS.items() if (value := given.pop(name)) != usual}
+        command(**given, reading=mask_options(**chosen))
+
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]
+    own += [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=usual, annotation=annotation)
+        for name, (annotation, usual) in _MASK_OPTIONS.items()
+    ]
+    vars(with_options)["__signature__"] = inspect.Signature(own)
+    with_options.__annotations__ = {each.name: each.annotation for each in own}
+    return with_options
 
 
 def finish(lines: list[str], failures: int) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rbqe.core.cells import unprotect
+from rbqe.core.errors import InputError
 from rbqe.scores.meta import ModelRecord, ScoresMeta, load_meta, meta_path, relative_location
 from rbqe.scores.write import write_scores
 
@@ -12,6 +13,8 @@ from rbqe.scores.write import write_scores
 def join_tables(paths: Sequence[Path], joined: Path, notices: Sequence[str] = ()) -> None:
     """Join tables that rbqe wrote, cell for cell and in order, holding one row at a time."""
     parts = [_moved(load_meta(path) or ScoresMeta(), path, joined) for path in paths]
+    if len({part.volumes for part in parts}) > 1:
+        raise InputError("Volumes and frames cannot share a table. Give each kind its own --out.")
     models: dict[tuple[object, ...], ModelRecord] = {}
     for model in (model for part in parts for model in part.models):
         models.setdefault((model.name, model.role, model.seed), model).masks.update(model.masks)

@@ -59,6 +59,8 @@ class ScoresMeta(StoredRecord):
 
     format_version: int = 2
     synthetic: bool = False
+    volumes: bool = False
+    """Each row is a volume, and the boundary tolerance is in millimetres."""
     boundary_tolerance: float = BOUNDARY_TOLERANCE
     benchmark_referee: str | None = None
     models: list[ModelRecord] = []

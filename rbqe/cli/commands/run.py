@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -15,6 +15,7 @@ class KeptMasks(StrEnum):
     NONE = "none"
 
 
+@options.reads_masks
 def run(
     sources: Annotated[
         list[Path], typer.Argument(help="An image, a folder of images, or one or more videos.", metavar="INPUT...")
@@ -45,16 +46,10 @@ def run(
         str | None, typer.Option(help="Spread the inputs over the Ray cluster at this address.", metavar="ADDRESS")
     ] = None,
     plugins: options.Plugins = None,
-    classes: options.Classes = None,
-    ignore: options.Ignore = None,
-    soft: options.Soft = False,
-    stretch: options.Stretch = False,
-    prefer: options.Prefer = None,
-    min_score: options.MinScore = 0.25,
-    numbered_from_one: options.NumberedFromOne = False,
+    *,
+    reading: Any,
 ) -> None:
     """Run a model and its referees on frames or videos, and write scores, verdicts, masks and overlays."""
-    from rbqe.data.masks.options import mask_options
     from rbqe.pipeline.request import build_request
     from rbqe.workflows.archive import run_archive
     from rbqe.workflows.run import RunOutputs, run_input
@@ -62,15 +57,7 @@ def run(
     request = build_request(
         primary,
         referee or [],
-        options=mask_options(
-            classes=classes,
-            ignore=ignore,
-            soft=soft,
-            stretch=stretch,
-            prefer=prefer,
-            min_score=min_score,
-            numbered_from_one=numbered_from_one,
-        ),
+        options=reading,
         gate_path=gate,
         bundle_path=bundle,
         shard=shard,

@@ -1,13 +1,14 @@
 """`rbqe score`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from rbqe.cli import options
 
 
+@options.reads_masks
 def score(
     primary: Annotated[str, typer.Option(help="The masks of the model to check.", metavar="[NAME=]DIR")],
     out: Annotated[Path, typer.Option(help="Where to write the table.", metavar="scores.csv")],
@@ -21,31 +22,17 @@ def score(
     shard: options.Shard = None,
     boundary_tolerance: options.BoundaryTolerance = None,
     plugins: options.Plugins = None,
-    classes: options.Classes = None,
-    ignore: options.Ignore = None,
-    soft: options.Soft = False,
-    stretch: options.Stretch = False,
-    prefer: options.Prefer = None,
-    min_score: options.MinScore = 0.25,
-    numbered_from_one: options.NumberedFromOne = False,
+    *,
+    reading: Any,
 ) -> None:
     """Compare the stored masks of any models, and write a scores table."""
-    from rbqe.data.masks.options import mask_options
     from rbqe.pipeline.request import build_request
     from rbqe.workflows.score import score_masks
 
     request = build_request(
         primary,
         referee or [],
-        options=mask_options(
-            classes=classes,
-            ignore=ignore,
-            soft=soft,
-            stretch=stretch,
-            prefer=prefer,
-            min_score=min_score,
-            numbered_from_one=numbered_from_one,
-        ),
+        options=reading,
         gate_path=gate,
         shard=shard,
         boundary_tolerance=boundary_tolerance,
