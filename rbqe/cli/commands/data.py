@@ -36,9 +36,13 @@ def download(
     names: Annotated[list[str] | None, typer.Argument(help="Data sets.", show_default="all five")] = None,
     data_dir: DataDir = Path("data"),
     url: Annotated[str | None, typer.Option(help="A mirror of Kvasir-SEG's archive. Its checksum must match.")] = None,
+    archive: Annotated[
+        list[Path] | None,
+        typer.Option(help="A zip file to unpack instead, such as kvasir-seg.zip or PraNet's TestDataset.zip."),
+    ] = None,
 ) -> None:
-    """Fetch Kvasir-SEG, and say where the others are, on which terms, and how to lay them out."""
+    """Download Kvasir-SEG, and say where to get the test sets. It also unpacks archives that you saved."""
     from rbqe.workflows.data.download import download_datasets
 
-    for paragraph in download_datasets(names or [], data_dir, url):
+    for paragraph in download_datasets(names or [], data_dir, url, archive or []):
         typer.echo(paragraph)

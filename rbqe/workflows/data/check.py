@@ -93,7 +93,7 @@ def _check(dataset: Dataset, findings: Findings) -> dict[str, str]:
     if dataset.unpaired:
         findings.lines.append(f"  {len(dataset.unpaired)} unpaired: {_some([str(p) for p in dataset.unpaired])}")
     if blank:
-        findings.lines.append(f"  {blank} frames hold no polyp")
+        findings.lines.append(f"  {blank} frames have an empty mask")
     return hashes
 
 
