@@ -11,8 +11,5 @@ hydra:
   sweep:
     dir: ${output_dir}/${hydra.job.name}/${profile.name}/${now:%Y-%m-%d_%H-%M-%S}
     subdir: jobs/${hydra.job.num}
-  callbacks:
-    launch:
-      _target_: rbqe.experiment.launch.RememberLaunch
   help:
     app_name: rbqe ${hydra.job.name}

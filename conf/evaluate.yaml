@@ -19,6 +19,15 @@ tta: true
 benchmark_referee: segformer
 backend: auto
 cache_dir: ${output_dir}/cache
+# Modules or .py files that declare signals of your own.
+plugins: []
+# How mask files are read, as by the options of the same names in `rbqe score`.
+masks:
+  classes: null
+  ignore: null
+  soft: false
+  stretch: false
+  prefer: null
 
 hydra:
   job:

@@ -1,7 +1,8 @@
 _target_: rbqe.experiment.tracking.Tracking
-# auto is online where you are logged in, and offline elsewhere. Also: online, offline, disabled.
+# One of auto, online, offline and disabled. auto follows `wandb offline` and WANDB_MODE, and is offline without a login.
 mode: auto
-project: rbqe
+# null takes the project from your W&B settings, and is rbqe where they name none.
+project: null
 entity: null
 # Send the names of images, groups and your own data sets.
 share_names: false

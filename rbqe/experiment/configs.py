@@ -1,5 +1,6 @@
 """Reading a job's configuration."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 
 from rbqe.core.errors import InputError
+from rbqe.data.masks.options import MaskOptions, mask_options
 
 MAX_SEED = 10**9
 
@@ -22,6 +24,31 @@ def plain(config: DictConfig) -> dict[str, Any]:
     values = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
     assert isinstance(values, dict)
     return {str(key): value for key, value in values.items()}
+
+
+def model_name(config: Mapping[Any, Any]) -> str:
+    """The name of a primary or a referee. A file without one is named after the last part of its path."""
+    if config.get("name") is not None:
+        return str(config["name"])
+    if "path" not in config:
+        raise InputError(f"The configuration with the _target_ {config.get('_target_')} needs a name.")
+    path = Path(str(config["path"])).expanduser().resolve()
+    return path.name if path.is_dir() else path.stem
+
+
+def job_name(config: Mapping[Any, Any]) -> str:
+    """A job is known by the model that it trains, or else by its referee."""
+    return model_name(config["model"] if "model" in config else config["referee"])
+
+
+def plugin_names(config: Mapping[str, Any]) -> list[str]:
+    """A single plug-in needs no brackets."""
+    plugins = config.get("plugins") or []
+    return [str(plugin) for plugin in (plugins if isinstance(plugins, list) else [plugins])]
+
+
+def job_mask_options(config: Mapping[str, Any]) -> MaskOptions:
+    return mask_options(**config.get("masks") or {})
 
 
 def launch_folder() -> Path:

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from rbqe.experiment.launch import evaluate, quoted, train
+from rbqe.experiment.launch import evaluate, train
+from rbqe.experiment.sweep.overrides import quoted
 
 
 def run_demo(out: Path) -> None:

@@ -1,104 +1,99 @@
-"""Starting Hydra, and what happens once after all its jobs, wherever they ran."""
+"""`train.py` and `evaluate.py`: plan the jobs, check what they need, run them, and report once at the end."""
 
-import re
-import shlex
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar
 
-import hydra
-from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
 from rbqe.core.console import log
 from rbqe.core.errors import RbqeError
+from rbqe.core.plural import counted
+from rbqe.core.shell import shell_command
 from rbqe.experiment.outcome import Outcome, read_outcomes, record_outcome
+from rbqe.experiment.preflight.evaluation import check_evaluation
+from rbqe.experiment.preflight.findings import Findings
+from rbqe.experiment.preflight.training import check_training
+from rbqe.experiment.sweep.jobs import Plan, Planner
+from rbqe.experiment.sweep.overrides import hydra_arguments
+from rbqe.experiment.sweep.run import Launch, Task, hydra_app, leave_to_hydra, parse_options, run_jobs
+from rbqe.experiment.tracking.runs import waiting_runs
 
-_OVERRIDE = re.compile(r"[+~]*\w[\w./@]*=|~\w")
-_PATH_OVERRIDE = re.compile(r"(\+*(?:[\w.]*[._](?:dir|path|weights|negatives|root)|data\.train))=(.+)", re.DOTALL)
+_PRINTING_FLAGS = ("help", "hydra_help", "cfg", "info", "shell_completion", "experimental_rerun")
 
-
-@dataclass(frozen=True)
-class Launch:
-    config: DictConfig
-    folder: Path
-    sweep_id: str
-
-
-class RememberLaunch(Callback):
-    """Hydra swallows what a callback raises, so this one only notes where the jobs will write."""
-
-    latest: ClassVar[Launch | None] = None
-
-    def on_run_start(self, config: DictConfig, **_: Any) -> None:
-        RememberLaunch.latest = Launch(config, Path(config.hydra.run.dir), config.sweep_id)
-
-    def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
-        RememberLaunch.latest = Launch(config, Path(config.hydra.sweep.dir), config.sweep_id)
+RememberLaunch = Callback
+"""Copies of the first release's `common.yaml` name this callback. It has nothing left to do."""
 
 
 def train(arguments: Sequence[str] | None = None) -> None:
-    if launch := _run_jobs("train", _train_job, arguments):
-        _finish(read_outcomes(launch.folder, launch.sweep_id))
+    if started := _start("train", _train_job, check_training, arguments):
+        launch, findings = started
+        _finish(launch, findings, read_outcomes(launch.folder, launch.sweep_id))
 
 
 def evaluate(arguments: Sequence[str] | None = None) -> None:
-    if launch := _run_jobs("evaluate", _evaluate_job, arguments):
+    if started := _start("evaluate", _evaluate_job, check_evaluation, arguments):
         from rbqe.experiment.summary import summarise
 
+        launch, findings = started
         outcomes = read_outcomes(launch.folder, launch.sweep_id)
-        summary = summarise(launch.config, launch.folder, outcomes)
-        if summary.offline_runs:
-            log.info("To upload with a W&B Report: wandb login && rbqe publish %s", shlex.quote(str(launch.folder)))
-        _finish([*outcomes, summary])
+        summary = summarise(launch.config, launch.folder, outcomes, findings.left_out)
+        _finish(launch, findings, [*outcomes, summary])
 
 
-def quote_path(override: str) -> str:
-    """Let a path hold spaces, brackets and `=`, which Hydra's grammar does not. A comma still sweeps."""
-    found = _PATH_OVERRIDE.fullmatch(override)
-    if not found or found[2] == "null" or found[2][0] in "'\"" or "${" in found[2]:
-        return override
-    paths = [found[2]] if Path(found[2]).exists() else found[2].split(",")
-    return f"{found[1]}={','.join(map(quoted, paths))}"
+def _start(
+    name: str, task: Task, check: Callable[[Plan, Planner], Findings], arguments: Sequence[str] | None
+) -> tuple[Launch, Findings] | None:
+    """Returns None where Hydra only printed something, such as its help."""
+    words = hydra_arguments(sys.argv[1:] if arguments is None else arguments)
+    options = parse_options(words)
+    if any(getattr(options, flag) for flag in _PRINTING_FLAGS):
+        leave_to_hydra(name, task, words)
+        return None
+    _find_own_modules()
+    config_name = options.config_name or name
+    with hydra_app(name, options) as app:
+        planner = Planner(app.config_loader, config_name, options.config_dir)
+        plan = planner.plan(options.overrides, options.multirun)
+        findings = check(plan, planner)
+        findings.announce()
+        return run_jobs(app, config_name, plan, findings.runnable, task), findings
 
 
-def quoted(text: str) -> str:
-    return QuotedString(text, Quote.single).with_quotes()
-
-
-def _run_jobs(name: str, job: Callable[[DictConfig], None], arguments: Sequence[str] | None) -> Launch | None:
-    """None where Hydra only printed its help or the configuration."""
-    RememberLaunch.latest, before = None, sys.argv
-    # Hydra's parser refuses a flag such as -m between two overrides.
-    ordered = sorted(before[1:] if arguments is None else arguments, key=lambda word: bool(_OVERRIDE.match(word)))
-    sys.argv = [before[0], *map(quote_path, ordered)]
-    try:
-        hydra.main("pkg://rbqe.conf", name, version_base="1.3")(job)()
-    finally:
-        sys.argv = before
-    return RememberLaunch.latest
+def _find_own_modules() -> None:
+    """A `_target_` may name a module in the working folder, which an installed command does not search by itself."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
 
 
 def _train_job(config: DictConfig) -> None:
+    _find_own_modules()
     record_outcome(config, import_module("rbqe.experiment.train_job").train_job)
 
 
 def _evaluate_job(config: DictConfig) -> None:
+    _find_own_modules()
     record_outcome(config, import_module("rbqe.experiment.evaluation.job").evaluate_job)
 
 
-def _finish(outcomes: Sequence[Outcome]) -> None:
-    if offline := [outcome for outcome in outcomes if outcome.offline_runs]:
-        log.info("W&B ran offline. To upload: wandb login && wandb sync %s", shlex.quote(offline[0].offline_runs))
+def _finish(launch: Launch, findings: Findings, outcomes: Sequence[Outcome]) -> None:
+    if waiting := waiting_runs(launch.folder):
+        log.info(
+            "W&B does not have %s of this folder yet. To upload, run `wandb login` and then:\n  %s",
+            counted(len(waiting), "run"),
+            shell_command("rbqe", "publish", launch.folder),
+        )
     failures: dict[str, dict[str, None]] = {}
+    if findings.left_out:
+        failures["left out, as announced at the start."] = dict.fromkeys(findings.left_out)
+    if launch.error:
+        failures[launch.error] = {"the launcher": None}
     for outcome in outcomes:
         if outcome.error:
             failures.setdefault(outcome.error, {})[outcome.name] = None
-    if len(failures) == 1 and not any(outcome.succeeded for outcome in outcomes):
+    if len(failures) == 1 and not launch.error and not any(outcome.succeeded for outcome in outcomes):
         raise RbqeError(next(iter(failures)))
     if failures:
         causes = "".join(f"\n  {', '.join(names)}: {error}" for error, names in failures.items())

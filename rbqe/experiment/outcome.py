@@ -12,6 +12,7 @@ from rbqe.core.console import command_line, log
 from rbqe.core.errors import RbqeError
 from rbqe.core.stored import StoredRecord
 from rbqe.data.pairing import natural_order
+from rbqe.experiment.configs import job_name
 
 OUTCOME_NAME = "job.json"
 
@@ -23,15 +24,12 @@ class Outcome(StoredRecord):
     succeeded: bool = False
     error: str = ""
     threshold: float | None = None
-    offline_runs: str = ""
-    """The folder that `wandb sync` takes."""
 
 
 def record_outcome(config: DictConfig, job: Callable[[DictConfig, Outcome], None]) -> None:
     """A user's error ends only this job: the sweep goes on, and names it at its end."""
     hydra = HydraConfig.get()
-    choices = hydra.runtime.choices
-    name = choices.get("model") or choices["referee"]
+    name = job_name(config)
     outcome = Outcome(sweep_id=config.sweep_id, name=name, folder=Path(hydra.runtime.output_dir))
     with command_line():
         try:

@@ -1,5 +1,6 @@
 import contextlib
 import io
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import pytest
 from rbqe.core.console import command_line
 from rbqe.experiment.demo import run_demo
 from rbqe.pipeline.sources.network import NetworkSource
+from tests.experiment.tiny_models import write_models
+from tests.experiment.wandb_server import WandbServer
 from tests.phantom_sets import write_set
 
 
@@ -59,17 +62,49 @@ def passes(monkeypatch):
 
 
 @pytest.fixture
-def evaluate(demo, rbqe_cli, tmp_path):
-    """`rbqe evaluate` with the demo's models on a few frames of a user's own, and a cache of its own."""
+def no_figures(monkeypatch):
+    """They take most of a small sweep's time, and the demo's tests cover them."""
+    monkeypatch.setattr("rbqe.workflows.analyze.write_report", lambda *_, **__: None)
+    monkeypatch.setattr("rbqe.workflows.analyze.draw_figures", lambda *_, **__: [])
+
+
+@pytest.fixture
+def evaluate(rbqe_cli, no_hub, tmp_path):
+    """`rbqe evaluate` with tiny models on a few frames of a user's own, and a cache of its own."""
     data = write_set(tmp_path / "Ward 7", 6, shift=1.0, name="patient-{}/private-frame")
+    models = write_models(tmp_path / "models", dataset="St Anne")
 
     def arguments(*settings, into="sweep"):
-        places = [f"data_dir={data}", f"models_dir={demo.out}/models/demo/seed-1", f"output_dir={tmp_path}"]
+        places = [f"data_dir={data}", f"models_dir={models}", f"output_dir={tmp_path}"]
         places += [f"hydra.{mode}.dir={tmp_path / into}" for mode in ("run", "sweep")]
-        return ["evaluate", "profile=cpu", "logger=none", "tta=false", *places, *settings]
+        return ["evaluate", "profile=cpu", "logger=none", "tta=false", "backend=onnxruntime", *places, *settings]
 
     def run(*settings, into="sweep"):
         return rbqe_cli(*arguments(*settings, into=into))
 
-    run.data, run.arguments = data, arguments
+    run.data, run.models, run.arguments = data, models, arguments
     return run
+
+
+@pytest.fixture(scope="session")
+def _wandb_server():
+    with WandbServer() as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def service(_wandb_server, monkeypatch, tmp_path):
+    """A new user's W&B: no login and no settings, but for the address of a stand-in server."""
+    import wandb
+
+    wandb.teardown()
+    for name in [name for name in os.environ if name.startswith("WANDB_") and name != "WANDB_ERROR_REPORTING"]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("WANDB_BASE_URL", _wandb_server.url)
+    for name in ("NETRC", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+    monkeypatch.chdir(tmp_path)
+    _wandb_server.reset()
+    yield _wandb_server
+    wandb.teardown()

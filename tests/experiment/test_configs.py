@@ -5,11 +5,13 @@ from hydra import compose, initialize_config_module
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from rbqe.experiment.configs import build, plain
-from rbqe.experiment.launch import quote_path
+from rbqe.experiment.sweep.overrides import quote_path
 
 
 def options(group):
-    return sorted(file.name.removesuffix(".yaml") for file in (files("rbqe.conf") / group).iterdir())
+    """`smp` and `custom` are left out, since they are templates for a user's own models."""
+    names = {file.name.removesuffix(".yaml") for file in (files("rbqe.conf") / group).iterdir()}
+    return sorted(names - {"smp", "custom"})
 
 
 def composed(job, *overrides):

@@ -43,6 +43,7 @@ def test_each_job_writes_its_tables_and_the_sweep_ends_with_one_of_each(demo):
     assert comparisons.p_delong.notna().any()
     assert "medsam-stand-in" not in {*comparisons["first"], *comparisons["second"]}
     assert demo.printed.count("report.html") == 1
+    assert len(list(demo.sweep.glob("wandb/offline-run-*"))) == 13
     assert not [path for path in demo.out.rglob("*") if ":" in path.name]
 
 

@@ -4,29 +4,25 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from rbqe.core.hashing import pixels_sha256, short_hash
 from rbqe.data.datasets.phantoms import phantom
-from rbqe.data.io.images import write_image
+from rbqe.data.io.images import read_frame, write_image
 from rbqe.scores.meta import load_meta
+from tests.experiment.tiny_models import write_model
 from tests.faults import disk_full_after, killed_at
 from tests.phantom_sets import snapshot
 
-pytestmark = pytest.mark.xdist_group("demo")
+pytestmark = pytest.mark.usefixtures("no_figures")
 EXAMPLE = Path(__file__).parents[2] / "examples" / "own_referee"
 
 
-@pytest.fixture(autouse=True)
-def no_figures(monkeypatch):
-    """They take most of a small sweep's time, and the demo's tests cover them."""
-    monkeypatch.setattr("rbqe.workflows.analyze.write_report", lambda *_: None)
-    monkeypatch.setattr("rbqe.workflows.analyze.draw_figures", lambda *_: [])
-
-
-def test_missing_weights_fail_only_their_jobs(evaluate, no_hub, tmp_path):
+def test_missing_weights_fail_only_their_jobs(evaluate, tmp_path):
     before = snapshot(evaluate.data)
     result = evaluate("-m", "referee=medsam,dinov2,unetpp", "threshold=0.3,0.5")
     assert result.code == 1
-    assert result.err.count("referee.weights=FILE") == result.err.count("rbqe train model=dinov2") == 1
+    assert result.err.count("set referee.weights=") == result.err.count("rbqe train model=dinov2") == 1
     assert "unetpp" in result.out
+    assert result.err.index("4 of the 6 jobs cannot run") < result.err.index("refereed by unetpp")
     assert set(pd.read_csv(tmp_path / "sweep/scores.csv").referee) == {"unetpp"}
     assert snapshot(evaluate.data) == before
 
@@ -67,9 +63,9 @@ def test_a_users_referee_stays_cached_until_its_weights_change(evaluate, monkeyp
         (tmp_path / "level.txt").write_text(level)
         result = evaluate("referee=level", "--config-dir", tmp_path)
         counts.append(sum(model == "level" for model, *_ in passes))
-    assert counts == [6, 6, 12, 13]
+    assert counts == [6, 6, 12, 18]
     assert result.code == 1
-    assert "level failed on" in result.err
+    assert "The referee 'level' failed" in result.err
 
 
 def test_changed_frames_truths_and_primaries_are_never_served_from_the_cache(evaluate, passes, tmp_path):
@@ -87,10 +83,12 @@ def test_changed_frames_truths_and_primaries_are_never_served_from_the_cache(eva
     assert sum(model == "medsam-stand-in" for model, *_ in passes) == 6
 
 
-def test_frames_that_a_model_learnt_from_are_left_out(evaluate, demo, tmp_path):
-    result = evaluate(f"data_dir={demo.out}/synthetic-data/synthetic-train")
-    assert "288 frames are left out" in result.out
-    assert len(pd.read_csv(tmp_path / "sweep/scores.csv")) == 32
+def test_frames_that_a_model_learnt_from_are_left_out(evaluate, tmp_path):
+    hashes = [short_hash(pixels_sha256(read_frame(path))) for path in sorted(evaluate.data.glob("images/*/*"))]
+    write_model(evaluate.models / "yolo_primary", 0.62, trained_on=hashes[:2])
+    write_model(evaluate.models / "segformer", 0.65, trained_on=hashes[1:4])
+    assert "4 frames are left out" in evaluate().out
+    assert list(pd.read_csv(tmp_path / "sweep/scores.csv").image.str[:9]) == ["patient-5", "patient-6"]
 
 
 def test_ready_masks_can_be_the_primary(evaluate, tmp_path):
@@ -102,9 +100,9 @@ def test_ready_masks_can_be_the_primary(evaluate, tmp_path):
     assert "theirs has no mask for 1 frames, which are left out." in load_meta(tmp_path / "sweep/scores.csv").notices
 
 
-def test_a_copy_of_the_primary_is_no_referee(evaluate, demo, tmp_path):
-    shutil.copytree(demo.out / "models/demo/seed-1/yolo_primary", tmp_path / "twin")
-    assert "primary's own weights" in evaluate("referee=file", f"referee.path={tmp_path}/twin").err
+def test_a_copy_of_the_primary_is_no_referee(evaluate, tmp_path):
+    shutil.copytree(evaluate.models / "yolo_primary", tmp_path / "twin")
+    assert "same weights as the primary" in evaluate("referee=file", f"referee.path={tmp_path}/twin").err
 
 
 @pytest.mark.parametrize(
@@ -112,9 +110,9 @@ def test_a_copy_of_the_primary_is_no_referee(evaluate, demo, tmp_path):
     [
         (["threshold=50"], "between 0 and 1"),
         (["threshold=high"], "between 0 and 1"),
-        (["-m", "referee=yolo,unetpp", "data_dir=/no/such/folder"], "no data set CVC-ClinicDB in /no/such/folder"),
-        (["referee=resnet"], "Could not find 'referee/resnet'"),
-        (["referee=file"], "referee.path"),
+        (["-m", "referee=yolo,unetpp", "data_dir=/no/such/folder"], "CVC-300 in /no/such/folder"),
+        (["referee=resnet"], "no referee named resnet"),
+        (["referee=file"], "referee.path needs a value"),
         (["referee=file", "referee.path=absent.pt"], "absent.pt"),
         (["referee.name=panel"], "is taken"),
         (["boundary_tolerance=-1"], "boundary tolerance"),

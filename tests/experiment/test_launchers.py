@@ -6,13 +6,11 @@ from importlib.util import find_spec
 
 import pytest
 
-pytestmark = pytest.mark.xdist_group("demo")
-
 
 @pytest.mark.parametrize(("launcher", "package"), [("processes", "submitit"), ("ray_local", "ray")])
 def test_the_results_equal_the_serial_ones_and_the_summary_comes_once(evaluate, tmp_path, launcher, package):
-    if not find_spec(package):
-        pytest.skip(f"needs the optional package {package}")
+    if not find_spec("hydra_plugins") or not find_spec(f"hydra_plugins.hydra_{package}_launcher"):
+        pytest.skip(f"needs the optional package hydra-{package}-launcher")
     sweep = "-m", "referee=segformer,unetpp", "tta=true"
     assert evaluate(*sweep, f"cache_dir={tmp_path}/serial-cache", into="serial").code == 0
     command = [sys.executable, "-m", "rbqe", *evaluate.arguments(*sweep, f"hydra/launcher={launcher}")]

@@ -6,8 +6,11 @@ from typing import Annotated
 import typer
 
 
-def publish(folder: Annotated[Path, typer.Argument(help="The folder of a sweep that ran offline.")]) -> None:
-    """Upload a sweep's runs to Weights & Biases, and save its Report there."""
-    from rbqe.experiment.tracking import report as wandb_report
+def publish(
+    folder: Annotated[Path, typer.Argument(help="The folder of a sweep or a training run, or a copy of it.")],
+) -> None:
+    """Upload offline runs to Weights & Biases, and save the sweep's Report there."""
+    from rbqe.experiment.tracking.publish import publish_sweep
 
-    typer.echo(f"W&B Report: {wandb_report.publish(folder)}")
+    link = publish_sweep(folder)
+    typer.echo(f"W&B Report: {link}" if link else "All runs are uploaded.")

@@ -7,29 +7,27 @@ from omegaconf import DictConfig
 
 from rbqe.core.cache import Cache, cache_key
 from rbqe.core.console import log
-from rbqe.core.errors import InputError, require_fraction
+from rbqe.core.errors import InputError
 from rbqe.core.machine import installed_versions
 from rbqe.core.plural import counted
 from rbqe.data.datasets.layouts import Dataset
 from rbqe.data.datasets.selection import TestData
-from rbqe.data.masks.options import MaskOptions, mask_options
-from rbqe.experiment.configs import build, launch_folder, plain, require_seed
+from rbqe.experiment.configs import build, job_mask_options, launch_folder, plain, plugin_names
 from rbqe.experiment.evaluation.callback import AgreementCallback
 from rbqe.experiment.evaluation.metrics import job_metrics
 from rbqe.experiment.evaluation.models import JobModels
 from rbqe.experiment.evaluation.module import ScoringModule, predict_cases
 from rbqe.experiment.outcome import Outcome
 from rbqe.experiment.tracking.job import log_job
-from rbqe.experiment.tracking.runs import Tracking, offline_folder
+from rbqe.experiment.tracking.runs import Tracking
 from rbqe.pipeline.cases.inputs import dataset_cases
 from rbqe.pipeline.notices import Notices
 from rbqe.pipeline.scorer import SCORING_CODE, Scorer
 from rbqe.pipeline.sources.source import MaskSource
 from rbqe.scores.read import read_scores
 from rbqe.scores.write import write_csv
-from rbqe.signals.catalog import SIGNALS
-from rbqe.signals.descriptors import require_boundary_tolerance
-from rbqe.signals.plugins import own_signals_sha256
+from rbqe.signals.catalog import SIGNALS, temporary_signals
+from rbqe.signals.plugins import load_plugins, own_signals_sha256
 from rbqe.training.lightning.setup import quieten_lightning
 from rbqe.workflows.score_datasets import dataset_writer
 
@@ -37,13 +35,19 @@ LIBRARIES = ("rbqe", "torch", "lightning", "ultralytics", "transformers", "numpy
 
 
 def evaluate_job(config: DictConfig, outcome: Outcome) -> None:
+    """The settings have passed the check before any work."""
     quieten_lightning()
-    threshold = outcome.threshold = require_fraction("threshold", config.threshold)
-    require_boundary_tolerance(config.boundary_tolerance)
-    seed = require_seed(config.seed)
+    # Jobs may share a process, and each has the signals of its own plug-ins only.
+    with temporary_signals():
+        load_plugins(plugin_names(plain(config)))
+        _evaluate(config, outcome)
+
+
+def _evaluate(config: DictConfig, outcome: Outcome) -> None:
+    threshold = outcome.threshold = config.threshold
     tracking: Tracking = build(config.logger)
     data: TestData = build(config.data).test_data()
-    notices, options = Notices(), _mask_options(config)
+    notices, options = Notices(), job_mask_options(plain(config))
     notices.add(*filter(None, [config.profile.notice]), *data.notices, quietly=True)
     models = JobModels(config, data.datasets, options, notices)
     scorer = models.scorer()
@@ -55,12 +59,11 @@ def evaluate_job(config: DictConfig, outcome: Outcome) -> None:
     described["synthetic"] = any(each.synthetic for each in (*data.datasets, primary.identity, referee.identity))
     name = f"{referee.name} at {threshold}" + (" (synthetic)" if described["synthetic"] else "")
     with tracking.run(launch_folder(), name, config.sweep_id, "evaluate", described) as run:
-        outcome.offline_runs = offline_folder(run)
         measured = _measure(scorer, benchmark, data.datasets, Cache(Path(config.cache_dir) / "scores"))
         if measured.trained_on:
             left_out = f"{measured.trained_on} frames are left out, because a model was trained or selected on them."
             notices.add(left_out, quietly=True)
-        writer = dataset_writer(outcome.folder / "scores.csv", scorer, data.datasets, notices, options, seed)
+        writer = dataset_writer(outcome.folder / "scores.csv", scorer, data.datasets, notices, options, config.seed)
         benchmark_name = benchmark.name if benchmark else None
         writer.meta |= {"benchmark_referee": benchmark_name, "versions": installed_versions(LIBRARIES)}
         with writer.open():
@@ -71,12 +74,10 @@ def evaluate_job(config: DictConfig, outcome: Outcome) -> None:
         write_csv(outcome.folder / "metrics.csv", list(metrics.columns), metrics.to_dict("records"))
         if run is not None:
             log_job(run, scores, metrics, threshold, tracking.share_names)
+            run.summary["frame_failures"] = notices.failures
     if notices.failures:
-        outcome.error = f"{counted(notices.failures, 'failure')} left frames out of the results, as told above."
-
-
-def _mask_options(config: DictConfig) -> MaskOptions:
-    return mask_options(**plain(config).get("masks") or {})
+        failures = counted(notices.failures, "failure")
+        outcome.error = f"Frames are missing from the results, because of {failures}. The job's output names them."
 
 
 def _measure(

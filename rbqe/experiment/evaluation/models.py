@@ -16,14 +16,13 @@ from rbqe.core.identity import ModelIdentity, identity_of
 from rbqe.data.datasets.layouts import Dataset
 from rbqe.data.masks.mask_set import holds_masks
 from rbqe.data.masks.options import MaskOptions
-from rbqe.experiment.configs import build, plain
+from rbqe.experiment.configs import build, model_name, plain
 from rbqe.pipeline.cases.inputs import dataset_cases
 from rbqe.pipeline.notices import Notices
 from rbqe.pipeline.scorer import Scorer, are_twins
 from rbqe.pipeline.sources.cached import CachedSource
 from rbqe.pipeline.sources.network import NetworkSource
 from rbqe.pipeline.sources.source import MaskSource
-from rbqe.scores.columns import PANEL
 from rbqe.workflows.score_datasets import precomputed_for, truth_of
 
 
@@ -39,10 +38,7 @@ class JobModels:
         primary = self._source(plain(config.primary))
         referee = self._source(plain(config.referee), primary)
         truth = truth_of(self.datasets, self.options)
-        scorer = Scorer(primary, [referee], truth=truth, boundary_tolerance=config.boundary_tolerance, views=config.tta)
-        if referee.name.casefold() in (PANEL, primary.name.casefold()):
-            raise InputError(f"The name {referee.name} is taken. Give the referee another with referee.name=NAME.")
-        return scorer
+        return Scorer(primary, [referee], truth=truth, boundary_tolerance=config.boundary_tolerance, views=config.tta)
 
     def benchmark_referee(self, primary: MaskSource) -> MaskSource | None:
         """It runs only where the primary is empty, to say whether the frame is in the `benchmark` subset."""
@@ -68,11 +64,6 @@ class JobModels:
             raise InputError(f"The configuration of {entry.get('name')} needs a _target_ that builds its predictor.")
         if settings["_target_"] == "rbqe.load_predictor":
             path = Path(str(settings["path"])).expanduser()
-            if path.parent == Path(config.models_dir) and not path.exists():
-                raise MissingWeightsError(
-                    f"{path.name} is not trained: there is no {path}. Train it with "
-                    f"`rbqe train model={path.name} profile={config.profile.name} seed={config.seed}`."
-                )
             if holds_masks(path):
                 return precomputed_for(model_name(entry), path, self.datasets, self.options, self.notices)
             settings["path"] = path.as_posix()
@@ -90,15 +81,6 @@ class JobModels:
             cases = (case for each in map(dataset_cases, self.datasets) for case in each.read(range(len(each.images))))
             depends_on.append(sorted({primary.input_hash(case) for case in cases}))
         return CachedSource(network, Path(config.cache_dir), *depends_on)
-
-
-def model_name(entry: dict[str, Any]) -> str:
-    if entry.get("name") is not None:
-        return str(entry["name"])
-    if "path" not in entry:
-        raise InputError(f"The configuration with the _target_ {entry.get('_target_')} needs a name.")
-    path = Path(entry["path"]).expanduser().resolve()
-    return path.name if path.is_dir() else path.stem
 
 
 @lru_cache(maxsize=4)

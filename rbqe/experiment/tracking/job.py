@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import wandb
 
-from rbqe.experiment.tracking.runs import is_public_dataset
-from rbqe.experiment.tracking.tables import TABLE_ROWS, wandb_table
+from rbqe.experiment.tracking.sharing import anonymous_scores
+from rbqe.experiment.tracking.tables import TABLE_ROWS, run_table
+from rbqe.signals.catalog import SIGNALS
 from rbqe.signals.descriptors import DESCRIPTORS
 from rbqe.stats.ranking import Ranking
 from rbqe.stats.roc import Roc
@@ -29,18 +29,25 @@ def log_job(run: Any, scores: pd.DataFrame, metrics: pd.DataFrame, threshold: fl
     }
     numbers |= {"primary_dice": judged["true_dice"].mean(), "referee_dice": judged["referee_dice"].mean()}
     images = scores.drop(columns=["scores_file", "line"], errors="ignore")
-    images = images if share_names else _nameless(images)
-    tables = {"metrics": wandb_table(whole)}
+    images = images if share_names else anonymous_scores(images)
+    tables = {"metrics": whole}
     for part, start in enumerate(range(0, len(images), TABLE_ROWS), 1):
-        tables["images" if part == 1 else f"images_{part}"] = wandb_table(images[start : start + TABLE_ROWS])
-    run.log(numbers | tables | _charts(judged, threshold))
+        tables["images" if part == 1 else f"images_{part}"] = images[start : start + TABLE_ROWS]
+    run.log(
+        numbers | {key: run_table(run, key, rows) for key, rows in tables.items()} | _charts(run, judged, threshold)
+    )
 
 
-def _charts(judged: pd.DataFrame, threshold: float) -> dict[str, Any]:
+def _charts(run: Any, judged: pd.DataFrame, threshold: float) -> dict[str, Any]:
+    import wandb
+
     roc_points, coverage_points = [], []
-    found = ~judged["primary_empty"].to_numpy()
-    for signal in DESCRIPTORS if len(judged) else ():
-        risk, dice = -signal.quality(judged[signal.name].to_numpy()), judged["true_dice"].to_numpy()
+    for signal in (*DESCRIPTORS, *(own for own in SIGNALS.values() if not own.built_in and own.name in judged)):
+        rows = judged.dropna(subset=[signal.name, "true_dice"])
+        if rows.empty:
+            continue
+        risk, dice = -signal.quality(rows[signal.name].to_numpy()), rows["true_dice"].to_numpy()
+        found = ~rows["primary_empty"].to_numpy(dtype=bool)
         coverage_points += [[signal.title, *point] for point in zip(COVERAGES, risk_coverage(dice, risk), strict=True)]
         failed = dice[found] < threshold
         if failed.any() and not failed.all():
@@ -51,21 +58,9 @@ def _charts(judged: pd.DataFrame, threshold: float) -> dict[str, Any]:
         "roc": (roc_points, "false positive rate", "true positive rate", "ROC, where the primary found something"),
         "risk_coverage": (coverage_points, "coverage", "mean true Dice", "Risk–coverage, all frames"),
     }
-    return {
-        name: wandb.plot.line(wandb.Table(["signal", x, y], points), x, y, stroke="signal", title=title)
-        for name, (points, x, y, title) in charts.items()
-        if points
-    }
-
-
-def _nameless(images: pd.DataFrame) -> pd.DataFrame:
-    """Numbers stand for the names, in the order of the job's `scores.csv`."""
-
-    def numbered(column: str) -> pd.Series:
-        return pd.Series(pd.factorize(images[column])[0] + 1, images.index).map(f"{column} {{}}".format)
-
-    return images.drop(columns="image_sha256").assign(
-        image=np.arange(1, len(images) + 1),
-        group=numbered("group").where(images["group"] != "", ""),
-        dataset=images["dataset"].where(images["dataset"].map(is_public_dataset), numbered("dataset")),
-    )
+    lines = {}
+    for name, (points, x, y, title) in charts.items():
+        if points:
+            table = run_table(run, f"{name}_table", pd.DataFrame(points, columns=["signal", x, y]))
+            lines[name] = wandb.plot.line(table, x, y, stroke="signal", title=title)
+    return lines

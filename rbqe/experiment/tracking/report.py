@@ -1,7 +1,5 @@
 """The W&B Report of a sweep: planned when the sweep ends, and saved then or by `rbqe publish`."""
 
-import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,9 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from rbqe.core.errors import InputError, RbqeError
+from rbqe.core.errors import RbqeError
+from rbqe.core.shell import shell_command
 from rbqe.core.stored import StoredRecord
-from rbqe.experiment.tracking.runs import CONNECT_SECONDS, logged_in
 
 PLAN_FILE = "wandb_report.json"
 SUMMARY_JOB = "summary"
@@ -41,26 +39,9 @@ class ReportPlan(StoredRecord):
     """Once it is saved, so that publishing again updates it."""
 
 
-def publish(folder: Path) -> str:
-    """Upload a sweep's offline runs and save its Report. Returns the link."""
-    if not (folder / PLAN_FILE).is_file():
-        raise InputError(f"{folder} holds no {PLAN_FILE}. Give the folder of a sweep that ran with W&B switched on.")
-    plan = ReportPlan.load(folder / PLAN_FILE)
-    if not logged_in():
-        raise InputError("You are not logged in to W&B. Run `wandb login`, or set WANDB_API_KEY.")
-    with _service(folder):
-        import wandb
-
-        # Fails soon where the service cannot be reached, whereas `wandb sync` would keep trying.
-        default_entity = wandb.Api(timeout=CONNECT_SECONDS).default_entity
-    plan.entity = plan.entity or default_entity
-    _upload_runs(folder, plan)
-    return save_report(plan, folder)
-
-
 def save_report(plan: ReportPlan, folder: Path) -> str:
     report = build_report(plan)
-    with _service(folder):
+    with service_errors(folder):
         report.save()
         link = str(report.url)
     plan.model_copy(update={"report_id": report.id}).save(folder / PLAN_FILE)
@@ -108,24 +89,12 @@ def build_report(plan: ReportPlan) -> Any:
     return report
 
 
-def _upload_runs(folder: Path, plan: ReportPlan) -> None:
-    if waiting := _unsynced(folder):
-        command = [sys.executable, "-m", "wandb", "sync", f"--entity={plan.entity}", *map(str, waiting)]
-        subprocess.run(command, stdin=subprocess.DEVNULL, check=False)
-    # Its exit code does not tell of a run that failed to upload.
-    if left := _unsynced(folder):
-        raise RbqeError(f"`wandb sync` did not upload {left[0].name}. See its messages above, and publish again.")
-
-
-def _unsynced(folder: Path) -> list[Path]:
-    logs = sorted(folder.resolve().glob("wandb/offline-run-*/*.wandb"))
-    return [log.parent for log in logs if not log.with_suffix(".wandb.synced").exists()]
-
-
 @contextmanager
-def _service(folder: Path) -> Iterator[None]:
+def service_errors(folder: Path) -> Iterator[None]:
+    """Turn whatever goes wrong between here and W&B into one message."""
     try:
         yield
     except Exception as error:  # wandb-workspaces raises Exception itself
         cause = str(error).strip().partition("\n")[0].rstrip(".")
-        raise RbqeError(f"W&B did not take the Report: {cause}. Try again with: rbqe publish {folder}") from error
+        again = shell_command("rbqe", "publish", folder)
+        raise RbqeError(f"The request to W&B failed: {cause}. To try again, run: {again}") from error

@@ -1,26 +1,28 @@
 """Weights & Biases runs that never prompt, never hang, and say nothing about the machine or its files."""
 
-import os
+import sys
+import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from requests.utils import get_netrc_auth
-
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.data.datasets.known import known_dataset
-from rbqe.data.datasets.phantoms import DOMAINS
 
 MODES = ("auto", "online", "offline", "disabled")
-CONNECT_SECONDS = 20
-_PRIVATE_SETTINGS = {
+PROJECT = "rbqe"
+TIMEOUTS = {"init_timeout": 20, "finish_timeout": 120}
+"""In seconds. The user's own W&B settings of these names come first."""
+_UNFINISHED = "upload-timed-out"
+_RUN_SETTINGS = {
     "host": "withheld",
     "username": "withheld",
     "console": "off",
-    "silent": True,
+    "quiet": True,
+    "symlink": False,
+    "finish_timeout_raises": True,
     "disable_git": True,
     "disable_code": True,
     "save_code": False,
@@ -30,16 +32,18 @@ _PRIVATE_SETTINGS = {
     "x_disable_machine_info": True,
     "x_save_requirements": False,
 }
-_LOCATIONS = ("dir", "root", "path", "weights", "negatives")
-_unreachable = False
+_OFFLINE_SETTINGS = {"silent": True, "init_timeout": 300, "finish_timeout": 0}
+"""An offline run waits only for the disk, so it is not cut short."""
+_given_up: set[str] = set()
+"""The sweeps for which W&B has failed once. Their other runs do not wait for it again."""
 
 
 @dataclass(frozen=True)
 class Tracking:
-    """The `logger` group of the configuration."""
+    """The `logger` group of the configuration. What it leaves open follows the user's own W&B settings."""
 
     mode: str = "auto"
-    project: str = "rbqe"
+    project: str | None = None
     entity: str | None = None
     share_names: bool = False
     share_images: bool = False
@@ -48,14 +52,16 @@ class Tracking:
         if self.mode not in MODES:
             raise InputError(f"logger.mode must be one of {', '.join(MODES)}, not {self.mode!r}.")
         if self.mode == "online" and not logged_in():
-            raise InputError("logger.mode=online needs `wandb login` or WANDB_API_KEY. logger.mode=offline does not.")
+            raise InputError("logger.mode=online needs a W&B account. Run `wandb login`, or set logger.mode=offline.")
 
     @property
     def resolved_mode(self) -> str:
-        mode = self.mode if self.mode != "auto" else os.environ.get("WANDB_MODE", "online")
-        if mode in ("offline", "disabled"):
-            return mode
-        return "online" if mode == "online" and logged_in() and not _unreachable else "offline"
+        if self.mode != "auto":
+            return self.mode
+        wanted = user_settings().mode
+        if wanted == "disabled":
+            return wanted
+        return "online" if wanted not in ("offline", "dryrun") and logged_in() else "offline"
 
     @contextmanager
     def run(self, folder: Path, name: str, group: str, job_type: str, config: Mapping[str, Any]) -> Iterator[Any]:
@@ -63,57 +69,92 @@ class Tracking:
 
         Jobs share a process, so each run is finished here, with its exit code, before the next starts.
         """
-        if self.resolved_mode == "disabled":
+        mode = self.resolved_mode
+        if mode == "disabled":
             yield None
             return
+        from rbqe.experiment.tracking.sharing import anonymous_config
+
         folder.mkdir(parents=True, exist_ok=True)
-        run = self._start(dir=folder, name=name, group=group, job_type=job_type, config=self.shareable(config))
+        config = dict(config) if self.share_names else anonymous_config(config)
+        run = self._start(mode, group, dir=folder, name=name, job_type=job_type, config=config)
         exit_code = 1
         try:
             yield run
             exit_code = 0
         finally:
-            run.finish(exit_code=exit_code)
+            _finish(run, exit_code)
 
-    def shareable(self, value: Any, key: str = "") -> Any:
-        """A configuration without its locations, and without the names of the user's own data sets."""
-        if isinstance(value, Mapping):
-            return {name: self.shareable(inner, name) for name, inner in value.items()}
-        if isinstance(value, list | tuple):
-            return [self.shareable(inner, key) for inner in value]
-        if self.share_names or not isinstance(value, str) or key == "_target_":
-            return value
-        private = key.endswith(_LOCATIONS) or "/" in value or "\\" in value or Path(value).suffix[1:].isalpha()
-        if key in ("train", "test"):
-            private = not is_public_dataset(value)
-        return "withheld" if private and key != "origin" else value
-
-    def _start(self, **description: Any) -> Any:
+    def _start(self, mode: str, group: str, **description: Any) -> Any:
         import wandb
 
-        global _unreachable
-        settings = wandb.Settings(**_PRIVATE_SETTINGS, init_timeout=CONNECT_SECONDS, finish_timeout=120)
-        description |= {"project": self.project, "entity": self.entity, "settings": settings, "reinit": "create_new"}
-        if self.resolved_mode == "online":
+        own = user_settings()
+        timeouts = {name: seconds for name, seconds in TIMEOUTS.items() if name not in own.model_fields_set}
+        description |= {"project": str(self.project or own.project or PROJECT), "entity": self.entity, "group": group}
+
+        def start(mode: str) -> Any:
+            settings = wandb.Settings(**_RUN_SETTINGS, **(timeouts if mode == "online" else _OFFLINE_SETTINGS))
+            # With WANDB_RUN_ID set, all jobs would otherwise write to one run.
+            return wandb.init(
+                mode=mode, id=uuid.uuid4().hex[:12], settings=settings, reinit="create_new", **description
+            )
+
+        if mode == "online" and group not in _given_up:
             try:
-                return wandb.init(mode="online", **description)
+                run = start("online")
             except wandb.errors.Error as error:
-                log.warning("W&B cannot be reached, so its runs stay offline: %s", str(error).splitlines()[0])
-                _unreachable = True
+                log.warning("W&B could not start a run, so the runs are kept offline: %s", str(error).splitlines()[0])
+                _given_up.add(group)
                 wandb.teardown()
-        return wandb.init(mode="offline", **description)
+            else:
+                log.info("W&B run: %s", run.url)
+                return run
+        return start("offline")
+
+
+def user_settings() -> Any:
+    """What wandb itself makes of its environment variables and of the files that `wandb offline` and others write."""
+    import wandb
+
+    return wandb.setup().settings
 
 
 def logged_in() -> bool:
-    address = os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")
-    return bool(os.environ.get("WANDB_API_KEY") or get_netrc_auth(address))
+    """Whether wandb finds a key or a token for its server. It asks neither the user nor the server."""
+    import wandb
+
+    settings = user_settings()
+    before = settings.mode, settings.silent
+    # wandb looks for no key while it is offline, and asks the server for the user's name unless it is silent.
+    settings.mode, settings.silent = "online", True
+    try:
+        return bool(wandb.login(prompt=False, verify=False))
+    except wandb.errors.AuthenticationError as error:
+        log.warning("The W&B key cannot be used: %s", error)
+        return False
+    finally:
+        settings.mode, settings.silent = before
 
 
-def is_public_dataset(name: str) -> bool:
-    known = known_dataset(name)
-    return name in DOMAINS or (known is not None and known.name == name)
+def release_service() -> None:
+    """Stop wandb's helper process. Jobs on other machines would inherit its address, and fail to reach it."""
+    if wandb := sys.modules.get("wandb"):
+        wandb.teardown()
 
 
-def offline_folder(run: Any) -> str:
-    """What `wandb sync` takes to upload this run and those beside it; empty where it is online or absent."""
-    return str(Path(run.settings.sync_dir).parent) if run is not None and run.offline else ""
+def waiting_runs(folder: Path) -> list[Path]:
+    """The folders of a sweep's runs that W&B does not have yet, or has only in part."""
+    runs = [*folder.glob("wandb/offline-run-*"), *(mark.parent for mark in folder.glob(f"wandb/*/{_UNFINISHED}"))]
+    return sorted({run for run in runs if not any(run.glob("*.wandb.synced"))})
+
+
+def _finish(run: Any, exit_code: int) -> None:
+    try:
+        run.finish(exit_code=exit_code)
+    except TimeoutError:
+        (Path(run.settings.sync_dir) / _UNFINISHED).touch()
+        _given_up.add(run.settings.run_group)
+        log.warning(
+            "The upload to W&B did not finish within %g s. Nothing is lost, and the other runs are kept offline.",
+            run.settings.finish_timeout,
+        )

@@ -1,0 +1,2 @@
+defaults:
+  - /referee/trained@_here_

@@ -1,0 +1,1 @@
+"""The check before any work. It imports no torch, so that it answers within seconds."""

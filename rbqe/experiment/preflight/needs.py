@@ -1,0 +1,119 @@
+"""What both training and evaluation need: data, weights, modules, a launcher and W&B."""
+
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from hydra.errors import InstantiationException
+
+from rbqe.core.errors import InputError, MissingWeightsError
+from rbqe.core.shell import shell_command
+from rbqe.data.datasets.known import KVASIR, known_dataset
+from rbqe.data.datasets.layouts import find_dataset
+from rbqe.experiment.configs import build, require_seed
+from rbqe.experiment.preflight.findings import Findings
+from rbqe.experiment.sweep.jobs import Job, Plan
+from rbqe.experiment.tracking.runs import release_service
+from rbqe.predictors.engines.gpu import gpu_problem
+
+_ON_THIS_MACHINE = ("basic", "processes", "ray_local")
+Weights = Mapping[tuple[str, str], Sequence[Job]]
+"""For each source of weights and the setting that names it, the jobs that need it."""
+
+
+def check_common(plan: Plan, findings: Findings) -> None:
+    findings.require(require_seed, lambda job: job.config["seed"])
+    findings.require(_build, lambda job: job.config["logger"])
+    if plan.launcher != "basic":
+        release_service()
+    if plan.launcher in _ON_THIS_MACHINE and (problem := gpu_problem()):
+        findings.notice(problem)
+    if plan.launcher in ("slurm", "submitit_slurm") and not shutil.which("sbatch"):
+        findings.stop(
+            plan.jobs,
+            "Slurm's sbatch is not on this machine. Run the command on your cluster's login node, "
+            "or use hydra/launcher=processes to run the jobs here.",
+        )
+
+
+def require_training_set(config: Mapping[str, Any]) -> None:
+    data = _build(config)
+    if data.phantoms:
+        return
+    try:
+        data.training_set()
+    except InputError:
+        if missing := _missing_public_sets(data.folder, [data.train]):
+            raise InputError(f"The training set is missing. {_how_to_get(missing, data.folder)}") from None
+        raise
+
+
+def check_test_sets(config: Mapping[str, Any], findings: Findings) -> None:
+    """Only some of the paper's test sets need to be there."""
+    data = _build(config)
+    if data.phantoms:
+        return
+    names = data.test if isinstance(data.test, list) else [data.test]
+    try:
+        found = {dataset.name for dataset in data.test_data().datasets}
+    except InputError:
+        if names and len(missing := _missing_public_sets(data.folder, names)) == len(names):
+            raise InputError(f"The test sets are missing. {_how_to_get(missing, data.folder)}") from None
+        raise
+    public = [known.name for name in names if (known := known_dataset(str(name)))]
+    if found & set(public) and (missing := [name for name in public if name not in found]):
+        findings.notice(f"The results will leave out some test sets. {_how_to_get(missing, data.folder)}")
+
+
+def check_all_weights(weights: Weights, findings: Findings) -> None:
+    """Ask the servers at the same time, so that a machine without a network waits only once."""
+    if not weights:
+        return
+    from rbqe.predictors.architectures.fetch import check_weights
+
+    with ThreadPoolExecutor(len(weights)) as pool:
+        answers = {need: pool.submit(check_weights, *need) for need in weights}
+    for (source, setting), answer in answers.items():
+        try:
+            if answer.result() == "to download":
+                findings.notice(f"The weights {source} will be downloaded.")
+        except MissingWeightsError as error:
+            findings.stop(weights[source, setting], str(error))
+
+
+def require_modules(config: Any) -> None:
+    """Check that the package of each `_target_` can be found, without importing it."""
+    if not isinstance(config, Mapping):
+        return
+    module = str(config.get("_target_", "rbqe")).partition(".")[0]
+    if not module.isidentifier() or find_spec(module) is None:
+        raise InputError(
+            f"The _target_ {config['_target_']} needs the module {module}, which Python cannot find. "
+            f"Put {module}.py in the working folder, or add its folder to PYTHONPATH."
+        )
+    for inner in config.values():
+        require_modules(inner)
+
+
+def _build(config: Mapping[str, Any]) -> Any:
+    try:
+        return build(dict(config))
+    except InstantiationException as error:
+        raise InputError(str(error.__cause__ or error)) from error
+
+
+def _missing_public_sets(folder: Path, names: Iterable[object]) -> list[str]:
+    public = filter(None, (known_dataset(str(name)) for name in names))
+    return [known.name for known in public if not find_dataset(folder, known.name)]
+
+
+def _how_to_get(names: Sequence[str], folder: Path) -> str:
+    command = shell_command("rbqe", "data", "download", *names, "--data-dir", folder)
+    action = "To download it, run" if names == [KVASIR.name] else "This command says where to get them"
+    return (
+        f"There is no data set {', '.join(names)} in {folder}. If your data is elsewhere, set data_dir=DIR. "
+        f"{action}:\n  {command}"
+    )

@@ -1,0 +1,76 @@
+"""The check before training."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from rbqe.core.shell import shell_command
+from rbqe.experiment.preflight.findings import Findings, grouped
+from rbqe.experiment.preflight.needs import check_all_weights, check_common, require_modules, require_training_set
+from rbqe.experiment.sweep.jobs import Job, Plan, Planner
+from rbqe.experiment.sweep.overrides import as_typed
+
+STUDY_MODELS = ("yolo_primary", "yolo", "segformer", "unetpp")
+"""The paper's primary, and those of its referees that are trained."""
+_SHARED_KEYS = ("profile", "seed", "data", "data_dir", "output_dir", "models_dir")
+_SHARED_DATA_KEYS = ("data.root", "data.train", "data.split_seed")
+
+
+def check_training(plan: Plan, planner: Planner) -> Findings:
+    findings = Findings(plan.jobs)
+    check_common(plan, findings)
+    findings.require(require_training_set, lambda job: job.config["data"])
+    findings.require(require_modules, lambda job: job.config["model"])
+    weights: dict[tuple[str, str], list[Job]] = {}
+    for job in plan.jobs:
+        if (source := job.config["model"].get("weights")) and (job.config["overwrite"] or not _folder(job).exists()):
+            weights.setdefault((str(source), "model.weights"), []).append(job)
+    check_all_weights(weights, findings)
+    _check_names(plan, planner, findings)
+    if findings.runnable:
+        _note_the_primary(plan, planner, findings)
+    return findings
+
+
+def shared_settings(job: Job) -> list[str]:
+    """Those overrides of a job that decide which data a model learns from and where it is kept."""
+    return [setting.line for setting in job.settings if setting.key in (*_SHARED_KEYS, *_SHARED_DATA_KEYS)]
+
+
+def train_command(models: Sequence[str], settings: Iterable[str], planner: Planner) -> str:
+    flags = ["-m"] * (len(models) > 1) + (["--config-dir", planner.config_dir] if planner.config_dir else [])
+    return shell_command("rbqe", "train", *flags, f"model={','.join(models)}", *map(as_typed, settings))
+
+
+def _folder(job: Job) -> Path:
+    return Path(str(job.config["models_dir"])) / job.name
+
+
+def _check_names(plan: Plan, planner: Planner, findings: Findings) -> None:
+    options = planner.options("model")
+    for job in plan.jobs:
+        if job.name in options and job.name != job.choices["model"]:
+            findings.stop(
+                [job],
+                f"model={job.choices['model']} cannot be named {job.name}, which is the name of another model. "
+                "Choose another model.name.",
+            )
+    if crowded := [folder for folder, jobs in grouped(plan.jobs, lambda job: str(_folder(job))) if len(jobs) > 1]:
+        stem = "${hydra:runtime.choices.model}" if "model" in plan.swept_keys else plan.jobs[0].name
+        parts = [f"${{{key}}}" for key in plan.swept_keys if key not in ("model", "seed", "profile")]
+        findings.stop(
+            plan.jobs,
+            f"Several jobs would save their models in {crowded[0]}. To give each a name of its own, add:\n"
+            f"  {shell_command('model.name=' + '_'.join([stem, *parts]))}",
+        )
+
+
+def _note_the_primary(plan: Plan, planner: Planner, findings: Findings) -> None:
+    """Someone who trains one of the study's referees learns now, and not hours later, that it is not enough."""
+    job, names = plan.jobs[0], {job.name for job in plan.jobs}
+    missing = [name for name in STUDY_MODELS if name not in names and not _folder(job).with_name(name).exists()]
+    if STUDY_MODELS[0] in missing and names & set(STUDY_MODELS):
+        findings.notice(
+            f"An evaluation also needs a primary model, which by default is {STUDY_MODELS[0]}. "
+            "This command trains the models that the paper's study will still lack:\n"
+            f"  {train_command(missing, shared_settings(job), planner)}"
+        )

@@ -1,0 +1,1 @@
+"""From a command line to Hydra's jobs, and running them."""
