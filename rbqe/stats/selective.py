@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rbqe.stats.ranking import Floats, Ranking
+from rbqe.stats.ranking import Codes, Floats, Ranking
 
 COVERAGES = tuple(tenths / 10 for tenths in range(10, 0, -1))
 
@@ -32,3 +32,17 @@ def risk_areas(loss: ArrayLike, risk: Ranking) -> tuple[float, float]:
         float(np.trapezoid(np.append(selective[0], selective), coverage)),
         float(np.trapezoid(np.append(0, lost / accepted[-1]), coverage)),
     )
+
+
+def items_to_review(failed: ArrayLike, risk: Ranking, percents: ArrayLike) -> tuple[Codes, Codes]:
+    """How many of the riskiest items hold each percentage of the failures, and how many failures they do hold.
+
+    Tied items cannot be told apart, so a tie is reviewed whole. There must be at least one failure.
+
+    >>> items_to_review([True, False, True, False], Ranking.of([3, 2, 2, 1]), percents=[50, 100])
+    (array([1, 3]), array([1, 2]))
+    """
+    reviewed, caught = np.cumsum(risk.totals()[::-1]), np.cumsum(risk.totals(failed)[::-1]).astype(np.intp)
+    # Whole percentages keep the comparison exact: 0.7 * 10 is more than 7.
+    last = np.searchsorted(100 * caught, np.asarray(percents) * caught[-1])
+    return reviewed[last], caught[last]
