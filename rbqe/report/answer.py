@@ -1,4 +1,4 @@
-"""The study's answer in plain words: which referee, how sure, and what review buys."""
+"""The study's answer in plain words: which referee, how sure, how much review, and whether a new primary is better."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,19 +6,22 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from rbqe.report.tables.cells import absent, number, p_value, too_few
+from rbqe.report.sentences import SENTENCES
+from rbqe.report.tables.cells import too_few
+from rbqe.report.text import absent, fill, listed
 from rbqe.scores.columns import PANEL
 from rbqe.scores.rows import Row
-from rbqe.signals.catalog import SIGNALS
-from rbqe.study.comparisons import RIVALS
+from rbqe.signals.catalog import DEFAULT_SIGNAL, SIGNALS
 from rbqe.study.findings import Findings
-from rbqe.study.runs import Score
+from rbqe.study.runs import NO_REFEREE, Score
 from rbqe.study.study import Study
-from rbqe.study.subsets import PRIMARY_NONEMPTY
+from rbqe.study.subsets import BOTH_NONEMPTY, PRIMARY_NONEMPTY
+from rbqe.study.tables.primaries import MEAN_AGREEMENT, MEAN_DICE
+from rbqe.study.tables.review import USUAL_CATCH_PERCENT
 
 SIGNIFICANT = 0.05
-REVIEW_SHARES = (0.1, 0.2, 0.5)
-_WORTH = "Is a referee worth it"
+USUAL_COVERAGE = 0.8
+OTHERS_NAMED = 3
 
 
 class Statement(NamedTuple):
@@ -28,130 +31,147 @@ class Statement(NamedTuple):
 
 def answer(study: Study, findings: Findings) -> list[Statement]:
     if not findings.run.judged.any():
-        return [Statement("No verdict on the referees", " ".join(_without_truth(study, findings)))]
-    if not findings.ranked:
-        return [Statement("No referee can be ranked", _why_unranked(findings))]
-    parts = {
-        "Which referee": _which(findings),
-        "How sure": _how_sure(findings),
-        _WORTH: _against_rivals(findings),
-        "What review buys": _review(study, findings),
-    }
-    return [Statement(topic, text) for topic, sentences in parts.items() if (text := " ".join(sentences))]
+        parts = {"no_truth": _without_truth(study, findings)}
+    elif not findings.ranked:
+        parts = {"unranked": _why_unranked(findings)}
+    else:
+        parts = {
+            "which" if findings.lead.referee else "signal": _which(findings),
+            "sure": _how_sure(study, findings),
+            "worth": _against_rivals(findings),
+            "review": _review(study, findings),
+        }
+    texts = {SENTENCES[f"topic_{topic}"]: " ".join(sentences) for topic, sentences in parts.items()}
+    return [Statement(topic, text) for topic, text in texts.items() if text]
 
 
-def in_short(study: Study, findings: Findings) -> str:
-    first, *others = answer(study, findings)
-    return " ".join([first.text, *(statement.text for statement in others if statement.topic == _WORTH)])
+def primary_verdicts(study: Study) -> list[Statement]:
+    """For each later primary, whether it is better than the first."""
+    rows = study.rows("primaries")
+    pairs = (part.to_dict("records") for _, part in rows.groupby("primary", sort=False))
+    return [Statement(own[0]["primary"], " ".join(_primary_verdict(study.findings[0], *own))) for own in pairs]
+
+
+def _say(findings: Findings, sentence: str, row: Row | None = None, **values: object) -> str:
+    return fill(findings.worded(SENTENCES[sentence]), **(row or {}) | values)
 
 
 def _without_truth(study: Study, findings: Findings) -> Iterator[str]:
-    yield f"None of the {len(findings.run.cases):,} frames has a true mask with something in it to judge against."
-    for row in study.rows("distribution", **findings.run.key).to_dict("records"):
-        if row["referee"] and row["n"]:
-            yield (
-                f"With {findings.label(row['referee'])}, the median {SIGNALS[row['signal']].title} is {row['p50']:.2f} "
-                f"on the {row['n']:,} frames where a model found something."
-            )
-    yield "Look at the frames with the worst agreement first."
+    yield _say(findings, "no_truth", n=len(findings.run.cases))
+    rows = study.rows("distribution", **findings.run.key, signal=findings.signal).to_dict("records")
+    for row in [row for row in rows if row["n"]][: 1 + OTHERS_NAMED]:
+        names = {"name": findings.label(row["referee"]), "title": SIGNALS[row["signal"]].title}
+        yield _say(findings, "median" if row["referee"] else "median_alone", row, **names)
+    yield _say(findings, "look")
 
 
-def _why_unranked(findings: Findings) -> str:
-    rows = findings.select(signal=findings.signal, referee=findings.run.independent).to_dict("records")
-    if not rows:
-        return "The table has no signal of a referee that is independent of the primary."
-    return (
-        f"The {findings.subsets.headline} subset has {too_few(rows[0])} at threshold {findings.threshold}, among "
-        f"{rows[0]['n']:,} frames. Score more frames, or choose another --threshold."
-    )
+def _why_unranked(findings: Findings) -> Iterator[str]:
+    rows = findings.select(signal=findings.signal, referee=[*findings.run.independent, NO_REFEREE]).to_dict("records")
+    if rows:
+        yield _say(findings, "too_few", rows[0], where=_where(findings), reason=too_few(rows[0]))
+    else:
+        yield _say(findings, "no_referee")
+
+
+def _where(findings: Findings) -> str:
+    return _say(findings, f"where_{findings.subsets.headline}")
 
 
 def _which(findings: Findings) -> Iterator[str]:
     best, *others = findings.ranked
-    where = " where the primary found something" if findings.subsets.headline == PRIMARY_NONEMPTY else ""
-    yield (
-        f"{findings.label(best['referee'])} {'has the highest AUC,' if others else 'has an AUC of'} "
-        f"{best['roc_auc']:.3f}, on the {best['n']:,} frames{where}: its {SIGNALS[findings.signal].title} marks a "
-        f"failure as worse than a success in {number(best['roc_auc'], '.0%')} of such pairs."
-    )
-    yield (
-        f"{best['failures']:,} of those frames are failures, with a true Dice below {findings.threshold}. Over all "
-        f"frames with a lesion, the primary's mean Dice is {best['primary_dice']:.3f}."
-    )
+    name = findings.score_label(findings.lead)
+    yield _say(findings, "best" if others else "only", best, name=name, where=_where(findings))
+    yield _say(findings, "meaning", best, title=SIGNALS[findings.signal].title)
     for panel in findings.select(referee=PANEL, signal=findings.signal).to_dict("records"):
-        members = _listed(list(map(findings.label, findings.run.panel)))
-        yield f"The panel, which is the mean of {members}, has {panel['roc_auc']:.3f}."
+        if not too_few(panel):
+            yield _say(findings, "panel", panel, count=len(findings.run.panel))
 
 
-def _how_sure(findings: Findings) -> Iterator[str]:
-    best, *others = findings.ranked
+def _how_sure(study: Study, findings: Findings) -> Iterator[str]:
+    (best, *others), lead = findings.ranked, findings.lead
     if absent(best["group_ci_low"]):
-        yield (
-            f"The 95% interval is {best['ci_low']:.3f} to {best['ci_high']:.3f} if the frames are independent. With "
-            f"{best['note'].partition(';')[0]}, it cannot allow for frames of one video or patient being alike."
-        )
+        yield _say(findings, "over_frames", best, reason=best["note"].partition(";")[0])
     else:
-        low, high, groups = best["group_ci_low"], best["group_ci_high"], best["groups"]
-        yield f"The 95% interval is {low:.3f} to {high:.3f}, over {groups:,} groups such as videos or patients."
-    for other in others:
-        test = _test(findings, findings.lead, Score(other["referee"], findings.signal))
-        yield f"Its lead over {findings.label(other['referee'])} ({other['roc_auc']:.3f}) {_certainty(test)}."
+        yield _say(findings, "over_groups", best)
+    referees = [Score(other["referee"], findings.signal) for other in others[:OTHERS_NAMED]]
+    for other in referees if lead.referee else findings.rivals[1:]:
+        if test := _test(findings, findings.comparisons, lead, other):
+            yield _contest(findings, test)
+    signal_tests = study.rows("signal_tests", **findings.run.key)
+    if len(signal_tests) and (test := _test(findings, signal_tests, lead, Score(lead.referee, DEFAULT_SIGNAL))):
+        yield _contest(findings, test)
 
 
 def _against_rivals(findings: Findings) -> Iterator[str]:
-    """Name every referee that a free baseline beats. Then set the best referee against the best such baseline."""
-    against_lead = []
-    for rival in RIVALS:
-        tests = {score: test for score in findings.referee_scores if (test := _test(findings, score, rival))}
-        beaten = [
-            f"{findings.score_label(score)} ({test['second_auc']:.3f} to {test['first_auc']:.3f})"
-            for score, test in tests.items()
-            if test["auc_difference"] < 0
-        ]
-        if beaten:
-            yield f"{SIGNALS[rival.signal].title}, which needs no referee, beats {_listed(beaten)}."
-        if findings.lead in tests:
-            against_lead.append(tests[findings.lead])
-    if against_lead:
-        test = max(against_lead, key=lambda test: test["second_auc"])
-        yield (
-            f"{findings.score_label(findings.lead)} has {test['first_auc']:.3f} against {test['second_auc']:.3f} for "
-            f"the primary's own {SIGNALS[test['second_signal']].title}, a gap that {_certainty(test)}."
-        )
-
-
-def _listed(items: list[str]) -> str:
-    return " and ".join(filter(None, (", ".join(items[:-1]), items[-1])))
+    """Set the best referee against the best baseline. Then name the other referees that this baseline beats."""
+    lead, independent = findings.lead, findings.run.independent
+    tests = [
+        test
+        for referee in findings.referee_scores
+        for rival in findings.rivals
+        if referee.referee in independent and (test := _test(findings, findings.comparisons, referee, rival))
+    ]
+    own = [test for test in tests if lead in _sides(test)]
+    if not own:
+        return
+    best = max(own, key=lambda test: test["second_auc" if lead.referee else "first_auc"])
+    name = SIGNALS[best["second_signal"]].title
+    if lead.referee:
+        yield _say(findings, "free", name=name)
+    yield _contest(findings, best)
+    others = (test for test in tests if test is not best and test["second_signal"] == best["second_signal"])
+    beaten = [test["first"] for test in others if test["auc_difference"] < 0 and test["p_holm"] < SIGNIFICANT]
+    if beaten:
+        yield _say(findings, "beaten", name=name, referees=listed(list(map(findings.label, beaten))))
 
 
 def _review(study: Study, findings: Findings) -> Iterator[str]:
-    run, lead = findings.run, findings.lead
-    rows = study.rows("risk_coverage", **run.key, **lead._asdict(), subset=findings.subsets.headline)
-    at = rows.set_index("coverage")
-    yield f"Unreviewed, these frames have a mean Dice of {at.loc[1.0, 'mean_dice']:.3f}."
-    for share in REVIEW_SHARES:
-        row = at.loc[round(1 - share, 1)]
-        first = share == REVIEW_SHARES[0]
-        which = f"the {share:.0%} that agree least with {findings.score_label(lead)}" if first else f"{share:.0%}"
-        caught, rest = row["failures_caught"], row["mean_dice"]
-        yield f"Reviewing {which} catches {number(caught, '.0%')} of the failures and leaves the rest at {rest:.3f}."
-    if run.primary_empty is not None and (missed := np.count_nonzero(run.primary_empty & run.judged)):
-        yield f"Apart from these, the primary found nothing in {missed:,} frames that hold a lesion."
+    run, subset = findings.run, findings.subsets.headline
+    key = run.key | findings.lead._asdict() | {"subset": subset}
+    needed = study.rows("workload", **key).set_index("catch", drop=False).loc[USUAL_CATCH_PERCENT / 100]
+    yield _say(findings, "catch", needed.to_dict(), name=findings.score_label(findings.lead))
+    kept = study.rows("risk_coverage", **key).set_index("coverage")
+    before = kept.loc[1.0, "mean_dice"]
+    yield _say(findings, "share", kept.loc[USUAL_COVERAGE].to_dict(), share=1 - USUAL_COVERAGE, before=before)
+    apart = run.primary_empty is not None and subset in (PRIMARY_NONEMPTY, BOTH_NONEMPTY)
+    if apart and (count := np.count_nonzero(run.judged & run.primary_empty)):
+        yield _say(findings, "found_nothing", count=count)
 
 
-def _test(findings: Findings, one: Score, other: Score) -> Row | None:
-    """The headline comparison of two scores, where it had enough failures."""
-    rows: pd.DataFrame = findings.comparisons
-    rows = rows[(rows["subset"] == findings.subsets.headline) & (rows["threshold"] == findings.threshold)]
-    for row in rows.to_dict("records"):
-        if {(row["first"], row["first_signal"]), (row["second"], row["second_signal"])} == {one, other}:
-            return None if too_few(row) else row
-    return None
+def _sides(test: Row) -> tuple[Score, Score]:
+    return Score(test["first"], test["first_signal"]), Score(test["second"], test["second_signal"])
 
 
-def _certainty(test: Row | None) -> str:
-    if test is None or absent(test["p_holm"]):
-        return "could not be tested"
-    basis = "over groups" if test["holm_of"] == "p_clustered" else "if the frames are independent"
-    verdict = "is unlikely to be chance" if test["p_holm"] < SIGNIFICANT else "could be chance"
-    return f"{verdict} (corrected p = {p_value(test['p_holm'])} {basis})"
+def _test(findings: Findings, tests: pd.DataFrame, one: Score, other: Score) -> Row | None:
+    """The paired test of two scores under the reader's choices, where it had enough failures."""
+    tests = tests[(tests["subset"] == findings.subsets.headline) & (tests["threshold"] == findings.threshold)]
+    return next((row for row in tests.to_dict("records") if {*_sides(row)} == {one, other} and not too_few(row)), None)
+
+
+def _contest(findings: Findings, test: Row) -> str:
+    first, second = _sides(test)
+    names = [
+        SIGNALS[side.signal].title if first.referee == second.referee else findings.score_label(side)
+        for side in (first, second)
+    ]
+    winner, loser = names if test["auc_difference"] >= 0 else names[::-1]
+    low, high = sorted((test["first_auc"], test["second_auc"]))
+    sentence = "untested" if absent(test["p_holm"]) else "beats" if test["p_holm"] < SIGNIFICANT else "chance"
+    basis = test["holm_of"] and _say(findings, test["holm_of"])
+    return _say(findings, sentence, test, winner=winner, loser=loser, high=high, low=low, basis=basis)
+
+
+def _primary_verdict(findings: Findings, *rows: Row) -> Iterator[str]:
+    for row in rows:
+        if row["measure"] not in (MEAN_DICE, MEAN_AGREEMENT):
+            yield _say(findings, "rate", row)
+            continue
+        verdict = ("seems_" if row["estimate"] else "") + ("better" if row["difference"] > 0 else "worse")
+        yield _say(findings, verdict if row["p_holm"] < SIGNIFICANT else "undecided", row)
+        if row["estimate"]:
+            yield _say(findings, "estimate", row)
+        yield _say(findings, "difference", row)
+        if not absent(row["p_holm"]):
+            basis = _say(findings, "p_delong" if absent(row["groups"]) else "p_clustered")
+            yield _say(findings, "difference_interval", row, basis=basis)
+        yield _say(findings, "changed", row)

@@ -8,9 +8,9 @@ import pandas as pd
 
 from rbqe.core.atomic import write_bytes, write_text
 from rbqe.report.figures.catalog import PLOTS, Drawings
-from rbqe.report.page import report_page
+from rbqe.report.latex import latex_figure, latex_table
+from rbqe.report.page.html import report_page
 from rbqe.report.tables.grid import grid
-from rbqe.report.tables.latex import latex_table
 from rbqe.report.tables.sheets import SHEETS
 from rbqe.scores.write import write_csv
 from rbqe.study.notices import weights_notices
@@ -33,7 +33,7 @@ def figure_folders(study: Study, out: Path) -> dict[str, Path]:
 
 
 def write_tables(study: Study, out: Path) -> None:
-    """A table that an earlier study left here, and that this one lacks, is removed."""
+    """Write each table as CSV and as LaTeX. A table of an earlier study that this one lacks is removed."""
     tables = {"metrics": study.metrics, "comparisons": study.comparisons} | study.tables
     for name, path in csv_paths(out).items():
         if name not in tables:
@@ -43,16 +43,24 @@ def write_tables(study: Study, out: Path) -> None:
         write_csv(path, list(tables[name].columns), _records(tables[name]))
         if name in SHEETS:
             shown = grid(name, tables[name], study.findings[0])
-            write_text(path.with_suffix(".tex"), latex_table(shown, " ".join(weights_notices(study.provenance))))
+            write_text(path.with_suffix(".tex"), latex_table(shown, _remark(study)))
 
 
 def write_report(study: Study, drawings: Mapping[str, Drawings], out: Path) -> None:
+    """Write each primary's figures, each with the LaTeX that includes it, and `report.html`."""
     _remove_earlier_figures(out / "figures")
-    for primary, folder in figure_folders(study, out).items():
-        for name, files in drawings[primary].files.items():
-            for suffix, content in files.items():
-                write_bytes(folder / f"{name}.{suffix}", content)
-    write_text(out / "report.html", report_page(study, drawings))
+    folders = {primary: folder.as_posix() for primary, folder in figure_folders(study, Path()).items()}
+    for primary, folder in folders.items():
+        for name, drawing in drawings[primary].figures.items():
+            for suffix, content in drawing.files.items():
+                write_bytes(out / folder / f"{name}.{suffix}", content)
+            words = drawing.title, drawing.caption, drawing.facts, _remark(study)
+            write_text(out / folder / f"{name}.tex", latex_figure(name, f"{folder}/{name}.pdf", *words))
+    write_text(out / "report.html", report_page(study, drawings, folders))
+
+
+def _remark(study: Study) -> str:
+    return " ".join(weights_notices(study.provenance))
 
 
 def _records(table: pd.DataFrame) -> Iterator[dict[str, object]]:
@@ -61,7 +69,7 @@ def _records(table: pd.DataFrame) -> Iterator[dict[str, object]]:
 
 
 def _remove_earlier_figures(folder: Path) -> None:
-    """Or a gallery that was switched off would stay behind."""
+    """Otherwise a gallery that was switched off would stay behind."""
     for path in [*folder.glob("*.*"), *folder.glob("[0-9]*-*/*.*")]:
-        if path.stem in PLOTS and path.suffix in (".png", ".pdf"):
+        if path.stem in PLOTS and path.suffix in (".png", ".pdf", ".tex"):
             path.unlink()

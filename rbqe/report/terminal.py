@@ -1,4 +1,4 @@
-"""A study in the terminal: one table of referees and thresholds, the notices, and the paired tests."""
+"""A study in the terminal: the referees at each threshold, the notices, the paired tests and the answer."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,9 +10,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from rbqe.report.answer import in_short
+from rbqe.report.answer import Statement, answer, primary_verdicts
 from rbqe.report.tables import cells
+from rbqe.report.tables.cells import COLUMNS
 from rbqe.report.tables.grid import grid
+from rbqe.report.text import absent, number, printable
 from rbqe.scores.rows import Row
 from rbqe.signals.catalog import SIGNALS
 from rbqe.study.evidence import MIN_PER_CLASS
@@ -22,7 +24,8 @@ from rbqe.study.study import Study
 LISTED_FRAMES = 10
 LOG_WIDTH = 120
 _NARROW_COLUMNS = {
-    "seeds": "source threshold seeds primary_dice_spread auc_spread",
+    "seeds": "source threshold seeds primary_dice_mean roc_auc_mean",
+    "got_worse": "new_model dataset image old new difference",
     "classes": "class source median_score failures primary_dice roc_auc",
 }
 
@@ -39,9 +42,14 @@ def print_summary(study: Study) -> None:
         screen.say(f"Notice: {notice}", "yellow")
     for findings in study.findings:
         _print_tests(screen, study, findings)
-    for primary, findings in study.primaries.items():
-        whose = f"Primary {primary}. " if len(study.primaries) > 1 else ""
-        screen.say(f"\n{whose}{in_short(study, findings)}")
+    for findings in study.primaries.values():
+        screen.say(f"\nThe answer for {findings.label()}" if len(study.primaries) > 1 else "\nThe answer", "bold")
+        screen.statements(answer(study, findings))
+    if verdicts := primary_verdicts(study):
+        screen.say("\nIs the new model better?", "bold")
+        screen.statements(verdicts)
+        worst = study.rows("got_worse").groupby("primary", sort=False).head(LISTED_FRAMES // 2)
+        _print_sheet(screen, "got_worse", worst, study.findings[0], ", the worst few")
     if study.out:
         screen.say(f"\nReport: {study.out / 'report.html'}", "bold", wrap=False)
 
@@ -56,11 +64,19 @@ class _Screen:
 
     def text(self, text: str, style: str = "") -> Text:
         encoding = self.console.encoding
-        lines = "\n".join(map(cells.printable, text.split("\n")))
+        lines = "\n".join(map(printable, text.split("\n")))
         return Text(lines.encode(encoding, "backslashreplace").decode(encoding), style)
 
     def say(self, text: str, style: str = "", wrap: bool = True) -> None:
         self.console.print(self.text(text, style), soft_wrap=not wrap)
+
+    def statements(self, statements: Iterable[Statement]) -> None:
+        table = Table.grid(padding=(0, 2))
+        table.add_column(overflow="fold", max_width=24)
+        table.add_column(overflow="fold")
+        for statement in statements:
+            table.add_row(*map(self.text, statement))
+        self.console.print(table)
 
     def table(self, headings: Sequence[str], words: int, rows: Iterable[Sequence[str]]) -> None:
         """The first `words` columns hold names, and the others numbers."""
@@ -76,7 +92,8 @@ class _Screen:
 def _print_run(screen: _Screen, study: Study, findings: Findings) -> None:
     run = findings.run
     title = ", ".join(filter(None, (run.primary and f"Primary {findings.label()}", run.seed and f"seed {run.seed}")))
-    screen.say(f"\n{title or 'Results'}" + " (SYNTHETIC DATA)" * study.provenance.synthetic, "bold")
+    within = "" if findings.dataset is None else f" on {findings.dataset}"
+    screen.say(f"\n{title or 'Results'}{within}" + " (SYNTHETIC DATA)" * study.provenance.synthetic, "bold")
     if run.judged.any():
         _print_jobs(screen, findings)
     _print_weights(screen, findings)
@@ -87,18 +104,29 @@ def _print_run(screen: _Screen, study: Study, findings: Findings) -> None:
 
 def _print_jobs(screen: _Screen, findings: Findings) -> None:
     headline, *other = findings.shown_subsets
-    rivals = [score for score in findings.contenders if not score.referee]
-    scores = [*findings.referee_scores, *rivals[:1]] or list(findings.run.scores)
+    scores = [*findings.referee_scores, *findings.rivals[:1]] if findings.referee_scores else findings.rivals
     rows = findings.of_scores(scores, threshold=findings.thresholds).to_dict("records")
     beside = findings.of_scores(scores, threshold=findings.thresholds, subset=other).to_dict("records")
-    screen.say(f"AUC of {SIGNALS[findings.signal].title} on {headline}; a failure is a true Dice < Thr.")
-    headings = ["Referee", "Thr.", "Failures\n/ frames", "Primary\nDice", "Own\nDice", "AUC", "95% CI over\ngroups"]
+    screen.say(
+        f"The AUC of {SIGNALS[findings.signal].title} on the subset {headline}. A failure is a true Dice below Thr."
+    )
+    headings = [
+        "Referee" if findings.referee_scores else "Signal",
+        "Thr.",
+        findings.worded("Failures\n/ frames"),
+        "Primary\nDice",
+        "Own\nDice",
+        "AUC",
+        "95% CI over\ngroups",
+    ]
     lines = [[*_job_cells(row), *map(_short_auc, beside[index : index + 1])] for index, row in enumerate(rows)]
     screen.table([*headings, *(f"AUC on\n{name}" for name in other)], 1, _blocks(lines))
-    if any(cells.absent(row["group_ci_low"]) and not cells.too_few(row) for row in rows):
-        screen.say("  * over images, for want of groups: too narrow if frames share a video", "dim")
+    if any(absent(row["group_ci_low"]) and not cells.too_few(row) for row in rows):
+        screen.say(
+            findings.worded("  * There are too few groups, so this interval treats the frames as independent."), "dim"
+        )
     if any(map(cells.too_few, [*rows, *beside])):
-        screen.say(f"  too few: an AUC needs {MIN_PER_CLASS} failures and {MIN_PER_CLASS} successes", "dim")
+        screen.say(f"  too few: An AUC needs {MIN_PER_CLASS} failures and {MIN_PER_CLASS} successes.", "dim")
 
 
 def _blocks(lines: list[list[str]]) -> Iterator[list[str]]:
@@ -109,20 +137,20 @@ def _blocks(lines: list[list[str]]) -> Iterator[list[str]]:
 
 
 def _job_cells(row: Row) -> list[str]:
-    over_images = cells.absent(row["group_ci_low"]) and not cells.too_few(row)
+    over_images = absent(row["group_ci_low"]) and not cells.too_few(row)
     return [
         cells.score_label(row),
         f"{row['threshold']:g}",
         f"{row['failures']}/{row['n']}",
-        cells.number(row["primary_dice"]),
-        cells.number(row["referee_dice"]),
+        number(row["primary_dice"]),
+        number(row["referee_dice"]),
         _short_auc(row),
-        f"*{cells.interval(row)}" if over_images else cells.interval(row, "group_"),
+        f"*{COLUMNS['ci'].text(row)}" if over_images else COLUMNS["group_ci"].text(row | {"note": ""}),
     ]
 
 
 def _short_auc(row: Row) -> str:
-    return "too few" if cells.too_few(row) else cells.auc(row)
+    return "too few" if cells.too_few(row) else number(row["roc_auc"])
 
 
 def _print_weights(screen: _Screen, findings: Findings) -> None:
@@ -152,13 +180,14 @@ def _print_tests(screen: _Screen, study: Study, findings: Findings) -> None:
         [
             *(cells.side_label(row, side) for side in ("first", "second")),
             str(row["n"]),
-            "too few" if cells.too_few(row) else cells.number(row["auc_difference"], "+.3f"),
-            *(cells.p_value(row[column]) for column in ("p_delong", "p_clustered", "p_holm")),
+            "too few" if cells.too_few(row) else number(row["auc_difference"], "+.3f"),
+            *(number(row[column], "p") for column in ("p_delong", "p_clustered", "p_holm")),
         ]
         for row in rows
     ]
-    screen.table(["First", "Second", "Frames", "AUC\ndiff.", "p over\nimages", "p over\ngroups", "p,\nHolm"], 2, lines)
+    headings = ["First", "Second", "Frames", "AUC\ndiff.", "p over\nframes", "p over\ngroups", "p,\ncorrected"]
+    screen.table(list(map(findings.worded, headings)), 2, lines)
     if notes := [row["note"] for row in rows if row["note"]]:
-        screen.say(f"  Blank where there are {', or '.join(dict.fromkeys(notes))}.", "dim")
+        screen.say(f"  A p-value is blank where there are {', or '.join(dict.fromkeys(notes))}.", "dim")
     if any(row["holm_of"] == "p_delong" for row in rows):
-        screen.say("  Holm's correction is of the p-values over images.", "dim")
+        screen.say(findings.worded("  The corrected p-values are those over frames."), "dim")

@@ -1,1 +1,1 @@
-"""The tables of a study."""
+"""How well each referee predicts the primary's failures, from a scores table alone."""

@@ -129,8 +129,8 @@ def _uncertainty(roc: Roc, groups: Codes | None, bootstrap: Bootstrap | None) ->
     row: Row = {}
     few_groups = too_few_groups(roc.failed, groups)
     notes = [few_groups, None if bootstrap else "intervals from DeLong's variance"]
-    for prefix, units in ({"": None} if few_groups else {"": None, "group_": groups}).items():
-        interval = bootstrap.interval(roc, units) if bootstrap else Interval(*delong_interval(roc, units))
+    for prefix, resampled_by in ({"": None} if few_groups else {"": None, "group_": groups}).items():
+        interval = bootstrap.interval(roc, resampled_by) if bootstrap else Interval(*delong_interval(roc, resampled_by))
         row |= {f"{prefix}ci_low": interval.low, f"{prefix}ci_high": interval.high}
         if interval.dropped:
             notes.append(f"{interval.dropped} one-class resamples of {'groups' if prefix else 'images'} dropped")

@@ -1,7 +1,8 @@
 """What stands behind a study: its files, and their meta files joined into one."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from rbqe.core.errors import InputError
@@ -15,6 +16,11 @@ from rbqe.study.runs import Run
 from rbqe.study.subsets import BENCHMARK_REFEREE
 
 COUPLED = "coupled"
+MEMBERS_NAMED = 20
+RENAMED = (
+    "The tables have different scores under one primary's name, so they are taken for different primaries and named "
+    "after their files or folders."
+)
 
 
 @dataclass(frozen=True)
@@ -22,16 +28,27 @@ class Provenance:
     files: dict[Path, str]
     """Each scores file and its SHA-256."""
     metas: dict[Path, ScoresMeta]
+    shared_name: str | None = None
+    """The one name that the tables gave to different primaries, if they did. The study has renamed them."""
 
     @classmethod
-    def of(cls, scores_paths: Sequence[Path]) -> "Provenance":
+    def of(
+        cls, scores_paths: Sequence[Path], new_names: Mapping[Path, str] | None = None, shared_name: str | None = None
+    ) -> "Provenance":
         metas = {path: meta for path in scores_paths if (meta := load_meta(path))}
+        for path, meta in metas.items() if new_names else ():
+            for model in meta.models:
+                model.name = new_names[path] if new_names and model.role == "primary" else model.name
         _refuse_mixtures(metas)
-        return cls({path: file_sha256(path) for path in scores_paths}, metas)
+        return cls({path: file_sha256(path) for path in scores_paths}, metas, shared_name)
 
     @property
     def synthetic(self) -> bool:
         return any(meta.synthetic for meta in self.metas.values())
+
+    @property
+    def volumes(self) -> bool:
+        return any(meta.volumes for meta in self.metas.values())
 
     @property
     def benchmark_referee(self) -> str:
@@ -40,9 +57,10 @@ class Provenance:
     @property
     def notices(self) -> list[str]:
         recorded = (notice for meta in self.metas.values() for notice in meta.notices)
-        return list(dict.fromkeys([*self._missing_shards(), *recorded]))
+        renamed = [] if self.shared_name is None else [RENAMED]
+        return list(dict.fromkeys([*renamed, *self._missing_shards(), *recorded]))
 
-    @property
+    @cached_property
     def models(self) -> list[ModelRecord]:
         """Once each, though every shard of a run records them."""
         records = (model for meta in self.metas.values() for model in meta.models)
@@ -51,14 +69,16 @@ class Provenance:
     def record(self, run: Run, referee: str = "") -> ModelRecord:
         """The referee's record, or without one the primary's. It is blank where the meta files have none."""
         blank = ModelRecord(name=referee or run.primary, role="referee" if referee else "primary")
-        models = sorted(self.models, key=lambda model: model.role != blank.role)
+        named = (model for model in self.models if model.name == blank.name)
+        models = sorted(named, key=lambda model: model.role != blank.role)
         return ScoresMeta(models=models).model(blank.name, seed_number(run.seed)) or blank
 
     def describe(self, run: Run, referee: str) -> Row:
         """The category and the weights behind a score. A baseline's weights are the primary's."""
         if referee == PANEL:
             stand_in = any(self.record(run, member).identity.stand_in for member in run.panel)
-            return {"category": PANEL, "weights": f"mean of {', '.join(run.panel)}", "stand_in": stand_in}
+            members = ", ".join(run.panel) if len(run.panel) <= MEMBERS_NAMED else f"{len(run.panel):,} referees"
+            return {"category": PANEL, "weights": f"mean of {members}", "stand_in": stand_in}
         identity = self.record(run, referee).identity
         category = self._category(run, referee, identity)
         return {"category": category, "weights": identity.origin, "stand_in": identity.stand_in}

@@ -1,7 +1,7 @@
-"""A scores table, turned so that each primary and seed has one row for each image and one array for each score."""
+"""A scores table as runs: for each primary and seed, one row for each image and one array for each score."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,12 +9,10 @@ import numpy as np
 import pandas as pd
 
 from rbqe.scores.checks import CASE, SOURCE
-from rbqe.scores.columns import PANEL, TRUTH
+from rbqe.scores.columns import NO_REFEREE, PANEL, TRUTH
 from rbqe.scores.panel import panel_rows
 from rbqe.signals.catalog import SIGNALS
 from rbqe.stats.ranking import Codes, Flags, Floats
-
-NO_REFEREE = ""
 
 
 class Score(NamedTuple):
@@ -45,6 +43,8 @@ class Run:
     scores: dict[Score, Floats]
     """Raw values, NaN where an image has none."""
     panel: tuple[str, ...]
+    all_referees: int = 0
+    """How many referees there were, the panel included, before `with_referees` kept only the best. Otherwise 0."""
 
     @property
     def key(self) -> dict[str, str]:
@@ -54,6 +54,10 @@ class Run:
     def independent(self) -> list[str]:
         """The real referees that are not coupled to the primary."""
         return [name for name, referee in self.referees.items() if name != PANEL and not referee.coupled]
+
+    @property
+    def baselines(self) -> list[Score]:
+        return [score for score in self.scores if not score.referee]
 
     @cached_property
     def true_dice(self) -> Floats:
@@ -83,10 +87,7 @@ class Run:
 
     @cached_property
     def groups(self) -> Codes | None:
-        """An image without a group, among others that have one, is a group by itself."""
-        alone = (self.cases["group"] == "").to_numpy()
-        codes = pd.factorize(self.cases["group"], sort=True)[0]
-        return None if alone.all() else np.where(alone, len(codes) + np.arange(len(codes)), codes)
+        return group_codes(self.cases["group"])
 
     def groups_of(self, chosen: Flags) -> Codes | None:
         return None if self.groups is None else np.unique(self.groups[chosen], return_inverse=True)[1]
@@ -97,6 +98,40 @@ class Run:
     def risk(self, score: Score) -> Floats:
         """The score, turned so that higher predicts failure."""
         return -SIGNALS[score.signal].quality(self.scores[score])
+
+    def nothing_found(self, score: Score) -> Flags:
+        """The images on which every model behind a score is empty. The score says nothing there."""
+        referee_empty = self.referees[score.referee].empty if score.referee else True
+        if self.primary_empty is None or referee_empty is None:
+            return np.zeros(len(self.cases), dtype=bool)
+        return self.primary_empty & referee_empty
+
+    def within(self, dataset: str | None) -> "Run":
+        """The run on one data set, or with None the whole of it."""
+        if dataset is None:
+            return self
+        chosen = (self.cases["dataset"] == dataset).to_numpy()
+        referees = {
+            name: Referee(
+                own.coupled, own.covers[chosen], None if own.empty is None else own.empty[chosen], own.dice[chosen]
+            )
+            for name, own in self.referees.items()
+            if own.covers[chosen].any()
+        }
+        scores = {score: values[chosen] for score, values in self.scores.items() if self.has(score)[chosen].any()}
+        return replace(self, cases=self.cases[chosen].reset_index(drop=True), referees=referees, scores=scores)
+
+    def with_referees(self, names: Collection[str]) -> "Run":
+        referees = {name: referee for name, referee in self.referees.items() if name in names}
+        scores = {score: values for score, values in self.scores.items() if score.referee in (*referees, NO_REFEREE)}
+        return replace(self, referees=referees, scores=scores, all_referees=len(self.referees))
+
+
+def group_codes(names: pd.Series) -> Codes | None:
+    """Number the groups from 0. An image without a group, among others that have one, is a group by itself."""
+    alone = (names == "").to_numpy()
+    codes = pd.factorize(names.mask(alone), sort=True)[0]
+    return None if alone.all() else np.where(alone, codes.max() + np.cumsum(alone), codes)
 
 
 def is_scored(table: pd.DataFrame) -> pd.Series:
@@ -115,7 +150,7 @@ def runs_of(table: pd.DataFrame) -> Iterator[Run]:
 def _run(primary: str, seed: str, table: pd.DataFrame) -> Run:
     table = table.assign(case=table.groupby(CASE).ngroup())
     cases = _cases(table)
-    rows = dict(iter(table.groupby("referee")))
+    rows = {name: own for name, own in table.groupby("referee") if name != NO_REFEREE}
     members = tuple(name for name, own in rows.items() if not own["coupled"].any())
     if len(members) > 1:
         rows[PANEL] = panel_rows(table, members)

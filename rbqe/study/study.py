@@ -1,37 +1,37 @@
 """The whole study of a scores table."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 
-from rbqe.core.errors import InputError
 from rbqe.scores.classes import class_names, select_class
-from rbqe.signals.catalog import SIGNALS, signal_named
-from rbqe.study import tallies, views
-from rbqe.study.evidence import MIN_PER_CLASS
+from rbqe.study.choices import checked_dataset, checked_signal, checked_subset
 from rbqe.study.findings import Findings, LeftOutError
 from rbqe.study.metrics import checked_thresholds
 from rbqe.study.notices import study_notices
 from rbqe.study.provenance import Provenance
-from rbqe.study.published import published
-from rbqe.study.runs import runs_of
+from rbqe.study.runs import Run, runs_of
+from rbqe.study.tables import across_runs, many_referees, primaries, review, selections, tallies
+from rbqe.study.tables.across_runs import WORST_CLASS, joined
+from rbqe.study.tables.primaries import PrimaryPair
+from rbqe.study.tables.published import published
 
-WORST_CLASS = "worst class"
 BUILDERS: tuple[Callable[[Findings], pd.DataFrame], ...] = (
-    *(views.referees, views.subsets, views.tests, views.descriptors, views.best_descriptor, views.youden),
-    *(views.thresholds, views.baselines, views.datasets, views.sizes, views.distinct, views.cost, published),
-    *(tallies.primary_quality, tallies.emptiness, tallies.risk_coverage, tallies.polyp_free),
-    *(tallies.distribution, tallies.worst_first),
+    *(selections.referees, selections.subsets, selections.tests, selections.signal_tests, selections.descriptors),
+    *(selections.best_descriptor, selections.youden, selections.thresholds, selections.baselines),
+    *(selections.datasets, selections.sizes, selections.distinct, selections.cost, published),
+    *(tallies.primary_quality, tallies.emptiness, tallies.polyp_free, tallies.distribution),
+    *(review.workload, review.risk_coverage, review.worst_first),
 )
-"""Each makes the table of its own name."""
+"""Each makes the table of its own name, for one run."""
 
 
 @dataclass(eq=False)
 class Study:
     findings: list[Findings]
+    """One for each primary and seed."""
     metrics: pd.DataFrame
     comparisons: pd.DataFrame
     notices: list[str]
@@ -39,6 +39,10 @@ class Study:
     """Each holds the rows of every primary and seed."""
     left_out: dict[tuple[str, str], str] = field(default_factory=dict)
     """For a primary and the name of a part, the reason."""
+    runs: dict[str | None, list[Run]] = field(default_factory=dict)
+    """The runs of each class over all data sets, from which the page computes other choices. The first were studied."""
+    pairs: list[PrimaryPair] = field(default_factory=list)
+    """Each later primary with the first, over all data sets."""
     out: Path | None = None
     """The folder that it was written to."""
 
@@ -68,43 +72,59 @@ def build_study(
     thresholds: Sequence[float],
     signal: str | None = None,
     class_name: str | None = None,
+    *,
+    subset: str | None = None,
+    dataset: str | None = None,
 ) -> Study:
-    thresholds, classes = checked_thresholds(thresholds), class_names(table)
+    """Compute every statistic and table of a scores table, as `read_scores` gives it."""
+    thresholds, classes = checked_thresholds(thresholds), class_names(table) if class_name is None else []
+    many_referees.require_few_enough(table)
     if class_name is not None:
         table = select_class(table, class_name)
-    signal = _main_signal(table, signal)
-    findings = [Findings(run, provenance, thresholds, signal) for run in runs_of(table)]
-    metrics = _joined([each.metrics for each in findings])
-    comparisons = _joined([each.comparisons for each in findings])
-    study = Study(findings, metrics, comparisons, study_notices(table, findings))
+    signal, runs = checked_signal(table, signal), list(runs_of(table))
+    dataset = checked_dataset(runs, dataset)
+    choices = Findings(runs[0], provenance, thresholds, signal, None, dataset, class_name)
+    choices = replace(choices, subset=checked_subset(list(_findings(runs, choices)), subset))
+    pairs, unpaired = _primary_pairs(runs)
+    crowded = [each for each in _findings(runs, choices) if many_referees.has_too_many(each.run)]
+    runs = _narrowed(runs, crowded)
+
+    findings = list(_findings(runs, choices))
+    metrics, comparisons = joined([each.metrics for each in findings]), joined([each.comparisons for each in findings])
+    notices = study_notices(table, findings, classes) + unpaired
+    study = Study(findings, metrics, comparisons, notices, runs={class_name: runs}, pairs=pairs)
+    study.runs |= {name: _narrowed(runs_of(select_class(table, name)), crowded) for name in classes}
     for build in BUILDERS:
         if parts := list(_parts(study, build)):
-            study.tables[build.__name__] = _joined(parts)
-    judged = [each for each in findings if each.run.judged.any()]
-    runs = Counter(each.run.primary for each in judged)
-    if reseeded := [each for each in judged if runs[each.run.primary] > 1 and each.contenders]:
-        study.tables["seeds"] = _over_seeds(reseeded)
-    if class_name is not None:
-        study.notices.insert(provenance.synthetic, f"Every figure is for the class {class_name}.")
-    elif classes:
-        study.notices.insert(
-            provenance.synthetic,
-            f"Unless a class is named, a figure is for each image's worst of {', '.join(classes)}.",
-        )
-        study.tables["classes"] = _joined(list(_by_class(table, classes, findings)))
+            study.tables[build.__name__] = joined(parts)
+    study.tables |= {name: rows for name, rows in _across_runs(study, choices, crowded).items() if len(rows)}
     return study
 
 
-def _main_signal(table: pd.DataFrame, wanted: str | None) -> str:
-    present = [name for name in SIGNALS if name in table and table[name].notna().any()]
-    if not present:
-        raise InputError("Every signal cell of the scores is empty. Look for errors in the run that wrote them.")
-    if wanted is None:
-        return present[0]
-    choices = [name for name in present if SIGNALS[name].needs_referee]
-    if signal_named(wanted).name not in choices:
-        raise InputError(f"{wanted} is not a referee's signal in these scores. Choose from: {', '.join(choices)}.")
-    return wanted
+def _findings(runs: Iterable[Run], choices: Findings) -> Iterator[Findings]:
+    """Each run under the same choices. A run that lacks the chosen data set is passed over."""
+    for run in runs:
+        if len((within := run.within(choices.dataset)).cases):
+            yield replace(choices, run=within)
+
+
+def _narrowed(runs: Iterable[Run], crowded: Sequence[Findings]) -> list[Run]:
+    best = {(each.run.primary, each.run.seed): many_referees.best_names(each) for each in crowded}
+    return [run.with_referees(names) if (names := best.get((run.primary, run.seed))) else run for run in runs]
+
+
+def _primary_pairs(runs: Sequence[Run]) -> tuple[list[PrimaryPair], list[str]]:
+    """The pairs, and a notice for each primary that cannot be paired with the first."""
+    firsts: dict[str, Run] = {}
+    for run in runs:
+        firsts.setdefault(run.primary, run)
+    (old, *later), pairs, notices = firsts.values(), [], []
+    for new in later:
+        try:
+            pairs.append(PrimaryPair.of(old, new))
+        except LeftOutError as reason:
+            notices.append(f"{new.primary} is not compared with {old.primary}, because {reason}.")
+    return pairs, notices
 
 
 def _parts(study: Study, build: Callable[[Findings], pd.DataFrame]) -> Iterator[pd.DataFrame]:
@@ -112,43 +132,25 @@ def _parts(study: Study, build: Callable[[Findings], pd.DataFrame]) -> Iterator[
         try:
             yield findings.labelled(build(findings))
         except LeftOutError as reason:
-            study.left_out.setdefault((findings.run.primary, build.__name__), str(reason))
+            study.left_out.setdefault((findings.run.primary, build.__name__), findings.worded(str(reason)))
 
 
-def _joined(parts: list[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
-
-
-def _over_seeds(findings: list[Findings]) -> pd.DataFrame:
-    """The mean and the sample standard deviation, over the seeds that have enough failures and successes."""
-    rows = _joined(
-        [each.of_scores(each.contenders, subset=each.shown_subsets, threshold=each.thresholds) for each in findings]
-    )
-    enough = (rows["failures"] >= MIN_PER_CLASS) & (rows["n"] - rows["failures"] >= MIN_PER_CLASS)
-    rows = rows.assign(roc_auc=rows["roc_auc"].where(enough))
-    spread = {
-        f"{column}_{name}": (column, statistic)
-        for column in ("roc_auc", "augrc", "primary_dice", "referee_dice")
-        for name, statistic in (("mean", "mean"), ("sd", "std"))
+def _across_runs(study: Study, choices: Findings, crowded: Sequence[Findings]) -> dict[str, pd.DataFrame]:
+    threshold, (_, *classes) = choices.threshold, study.runs
+    at_threshold = replace(choices, thresholds=(threshold,))
+    by_class = {
+        str(name): list(_findings(study.runs[name], replace(at_threshold, class_name=name))) for name in classes
     }
-    labels = {column: (column, "first") for column in ("category", "weights", "stand_in", "synthetic")}
-    groups = rows.groupby(["primary", "referee", "signal", "subset", "threshold"], sort=False)
-    return groups.agg(seeds=("roc_auc", "count"), **spread, **labels).reset_index()
-
-
-def _by_class(table: pd.DataFrame, classes: Sequence[str], findings: list[Findings]) -> Iterator[pd.DataFrame]:
-    """The headline of the worst class and of each class. Without truth, the distribution of their scores."""
-    first = findings[0]
-    studied = {WORST_CLASS: findings} | {
-        name: [
-            Findings(run, first.provenance, (first.threshold,), first.signal)
-            for run in runs_of(select_class(table, name))
-        ]
-        for name in classes
+    pairs = [pair.within(choices.dataset) for pair in study.pairs]
+    ranked = [each for each in crowded if each.run.judged.any() and each.referee_scores]
+    compared = {
+        "primaries": primaries.primaries(pairs, threshold),
+        "primary_groups": primaries.primary_groups(pairs),
+        "got_worse": primaries.got_worse(pairs, threshold),
     }
-    for name, runs in studied.items():
-        for each in runs:
-            rows = tallies.distribution(each)[["referee", "signal", "p50"]].rename(columns={"p50": "median_score"})
-            if each.run.judged.any():
-                rows = each.of_scores(each.contenders).merge(rows)
-            yield each.labelled(rows.assign(**{"class": name}))
+    return {name: rows.assign(synthetic=study.provenance.synthetic) for name, rows in compared.items()} | {
+        "seeds": across_runs.seeds(study.findings),
+        "classes": across_runs.classes({WORST_CLASS: study.findings} | by_class if classes else {}),
+        "best_referees": across_runs.best_referees(list(study.primaries.values())),
+        "all_referees": joined([each.labelled(many_referees.all_referees(each)) for each in ranked]),
+    }

@@ -1,14 +1,16 @@
 """Which images a statistic is about: a subset by emptiness, within a stratum."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from rbqe.stats.ranking import Flags
-from rbqe.study.runs import Run, Score
+from rbqe.study.runs import NO_REFEREE, Run, Score
 
 ALL, SHARED, DISTINCT = "all", "shared", "distinct"
 BENCHMARK, PRIMARY_NONEMPTY, BOTH_NONEMPTY = "benchmark", "primary_nonempty", "both_nonempty"
+SUBSETS = (PRIMARY_NONEMPTY, ALL, BENCHMARK, BOTH_NONEMPTY)
 BENCHMARK_REFEREE = "segformer"
 SIZES = {"small": (0.0, 0.02), "medium": (0.02, 0.10), "large": (0.10, np.inf)}
 """Classes of `truth_area_share`, each from its first bound up to its second."""
@@ -18,14 +20,15 @@ SIZES = {"small": (0.0, 0.02), "medium": (0.02, 0.10), "large": (0.10, np.inf)}
 class Subsets:
     run: Run
     benchmark_referee: str | None
+    chosen: str | None = None
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
-        return [name for name in (PRIMARY_NONEMPTY, ALL, BENCHMARK, BOTH_NONEMPTY) if not self.why_absent(name)]
+        return [name for name in SUBSETS if not self.why_absent(name)]
 
     @property
     def headline(self) -> str:
-        return self.names[0]
+        return self.chosen if self.chosen in self.names else self.names[0]
 
     def why_absent(self, name: str) -> str | None:
         run = self.run
@@ -33,6 +36,8 @@ class Subsets:
             return "the table has no primary_empty column"
         if name == BENCHMARK and run.in_benchmark is not None:
             return None
+        if name in (BENCHMARK, BOTH_NONEMPTY) and not run.referees:
+            return "the table has no referee"
         if name in (BENCHMARK, BOTH_NONEMPTY) and any(referee.empty is None for referee in run.referees.values()):
             return "the table has no referee_empty column"
         if name == BENCHMARK and self.benchmark_referee not in run.referees:
@@ -42,18 +47,22 @@ class Subsets:
 
     def images(self, name: str, score: Score) -> Flags | None:
         """The subset's images that have `score`. None for a baseline on a subset that depends on the referee."""
+        members = self.members(name, score.referee)
+        return None if members is None else members & self.run.has(score)
+
+    def members(self, name: str, referee_name: str = NO_REFEREE) -> Flags | None:
         run = self.run
-        chosen = run.judged & run.has(score)
         if name == ALL or run.primary_empty is None:
-            return chosen
+            return run.judged
         if name == PRIMARY_NONEMPTY:
-            return chosen & ~run.primary_empty
+            return run.judged & ~run.primary_empty
         if name == BENCHMARK and run.in_benchmark is not None:
-            return chosen & (run.in_benchmark | ~run.primary_empty)
-        referee = run.referees.get(str(self.benchmark_referee) if name == BENCHMARK else score.referee)
+            return run.judged & (run.in_benchmark | ~run.primary_empty)
+        referee = run.referees.get(str(self.benchmark_referee) if name == BENCHMARK else referee_name)
         if referee is None or referee.empty is None:
             return None
-        return chosen & ~(run.primary_empty & referee.empty if name == BENCHMARK else run.primary_empty | referee.empty)
+        excluded = run.primary_empty & referee.empty if name == BENCHMARK else run.primary_empty | referee.empty
+        return run.judged & ~excluded
 
 
 def whole_strata(run: Run) -> dict[str, Flags]:

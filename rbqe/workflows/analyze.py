@@ -6,9 +6,9 @@ from pathlib import Path
 from rbqe.core.errors import InputError
 from rbqe.report.figures.catalog import draw_figures
 from rbqe.report.files import csv_paths, write_report, write_tables
-from rbqe.scores.read import read_scores
+from rbqe.signals.plugins import load_plugins
+from rbqe.study.inputs import read_inputs
 from rbqe.study.metrics import THRESHOLDS, checked_thresholds
-from rbqe.study.provenance import Provenance
 from rbqe.study.study import Study, build_study
 
 
@@ -18,16 +18,26 @@ def analyze(
     thresholds: Sequence[float] = THRESHOLDS,
     images: Path | None = None,
     *,
-    signal: str | None = None,
+    signal: str | Sequence[str] | None = None,
+    subset: str | None = None,
+    dataset: str | None = None,
     class_name: str | None = None,
     gallery: bool = True,
+    plugins: Sequence[str] = (),
 ) -> Study:
-    """Write the tables, the figures and `report.html` into `out`, which may hold the scores too."""
+    """Write the tables, the figures and `report.html` into `out`, which may hold the scores too.
+
+    `signal` is a signal's name, or `COLUMN:higher` or `COLUMN:lower` for a column of the user's own. Of several, the
+    first leads the study.
+    """
     thresholds = checked_thresholds(thresholds)
     _check_paths(scores_paths, out, images)
-    study = build_study(read_scores(scores_paths), Provenance.of(scores_paths), thresholds, signal, class_name)
+    load_plugins(plugins)
+    table, provenance, lead = read_inputs(scores_paths, [signal] if isinstance(signal, str) else signal or ())
+    study = build_study(table, provenance, thresholds, lead, class_name, subset=subset, dataset=dataset)
     write_tables(study, out)
-    drawings = {name: draw_figures(first, images, class_name, gallery) for name, first in study.primaries.items()}
+    pairs = {pair.new: pair for pair in study.pairs}
+    drawings = {name: draw_figures(first, pairs.get(name), images, gallery) for name, first in study.primaries.items()}
     write_report(study, drawings, out)
     study.out = out
     return study

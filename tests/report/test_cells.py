@@ -1,6 +1,6 @@
 import pytest
 
-from rbqe.report.tables.cells import number
+from rbqe.report.text import number
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@ import pytest
 
 from rbqe.data.io.images import write_image
 from rbqe.report.figures.catalog import draw_figures
-from rbqe.report.figures.gallery import gallery
+from rbqe.report.figures.gallery import Gallery
 from rbqe.report.overlay import PRIMARY_ONLY, REFEREE_ONLY
-from rbqe.report.page import report_page
+from rbqe.report.page.html import report_page
 from rbqe.scores.read import read_scores
 from rbqe.study.findings import LeftOutError
 from rbqe.study.provenance import Provenance
@@ -19,6 +19,13 @@ SCENES = {
     "fooled": (RIGHT, RIGHT),
     "missed": (NOTHING, NOTHING),
 }
+EXAMPLES = [
+    "A success: lab/good",
+    "A middling case: lab/fair",
+    "A caught failure: lab/caught",
+    "A missed failure: lab/fooled",
+    "No model found the object: lab/missed",
+]
 
 
 @pytest.fixture
@@ -35,15 +42,13 @@ def study(rbqe_cli, tmp_path):
     return build_study(read_scores([scores]), Provenance.of([scores]), [0.5])
 
 
-def test_each_kind_of_case_shows_its_own_frame(study, tmp_path):
-    strips = gallery(study.findings[0], tmp_path / "frames", None).subfigs
-    assert [strip.get_suptitle().partition(", Agreement")[0] for strip in strips] == [
-        "A success: lab/good",
-        "A middling case: lab/fair",
-        "A caught failure: lab/caught",
-        "Both agree, and both are wrong: lab/fooled",
-        "Both miss it: lab/missed",
-    ]
+def strips_of(study, images):
+    return Gallery(study.findings[0], images).figure().subfigs
+
+
+def test_each_kind_of_example_shows_its_own_frame(study, tmp_path):
+    strips = strips_of(study, tmp_path / "frames")
+    assert [strip.get_suptitle().partition(", Agreement")[0] for strip in strips] == EXAMPLES
     _, truth, primary, _, overlay = (panel.images[0].get_array() for panel in strips[2].axes)
     assert (truth[10, 4, 0], primary[10, 4, 0], primary[10, 30, 0]) == (255, 0, 255)
     assert (tuple(overlay[8, 26]), tuple(overlay[8, 2])) == (PRIMARY_ONLY, REFEREE_ONLY)
@@ -51,19 +56,47 @@ def test_each_kind_of_case_shows_its_own_frame(study, tmp_path):
 
 def test_without_truth_it_shows_the_worst_agreement(study, tmp_path):
     table = read_scores([tmp_path / "scores.csv"]).drop(columns="true_dice")
-    strips = gallery(build_study(table, study.provenance, [0.5]).findings[0], tmp_path / "frames", None).subfigs
-    assert [strip.get_suptitle().split(", ")[1] for strip in strips[:2]] == ["1: lab/caught", "2: lab/fair"]
+    strips = strips_of(build_study(table, study.provenance, [0.5]), tmp_path / "frames")
+    assert [strip.get_suptitle().split(", ")[0] for strip in strips[:2]] == [
+        "Worst score 1: lab/caught",
+        "Worst score 2: lab/fair",
+    ]
 
 
 def test_without_frames_it_is_left_out_with_the_remedy(study, tmp_path):
     (tmp_path / "other").mkdir()
     for images in (None, tmp_path / "other"):
         with pytest.raises(LeftOutError, match="--images"):
-            gallery(study.findings[0], images, None)
+            strips_of(study, images)
+
+
+@pytest.fixture
+def page_of(study, tmp_path, monkeypatch):
+    monkeypatch.setattr("rbqe.report.figures.catalog._DRAW", {})
+
+    def page(with_gallery):
+        drawings = {"main": draw_figures(study.findings[0], None, tmp_path / "frames", with_gallery)}
+        return report_page(study, drawings, {"main": "figures"})
+
+    return page
 
 
 @pytest.mark.parametrize("wanted", [True, False])
-def test_the_report_says_when_it_embeds_frames(study, tmp_path, monkeypatch, wanted):
-    monkeypatch.setattr("rbqe.report.figures.catalog._DRAW", {})
-    page = report_page(study, {"main": draw_figures(study.findings[0], tmp_path / "frames", None, wanted)})
-    assert ("This file embeds frames" in page, "<img" in page) == (wanted, wanted)
+def test_the_report_says_when_it_embeds_frames(page_of, wanted):
+    page = page_of(wanted)
+    assert ("This file embeds frames" in page, "data:image/jpeg;base64,/9j" in page) == (wanted, wanted)
+
+
+def test_the_pages_examples_follow_the_choices(page_of, reader, tmp_path):
+    def shown(**choices):
+        return [
+            text.partition(", Agreement")[0]
+            for text in reader.choose(**choices).locator(".example p").all_inner_texts()
+        ]
+
+    (tmp_path / "report.html").write_text(page_of(True), "utf-8")
+    reader.open(tmp_path / "report.html")
+    assert shown() == EXAMPLES[:-1]
+    assert shown(subset="all") == EXAMPLES
+    assert reader.page.evaluate("[...document.images].map(image => image.naturalWidth)") == [40] * 25
+    assert "A middling case: lab/fair" not in shown(threshold=0.7)

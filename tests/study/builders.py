@@ -44,9 +44,46 @@ def save(path, rows, **meta):
     return path
 
 
-def study_of(rows, thresholds=(0.5,), signal=None, class_name=None, **meta):
-    provenance = Provenance({}, {"scores.csv": ScoresMeta(**meta)} if meta else {})
-    return build_study(scores_frame(rows), provenance, thresholds, signal, class_name)
+def without(rows, *columns):
+    return [{column: value for column, value in row.items() if column not in columns} for row in rows]
+
+
+def improved(rows, primary, gain):
+    """The rows of another primary on the same frames, whose Dice is higher by about `gain`."""
+    random = np.random.default_rng(7)
+    changes = {row["image"]: gain + 0.08 * random.normal() for row in rows}
+
+    def changed(row, column):
+        fixed = row["primary_empty"] or row["truth_empty"]
+        return row[column] if fixed else float(np.clip(row[column] + changes[row["image"]], 0, 1))
+
+    return [
+        row | {"primary": primary} | {name: changed(row, name) for name in ("true_dice", "agreement_dice")}
+        for row in rows
+    ]
+
+
+def label_map_rows():
+    """The rows of a label map with a liver and a tumour, and those of the tumour alone."""
+    liver, tumour = synthetic_rows(seed=1), synthetic_rows(seed=2)
+    measures = ("agreement_dice", "true_dice", "primary_empty", "referee_empty")
+    rows = [
+        first
+        | {column: min(first[column], second[column]) for column in measures}
+        | {f"{column}:liver": first[column] for column in measures}
+        | {f"{column}:tumour": second[column] for column in measures}
+        for first, second in zip(liver, tumour, strict=True)
+    ]
+    return rows, tumour
+
+
+def provenance_of(**meta):
+    return Provenance({}, {"scores.csv": ScoresMeta(**meta)} if meta else {})
+
+
+def study_of(rows, thresholds=(0.5,), signal=None, class_name=None, subset=None, dataset=None, **meta):
+    table, provenance = scores_frame(rows), provenance_of(**meta)
+    return build_study(table, provenance, thresholds, signal, class_name, subset=subset, dataset=dataset)
 
 
 def one(table, **wanted):

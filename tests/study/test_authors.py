@@ -53,3 +53,13 @@ def test_our_figures_stand_close_beside_the_papers(out):
     assert published["difference"].abs().max() < 0.015
     assert round(one(published, figure="Failure rate, neither empty")["ours"], 4) == 0.0482
     assert "segformer has the highest AUC, 0.874, on the 1,046 frames" in (out / "report.html").read_text("utf-8")
+
+
+def test_the_frames_to_review_to_catch_nine_tenths_of_the_failures(out):
+    rows = pd.read_csv(out / "tables" / "workload.csv").query("catch == 0.9 and subset == 'primary_nonempty'")
+    assert dict(rows[["referee", "reviewed"]].to_numpy()) == {
+        "segformer": 360,
+        "unetpp": 304,
+        "yolo": 636,
+        "panel": 279,
+    }

@@ -3,10 +3,9 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from rbqe.core.errors import InputError
 from rbqe.report.answer import answer
 from rbqe.stats.delong import holm
-from tests.study.builders import model, one, study_of, synthetic_rows
+from tests.study.builders import label_map_rows, model, one, study_of, synthetic_rows, without
 
 SUBSET = {"subset": "primary_nonempty"}
 MODELS = [
@@ -31,10 +30,6 @@ def words(study):
     return " ".join(statement.text for statement in answer(study, study.findings[0]))
 
 
-def without(rows, *columns):
-    return [{column: value for column, value in row.items() if column not in columns} for row in rows]
-
-
 def test_each_referee_has_its_category_and_a_stand_in_is_named(study):
     assert dict(study.tables["referees"][["referee", "category"]].to_numpy()) == {
         **{"segformer": "other architecture", "yolo": "same-architecture control"},
@@ -49,7 +44,7 @@ def test_a_coupled_sample_is_neither_tested_nor_ranked_nor_on_the_panel(study):
     assert one(study.tables["referees"], referee="panel")["weights"] == "mean of segformer, yolo"
     assert dict(study.tables["referees"][["referee", "n"]].to_numpy())["yolo"] == 108
     assert words(study).startswith("segformer has the highest AUC")
-    assert "medsam covers 40 of the 120 images." in study.notices
+    assert "medsam covers 40 of the 120 frames." in study.notices
 
 
 def test_holms_family_is_one_subset_and_threshold(study):
@@ -60,10 +55,34 @@ def test_holms_family_is_one_subset_and_threshold(study):
     assert "if the frames are independent" in words(ungrouped)
 
 
-def test_the_answer_names_the_referees_that_soft_dice_confidence_beats(study):
-    beaten = words(study).partition("Soft Dice Confidence, which needs no referee, beats ")[2].partition(". ")[0]
-    assert "yolo" in beaten
-    assert "segformer" not in beaten
+def test_only_a_significant_lead_is_said_to_beat():
+    clear = study_of(synthetic_rows(referees={"good": 0.05, "poor": 2.0}))
+    assert "Soft Dice Confidence, which needs no referee, beats poor." in words(clear)
+    close = study_of(synthetic_rows(referees={"one": 0.2, "other": 0.2}, confidence_noise=0.2))
+    tests = close.tables["tests"].query("subset == 'primary_nonempty' and first != 'panel' and second != 'panel'")
+    assert (tests["p_holm"] > 0.05).all() and (tests["auc_difference"] < 0).any()
+    assert "beats" not in words(close)
+
+
+def test_the_frames_to_review_are_the_fewest_that_hold_that_share_of_the_failures(study):
+    images = pd.DataFrame(ROWS).query("referee == 'segformer' and not primary_empty")
+    scores, failed = images["agreement_dice"], images["true_dice"] < 0.5
+    for row in study.rows("workload", referee="segformer", **SUBSET).to_dict("records"):
+        enough = [cutoff for cutoff in scores if (failed & (scores <= cutoff)).sum() >= row["catch"] * failed.sum()]
+        assert row["reviewed"] == (scores <= min(enough)).sum()
+    assert len(study.rows("workload", referee="segformer", **SUBSET)) == 5
+
+
+@pytest.mark.parametrize(("signal", "trusted_first"), [("agreement_dice", -1), ("centroid_distance", 1)])
+def test_worst_first_begins_with_the_failures_that_the_signal_missed(signal, trusted_first):
+    study = study_of(all_rows := synthetic_rows(referees={"segformer": 0.3}), signal=signal, subset="all")
+    rows, cutoff = study.tables["worst_first"], one(study.tables["youden"], referee="segformer")
+    assert (len(rows), rows["missed"].sum()) == (cutoff["failures"], cutoff["fn"])
+    assert cutoff["fn"] > 0
+    assert rows["missed"].is_monotonic_decreasing and (rows["true_dice"] < 0.5).all()
+    assert (trusted_first * rows["score"]).is_monotonic_increasing
+    scores = trusted_first * pd.DataFrame(all_rows)[signal]
+    assert rows["review_share"][0] == pytest.approx((scores >= trusted_first * rows["score"][0]).mean())
 
 
 def test_cost_counts_passes_and_measured_time(study):
@@ -86,7 +105,7 @@ def test_referees_with_different_images_are_ranked_on_those_they_share():
     study = study_of(rows)
     assert set(study.tables["referees"]["n"]) == {72}
     assert one(study.comparisons, first="segformer", second="yolo", **SUBSET)["n"] == 72
-    assert any("ranked on the 80 that they share" in notice for notice in study.notices)
+    assert any("ranked on the 80 frames that they share" in notice for notice in study.notices)
 
 
 def test_seeds_give_a_mean_and_a_deviation_and_primaries_stay_apart():
@@ -103,7 +122,7 @@ def test_seeds_give_a_mean_and_a_deviation_and_primaries_stay_apart():
     assert "segformer: The benchmark subset is left out: its referee, segformer, is the primary." in study.notices
 
 
-def test_polyp_free_frames_are_reported_apart():
+def test_frames_with_nothing_to_find_are_reported_apart():
     frames = [(True, True, 0.0), (False, True, 0.0), (False, False, 0.05), (False, False, 0.99)]
     free = [
         ROWS[0]
@@ -129,18 +148,7 @@ def test_with_too_few_failures_the_answer_says_so():
 
 
 def test_classes_are_studied_each_and_by_the_worst():
-    liver, tumour = synthetic_rows(seed=1), synthetic_rows(seed=2)
-    measures = ("agreement_dice", "true_dice", "primary_empty", "referee_empty")
-    rows = [
-        first
-        | {column: min(first[column], second[column]) for column in measures}
-        | {
-            f"{column}:{name}": row[column]
-            for name, row in (("liver", first), ("tumour", second))
-            for column in measures
-        }
-        for first, second in zip(liver, tumour, strict=True)
-    ]
+    rows, tumour = label_map_rows()
     classes = study_of(rows).tables["classes"]
     for name, own in (("tumour", tumour), ("worst class", rows)):
         images = pd.DataFrame(own).query("referee == 'yolo' and not primary_empty")
@@ -148,9 +156,3 @@ def test_classes_are_studied_each_and_by_the_worst():
         assert one(classes, referee="yolo", **{"class": name})["roc_auc"] == pytest.approx(expected)
     alone = one(study_of(rows, class_name="tumour").tables["referees"], referee="yolo")
     assert np.isclose(alone["roc_auc"], one(classes, referee="yolo", **{"class": "tumour"})["roc_auc"])
-
-
-def test_another_signal_can_lead_but_only_a_referees():
-    assert set(study_of(ROWS, signal="centroid_distance").comparisons["first_signal"]) == {"centroid_distance"}
-    with pytest.raises(InputError, match="Choose from: agreement_dice, centroid_distance"):
-        study_of(ROWS, signal="area_ratio")

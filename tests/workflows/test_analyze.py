@@ -3,10 +3,12 @@ import sys
 
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from rbqe.report.figures import catalog as figures
 from rbqe.report.figures.catalog import PLOTS
-from tests.study.builders import model, save, synthetic_rows
+from rbqe.signals.catalog import temporary_signals
+from tests.study.builders import improved, model, one, save, synthetic_rows
 
 ROWS = synthetic_rows(60)
 
@@ -19,7 +21,8 @@ def undrawn(monkeypatch):
 
 @pytest.fixture
 def analyze(rbqe_cli, undrawn):
-    return lambda *arguments: rbqe_cli("analyze", "--threshold", 0.5, *arguments)
+    with temporary_signals():
+        yield lambda *arguments: rbqe_cli("analyze", "--threshold", 0.5, *arguments)
 
 
 def test_shards_join_into_the_study_of_the_whole_and_a_missing_one_is_named(analyze, tmp_path):
@@ -54,7 +57,13 @@ def test_parts_that_were_measured_differently_are_not_pooled(analyze, tmp_path, 
         (["--threshold", "50"], "between 0 and 1"),
         (["--images", "nowhere"], "There is no nowhere"),
         (["--class", "liver"], "no class 'liver'"),
-        (["--signal", "dice"], "no signal 'dice'"),
+        (["--signal", "dice"], "--signal dice:higher or --signal dice:lower"),
+        (["--signal", "mine:higher"], "has no column mine"),
+        (["--signal", "mine:up"], "`higher` or `lower`"),
+        (["--signal", "agreement_dice:lower"], "higher is better"),
+        (["--plugin", "absent.py"], "cannot be loaded"),
+        (["--subset", "hard"], "no subset 'hard'"),
+        (["--dataset", "C"], "no data set 'C'"),
         (["--out", "scores.csv"], "is a file"),
         (["absent.csv"], "Cannot read absent.csv"),
         (["./scores.csv"], "given twice"),
@@ -100,3 +109,60 @@ def test_the_least_table_is_analysed_without_torch(tmp_path):
     subprocess.run([sys.executable, "-c", script + "assert 'torch' not in sys.modules"], cwd=tmp_path, check=True)
     assert pd.read_csv(tmp_path / "tables" / "worst_first.csv")["image"].tolist() == ["b", "a"]
     assert [name for name in PLOTS if (tmp_path / "figures" / f"{name}.pdf").exists()] == ["distribution"]
+
+
+def with_column(path, heading, value):
+    table = pd.read_csv(save(path, ROWS), dtype={"image": str})
+    table.assign(**{heading: value(table)}).to_csv(path, index=False)
+    return table
+
+
+def test_a_column_of_ones_own_gets_every_table_test_and_figure(rbqe_cli, tmp_path):
+    table = with_column(tmp_path / "scores.csv", "Hausdorff mm", lambda table: 80 - 70 * table["agreement_dice"])
+    with temporary_signals():
+        outcome = rbqe_cli(
+            "analyze", tmp_path / "scores.csv", "--signal", "Hausdorff mm:lower", "--subset", "all", "--out", tmp_path
+        )
+    assert "segformer has the highest AUC" in outcome.out
+    images, row = table.query("referee == 'yolo'"), one(pd.read_csv(tmp_path / "tables/referees.csv"), referee="yolo")
+    assert row["roc_auc"] == pytest.approx(roc_auc_score(images["true_dice"] < 0.5, -images["agreement_dice"]))
+    assert row["cutoff"] > 10
+    assert set(pd.read_csv(tmp_path / "comparisons.csv")["first_signal"]) == {"hausdorff_mm"}
+    assert {path.stem for path in tmp_path.glob("figures/*.png")} == PLOTS.keys() - {"gallery", "primaries"}
+    caption = (tmp_path / "figures/scatter.tex").read_text()
+    assert "further to the left" in caption and "Signal: Hausdorff mm" in caption
+
+
+def test_a_column_that_is_the_same_for_every_referee_is_a_baseline(analyze, tmp_path):
+    with_column(tmp_path / "scores.csv", "entropy", lambda table: -3 * table["soft_dice_confidence"])
+    assert (
+        "Entropy has an AUC of" in analyze(tmp_path / "scores.csv", "--signal", "entropy:lower", "--out", tmp_path).out
+    )
+    tests = pd.read_csv(tmp_path / "tables/tests.csv", keep_default_na=False).query("subset == 'primary_nonempty'")
+    assert one(tests, first_signal="entropy", second_signal="soft_dice_confidence")["auc_difference"] == 0
+    assert one(tests, first="yolo", second_signal="entropy")["second"] == ""
+
+
+def test_a_plug_in_says_what_its_column_means(analyze, tmp_path):
+    with_column(tmp_path / "scores.csv", "gap", lambda table: 1 - table["agreement_dice"])
+    plugin = 'import rbqe\n@rbqe.signal(better="lower", title="The gap")\ndef gap(primary, referee): ...\n'
+    (tmp_path / "mine.py").write_text(plugin)
+    assert analyze(tmp_path / "scores.csv", "--plugin", tmp_path / "mine.py", "--out", tmp_path).code == 0
+    assert (
+        one(pd.read_csv(tmp_path / "tables/signal_tests.csv"), subset="benchmark", second_signal="gap")[
+            "auc_difference"
+        ]
+        == 0
+    )
+    assert "The gap" in (tmp_path / "tables/descriptors.tex").read_text()
+
+
+def test_two_models_of_one_name_are_told_apart_but_a_copy_is_refused(analyze, tmp_path):
+    old = save(tmp_path / "v1/scores.csv", ROWS, models=[model("main", "primary", weights_sha256="a")])
+    new = save(
+        tmp_path / "v2/scores.csv", improved(ROWS, "main", 0.1), models=[model("main", "primary", weights_sha256="b")]
+    )
+    outcome = analyze(old, new, "--out", tmp_path)
+    assert "main (v2) is better than main (v1)." in outcome.out
+    assert (tmp_path / "figures/2-main_v2_/primaries.png").exists()
+    assert "repeats" in analyze(old, save(tmp_path / "copy.csv", ROWS), "--out", tmp_path).err

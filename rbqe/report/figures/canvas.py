@@ -1,4 +1,4 @@
-"""What all figures share: a look that needs no colour vision, and how they are saved."""
+"""What all figures share: a look that can be read without colour vision, and how they are saved."""
 
 import io
 import warnings
@@ -11,10 +11,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from rbqe.report.tables.cells import printable
+from rbqe.report.text import printable
 
-# Okabe and Ito's palette, less its yellow. Each colour also has a dash and a marker of its own.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#000000", "#E69F00", "#56B4E9")
+# Okabe and Ito's palette, less its yellow, and two more. Each colour also has a dash and a marker of its own.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#000000", "#E69F00", "#56B4E9", "#6A3D9A", "#8C6D31")
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 _MARKERS = "os^Dv<>PX"
 WIDTH = 9.6

@@ -1,87 +1,147 @@
 """The title and the caption of each figure, and drawing them all."""
 
+import textwrap
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+from rbqe.report.facts import facts
 from rbqe.report.figures import metric_plots, score_plots
 from rbqe.report.figures.canvas import house_style, rendered, short
-from rbqe.report.figures.gallery import gallery
+from rbqe.report.figures.gallery import Example, Gallery
+from rbqe.report.tables.sheets import ESTIMATE
+from rbqe.signals.catalog import SIGNALS
 from rbqe.study.findings import Findings, LeftOutError
+from rbqe.study.tables.primaries import PrimaryPair
 
-GALLERY = "gallery"
-_BARS = "Squares need no referee. The thick bar is the 95% interval over images, and any thin one that over groups."
+GALLERY, PRIMARIES = "gallery", "primaries"
+_BARS = (
+    "The thick bar is the 95% interval over frames. The thin one is the interval over groups, where there are enough "
+    "of them. Squares need no referee."
+)
+_DIAGONAL = "Each point is a frame, and those below the diagonal got worse."
 
 
 class Plot(NamedTuple):
     title: str
     caption: str
+    """`{trusted_side}` is filled in with `right` or, for a distance, `left`."""
+    ignores: str = ""
+    """The choices, of those in `facts.FACTS`, that do not apply to it."""
+    without_truth: str = ""
+    """The caption where there is no truth, if that is another."""
 
 
 PLOTS = {
-    "auc": Plot("AUC of each referee", _BARS),
+    PRIMARIES: Plot("Both models, frame by frame", _DIAGONAL, "threshold subset signal", f"{ESTIMATE} {_DIAGONAL}"),
+    "workload": Plot(
+        "Failures caught by review", "Frames are reviewed worst score first. The diagonal is review in a random order."
+    ),
+    "risk_coverage": Plot(
+        "Quality after review", "Further to the left, more frames go to review and the rest are better.", "threshold"
+    ),
+    "auc": Plot("AUC of each score", _BARS),
     "roc": Plot("ROC curves", "The legend gives each curve's AUC."),
-    "risk_coverage": Plot("What review buys", "Further to the left, more frames go to review and the rest are better."),
-    "confusion": Plot("Confusion matrix at Youden's cutoff", "Percentages are of each row."),
-    "scatter": Plot("Agreement against true Dice", "Crosses are failures. Those to the right would pass unnoticed."),
-    "descriptors": Plot("ROC curve of each descriptor", "For the referee with the highest AUC."),
-    "baselines": Plot("Referees and baselines", _BARS),
-    "cost": Plot("Cost against AUC", "Of the baselines that cost the same, only the best is drawn."),
-    "thresholds": Plot("AUC by failure threshold", "A point is left out where there are too few failures."),
-    "distribution": Plot("Histograms of the scores", "Frames in which neither model found anything are left out."),
+    "scatter": Plot(
+        "The signal against the true Dice",
+        "Crosses are failures. The further to the {trusted_side} one lies, the more likely it is to pass unnoticed.",
+    ),
+    "confusion": Plot("Confusion matrix at Youden's cutoff", "The percentages are of each row."),
+    "baselines": Plot("AUC of referees and baselines", _BARS),
+    "cost": Plot("What each AUC costs", "Of the baselines that cost the same, only the best is shown."),
+    "descriptors": Plot("ROC curve of each signal", "These are the signals of the best referee.", "signal"),
+    "thresholds": Plot(
+        "AUC by failure threshold", "A point is left out where there are too few failures.", "threshold"
+    ),
+    "distribution": Plot(
+        "Histograms of the signal", "Frames in which no model found anything are left out.", "threshold"
+    ),
     GALLERY: Plot(
-        "Gallery of cases",
-        "Chosen by fixed rules. In the overlay, green is both masks, blue the primary's only and magenta the "
-        "referee's only.",
+        "Examples",
+        "They are chosen by fixed rules. In the overlay, green is where both masks agree, blue is the primary's mask "
+        "alone, and magenta is the referee's alone.",
     ),
 }
 _DRAW: dict[str, Callable[[Findings], Figure]] = {
     draw.__name__: draw
     for draw in (
         *(metric_plots.auc, metric_plots.confusion, metric_plots.baselines, metric_plots.cost, metric_plots.thresholds),
-        *(score_plots.roc, score_plots.risk_coverage, score_plots.scatter, score_plots.descriptors),
-        score_plots.distribution,
+        *(score_plots.roc, score_plots.workload, score_plots.risk_coverage, score_plots.scatter),
+        *(score_plots.descriptors, score_plots.distribution),
     )
 }
 
 
-class Drawings(NamedTuple):
-    files: dict[str, dict[str, bytes]]
-    """For each figure, its content by suffix."""
-    left_out: dict[str, str]
+class Drawing(NamedTuple):
+    title: str
+    caption: str
+    facts: list[str]
+    files: dict[str, bytes]
+    """Its content for each suffix."""
 
 
-def draw_figures(findings: Findings, images: Path | None, class_name: str | None, with_gallery: bool) -> Drawings:
-    drawers, drawings = dict(_DRAW), Drawings({}, {})
-    if with_gallery:
-        drawers[GALLERY] = partial(gallery, images=images, class_name=class_name)
-    else:
-        drawings.left_out[GALLERY] = "it was switched off"
+@dataclass
+class Drawings:
+    """The figures of one primary."""
+
+    figures: dict[str, Drawing] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)
+    examples: dict[int, Example] = field(default_factory=dict)
+    """The pictures that the page may show, by their place in the run."""
+    examples_referee: str = ""
+
+
+def draw_figures(findings: Findings, pair: PrimaryPair | None, images: Path | None, with_gallery: bool) -> Drawings:
+    """`pair` sets this primary against the first, where it is a later one."""
+    drawings = Drawings()
+
+    def gallery(findings: Findings) -> Figure:
+        if not with_gallery:
+            raise LeftOutError("it was switched off")
+        found = Gallery(findings, images)
+        figure = found.figure()
+        drawings.examples, drawings.examples_referee = found.pool(), found.score.referee
+        return figure
+
+    drawers = _DRAW | {GALLERY: gallery}
+    if pair:
+        drawers[PRIMARIES] = lambda findings: score_plots.primaries(pair.within(findings.dataset))
     with house_style():
         for name, draw in drawers.items():
             try:
-                figure = draw(findings)
+                estimate = bool(pair.referees) if pair else False
+                drawings.figures[name] = _finished(name, draw(findings), findings, estimate)
             except LeftOutError as reason:
-                drawings.left_out[name] = str(reason)
-                continue
-            figure.suptitle(_heading(findings, class_name), x=0.005, ha="left", fontsize=8.5, color="#555555")
-            drawings.files[name] = rendered(figure)
+                drawings.left_out[name] = findings.worded(str(reason))
     return drawings
 
 
-def _heading(findings: Findings, class_name: str | None) -> str:
-    """What a figure must say wherever it is pasted."""
+def _finished(name: str, figure: Figure, findings: Findings, estimate: bool) -> Drawing:
+    plot = PLOTS[name]
+    subsets = findings.shown_subsets if findings.run.judged.any() else []
+    if name in ("cost", "scatter", "distribution"):
+        subsets = subsets[:1]
+    elif name == GALLERY and not findings.subset:
+        subsets = ["all"][: len(subsets)]
+    said = facts(findings, subsets, **dict.fromkeys(plot.ignores.split()))
+    heading = " · ".join(
+        [*(["SYNTHETIC DATA"] * findings.provenance.synthetic), *map(short, said), *_caveats(findings)]
+    )
+    characters = int(15 * figure.get_figwidth())
+    figure.suptitle(textwrap.fill(heading, characters), x=0.005, ha="left", fontsize=8.5, color="#555555")
+    side = "right" if SIGNALS[findings.signal].higher_is_better else "left"
+    caption = findings.worded((estimate and plot.without_truth) or plot.caption).format(trusted_side=side)
+    return Drawing(findings.worded(plot.title), caption, said, rendered(figure))
+
+
+def _caveats(findings: Findings) -> list[str]:
     run = findings.run
-    facts = ["SYNTHETIC DATA"] * findings.provenance.synthetic
-    facts += [f"{name} {short(value)}" for name, value in (("seed", run.seed), ("class", class_name)) if value]
-    if run.judged.any():
-        facts.append(f"mean Dice {run.true_dice[run.judged].mean():.3f}")
-    facts += [
-        f"{short(name)} on {referee.covers.sum():,} frames only"
+    dice = [f"Primary's mean Dice: {run.true_dice[run.judged].mean():.3f}"] if run.judged.any() else []
+    return dice + [
+        f"{short(name)} covers {referee.covers.sum():,} {findings.worded('frames')} only"
         for name, referee in run.referees.items()
         if referee.coupled and not referee.covers.all()
     ]
-    return " · ".join([f"Primary: {short(findings.label())}" if run.primary else "Primary", *facts])

@@ -1,6 +1,6 @@
-"""The gallery of cases: frame, truth, primary, referee and overlay."""
+"""The gallery of examples: frame, truth, primary, referee and overlay."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -14,65 +14,91 @@ from rbqe.report.figures.canvas import WIDTH, short
 from rbqe.scores.checks import SOURCE
 from rbqe.scores.rows import Row
 from rbqe.signals.catalog import SIGNALS
-from rbqe.study.cases import case_candidates, gallery_score
+from rbqe.stats.ranking import Flags
+from rbqe.study.examples import example_candidates
 from rbqe.study.findings import Findings, LeftOutError
 
-TRIES_FOR_A_CASE = 25
+TRIES_FOR_A_KIND = 25
+DATASETS_WITH_EXAMPLES = 6
 THUMBNAIL = (400, 400)
-Pictures = dict[str, Frame]
 
 
-class Case(NamedTuple):
-    caption: str
-    pictures: Pictures
+class Example(NamedTuple):
+    name: str
+    """The data set and the image, and for a volume the slice that is shown."""
+    pictures: dict[str, Frame]
 
 
-def gallery(findings: Findings, images: Path | None, class_name: str | None) -> Figure:
-    if images is None and not any(meta.frames for meta in findings.provenance.metas.values()):
-        raise LeftOutError("the frames are not known: name their folder with --images")
-    cases = list(_cases(findings, _picture_finder(findings, images, class_name)))
-    if not any(case.pictures for case in cases):
-        raise LeftOutError("the frames were not found: name their folder with --images")
-    return _draw(cases)
+class Gallery:
+    """Finds the pictures of a run's examples, and keeps those that it found."""
 
+    def __init__(self, findings: Findings, images: Path | None) -> None:
+        if images is None and not any(meta.frames for meta in findings.provenance.metas.values()):
+            raise LeftOutError("the frames are not known: name their folder with --images")
+        # OpenCV and the image readers load only for a study that has frames.
+        from rbqe.scores.lookup import FrameLookup
 
-def _cases(findings: Findings, pictures_of: Callable[[Row], Pictures]) -> Iterator[Case]:
-    run, score, shown = findings.run, gallery_score(findings), set()
-    for kind, places in case_candidates(findings).items():
-        for place in places[:TRIES_FOR_A_CASE]:
-            row = run.cases.iloc[place].to_dict()
-            if place not in shown and (pictures := pictures_of(row)):
-                shown.add(place)
-                name = short("/".join(filter(None, (row["dataset"], row["image"]))))
-                truth = "" if np.isnan(row["true_dice"]) else f", true Dice {row['true_dice']:.2f}"
-                yield Case(
-                    f"{kind}: {name}, {SIGNALS[score.signal].title} {run.scores[score][place]:.2f}{truth}", pictures
-                )
-                break
-        else:
-            yield Case(f"{kind}: {'no such frame could be shown' if places else 'there is no such frame'}", {})
+        self.findings, self.score = findings, findings.lead
+        self._lookup = cache(lambda path: FrameLookup(Path(path), images, findings.class_name))
+        self._found: dict[int, Example | None] = {}
 
+    def figure(self) -> Figure:
+        findings, run, score = self.findings, self.findings.run, self.score
+        chosen = findings.images(score) if findings.subset and run.judged.any() else None
+        strips: dict[str, dict[str, Frame]] = {}
+        for kind, place in self._pick(findings.threshold, run.has(score) if chosen is None else chosen):
+            example = self._example(place)
+            assert example is not None
+            truth = "" if np.isnan(run.true_dice[place]) else f", true Dice {run.true_dice[place]:.2f}"
+            value = f"{SIGNALS[score.signal].title} {run.scores[score][place]:.2f}"
+            strips[f"{kind}: {short(example.name, 60)}, {value}{truth}"] = example.pictures
+        if not strips:
+            raise LeftOutError("the frames were not found: name their folder with --images")
+        return _draw(strips)
 
-def _picture_finder(findings: Findings, images: Path | None, class_name: str | None) -> Callable[[Row], Pictures]:
-    # OpenCV and the image readers load only for a study that has frames.
-    from rbqe.report.overlay import overlay
-    from rbqe.scores.lookup import FrameLookup
+    def pool(self) -> dict[int, Example]:
+        """By their place in the run, enough examples for the page to follow another threshold or data set."""
+        findings, run = self.findings, self.findings.run
+        datasets = run.cases["dataset"]
+        views = [(threshold, run.has(self.score)) for threshold in (min(findings.thresholds), max(findings.thresholds))]
+        views += [
+            (findings.threshold, (datasets == name).to_numpy()) for name in datasets.unique()[:DATASETS_WITH_EXAMPLES]
+        ]
+        for view in views:
+            list(self._pick(*view))
+        return {place: example for place, example in self._found.items() if example}
 
-    sources_of = cache(lambda path: FrameLookup(Path(path), images, class_name))
-    referee = findings.lead.referee
+    def _pick(self, threshold: float, chosen: Flags) -> Iterator[tuple[str, int]]:
+        shown = set()
+        for kind, places in example_candidates(self.findings.run, self.score, threshold, chosen).items():
+            for place in places[:TRIES_FOR_A_KIND]:
+                if place not in shown and self._example(place):
+                    shown.add(place)
+                    yield kind, place
+                    break
 
-    def pictures_of(row: Row) -> Pictures:
-        sources = sources_of(row[SOURCE])
-        if (frame := sources.frame(row)) is None:
-            return {}
-        masks = [sources.truth(row), sources.prediction(findings.run.primary, row), sources.prediction(referee, row)]
-        titles = ["Truth", f"Primary: {findings.label()}", f"Referee: {findings.label(referee)}"]
-        pictures = {"Frame": frame} | {title: _white(mask) for title, mask in zip(titles, masks, strict=True) if mask}
-        if masks[1] and masks[2]:
-            pictures["Overlay"] = overlay(frame, masks[1], {referee: masks[2]})
-        return {title: _thumbnail(picture) for title, picture in pictures.items()}
+    def _example(self, place: int) -> Example | None:
+        if place not in self._found:
+            row = self.findings.run.cases.iloc[place].to_dict()
+            recorded = self.findings.provenance.shared_name
+            names = {"primary": row["primary"] if recorded is None else recorded, "referee": self.score.referee}
+            self._found[place] = self._read(row | names)
+        return self._found[place]
 
-    return pictures_of
+    def _read(self, row: Row) -> Example | None:
+        from rbqe.report.overlay import overlay
+
+        findings, referee, lookup = self.findings, self.score.referee, self._lookup(row[SOURCE])
+        if (frame := lookup.frame(row)) is None:
+            return None
+        primary, second = lookup.prediction(row["primary"], row), lookup.prediction(referee, row) if referee else None
+        masks = {"Truth": lookup.truth(row), f"Primary: {findings.label()}": primary}
+        masks[f"Referee: {findings.label(referee)}"] = second
+        pictures = {"Frame": frame} | {title: _white(mask) for title, mask in masks.items() if mask}
+        if primary:
+            pictures["Overlay"] = overlay(frame, primary, {referee: second} if second else {})
+        name = "/".join(filter(None, (row["dataset"], row["image"])))
+        return Example(name, {title: _thumbnail(picture) for title, picture in pictures.items()})
 
 
 def _white(prediction: Prediction) -> Frame:
@@ -85,17 +111,16 @@ def _thumbnail(picture: Frame) -> Frame:
     return np.asarray(image)
 
 
-def _draw(cases: list[Case]) -> Figure:
-    titles = max((list(case.pictures) for case in cases), key=len)
-    heights = [2.15 if case.pictures else 0.35 for case in cases]
-    figure = Figure(figsize=(WIDTH, sum(heights) + 0.3), layout="constrained")
-    strips = figure.subfigures(len(cases), squeeze=False, height_ratios=heights).flat
-    for strip, case in zip(strips, cases, strict=True):
-        strip.suptitle(case.caption, x=0.005, ha="left", fontsize=9.5, fontweight="bold")
-        axes = strip.subplots(1, len(titles), squeeze=False).flat if case.pictures else ()
-        for panel, title in zip(axes, titles, strict=False):
+def _draw(strips: dict[str, dict[str, Frame]]) -> Figure:
+    titles = list(max(strips.values(), key=len))
+    figure = Figure(figsize=(WIDTH, 2.15 * len(strips) + 0.4), layout="constrained")
+    for strip, (caption, pictures) in zip(
+        figure.subfigures(len(strips), squeeze=False).flat, strips.items(), strict=True
+    ):
+        strip.suptitle(caption, x=0.005, ha="left", fontsize=9.5, fontweight="bold")
+        for panel, title in zip(strip.subplots(1, len(titles), squeeze=False).flat, titles, strict=True):
             panel.set_axis_off()
-            if title in case.pictures:
-                panel.imshow(case.pictures[title])
+            if title in pictures:
+                panel.imshow(pictures[title])
                 panel.set_title(short(title, 32), fontsize=8)
     return figure

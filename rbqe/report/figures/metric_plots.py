@@ -9,11 +9,23 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from rbqe.report.figures.canvas import COLOURS, line_style, panels, short
-from rbqe.report.tables.cells import absent, too_few
+from rbqe.report.tables.cells import too_few
+from rbqe.report.text import absent
 from rbqe.scores.rows import Row
-from rbqe.study import views
 from rbqe.study.findings import Findings, LeftOutError
 from rbqe.study.runs import Score
+from rbqe.study.tables import selections
+
+MOST_PLOTTED = 6
+
+
+def plotted(findings: Findings) -> list[Score]:
+    """The scores that get a line or a panel each. Of many referees, only the best do."""
+    scores = findings.referee_scores
+    if len(scores) > MOST_PLOTTED and findings.run.judged.any():
+        rows = findings.of_scores(scores).sort_values("roc_auc", ascending=False, kind="stable")
+        scores = list(map(Score, rows["referee"], rows["signal"]))
+    return [*scores[:MOST_PLOTTED], *findings.rivals]
 
 
 def auc(findings: Findings) -> Figure:
@@ -21,7 +33,7 @@ def auc(findings: Findings) -> Figure:
 
 
 def baselines(findings: Findings) -> Figure:
-    return _forest(findings, views.baselines(findings))
+    return _forest(findings, selections.baselines(findings))
 
 
 def confusion(findings: Findings) -> Figure:
@@ -42,34 +54,42 @@ def confusion(findings: Findings) -> Figure:
 
 
 def thresholds(findings: Findings) -> Figure:
-    rows = enough(views.thresholds(findings))
+    rows = enough(selections.thresholds(findings))
     figure, axes = panels(findings.shown_subsets, sharey=True)
     for panel, subset in zip(axes, findings.shown_subsets, strict=True):
-        for index, score in enumerate(findings.contenders):
+        for index, score in enumerate(plotted(findings)):
             own = {row["threshold"]: row["roc_auc"] for row in rows if _is(row, score, subset)}
             ordered = sorted(findings.thresholds)
             panel.plot(ordered, [own.get(threshold, np.nan) for threshold in ordered], **line_style(index))
         panel.set(xlabel="A failure is a true Dice below", xticks=findings.thresholds)
     axes[0].set_ylabel("AUC")
-    _legend_beside(figure, findings, findings.contenders)
+    _legend_beside(figure, findings, plotted(findings))
     return figure
 
 
 def cost(findings: Findings) -> Figure:
     """Of the baselines that cost the same, only the best is drawn."""
-    rows = sorted(enough(views.cost(findings)), key=lambda row: -row["roc_auc"])
+    rows = sorted(enough(selections.cost(findings)), key=lambda row: -row["roc_auc"])
+    rows = [
+        row
+        for row in rows
+        if not absent(row["extra_passes"])
+        and (not row["referee"] or Score(row["referee"], row["signal"]) in plotted(findings))
+    ]
+    if not rows:
+        raise LeftOutError("the cost of this signal is not known")
     best = {row["referee"] or row["extra_passes"]: row for row in reversed(rows)}
     rows = [row for row in rows if row is best[row["referee"] or row["extra_passes"]]]
     scores = [Score(row["referee"], row["signal"]) for row in rows]
-    styled = list(dict.fromkeys([*findings.contenders, *scores]))
-    measures = {"extra_passes": "Extra forward passes a frame"}
+    styled = list(dict.fromkeys([*plotted(findings), *scores]))
+    measures = {"extra_passes": "Extra forward passes for each frame"}
     if any(row["extra_ms"] > 0 for row in rows):
-        measures["extra_ms"] = "Extra time a frame, as measured (ms)"
+        measures["extra_ms"] = "Extra time for each frame, as measured (ms)"
     figure, axes = panels([findings.subsets.headline] * len(measures), sharey=True)
     for panel, (measure, words) in zip(axes, measures.items(), strict=True):
         for row, score in zip(rows, scores, strict=True):
             panel.plot(row[measure], row["roc_auc"], **line_style(styled.index(score), linestyle="", markersize=8))
-        panel.set_xlabel(words)
+        panel.set_xlabel(findings.worded(words))
         panel.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     times = [row["extra_ms"] for row in rows if row["extra_ms"] > 0]
     if times and max(times) > 50 * min(times):
@@ -88,7 +108,7 @@ def _legend_beside(figure: Figure, findings: Findings, scores: Sequence[Score]) 
 def enough(rows: pd.DataFrame) -> list[Row]:
     kept = [row for row in rows.to_dict("records") if not too_few(row)]
     if not kept:
-        raise LeftOutError("no score has enough failures and successes")
+        raise LeftOutError("there are too few failures or successes")
     return kept
 
 
@@ -100,7 +120,9 @@ def _forest(findings: Findings, table: pd.DataFrame) -> Figure:
     enough(table)
     table = table.sort_values("roc_auc", ascending=False, kind="stable")
     first = table[table["subset"] == findings.subsets.headline]
-    scores = list(map(Score, first["referee"], first["signal"]))
+    scores = list(
+        dict.fromkeys(map(Score, [*first["referee"], *table["referee"]], [*first["signal"], *table["signal"]]))
+    )
     figure, axes = panels(findings.shown_subsets, height=1.3 + 0.3 * len(scores), sharey=True, sharex=True)
     for panel, subset in zip(axes, findings.shown_subsets, strict=True):
         for row in table[table["subset"] == subset].to_dict("records"):

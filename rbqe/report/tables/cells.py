@@ -1,156 +1,128 @@
-"""How each kind of value is worded in a table, be it on a page, in LaTeX or in the terminal."""
+"""The columns of the tables, and how each words its cells on a page, in LaTeX and in the terminal."""
 
-import math
 import re
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from rbqe.report.text import BLANK, absent, number
 from rbqe.scores.rows import Row
 from rbqe.signals.catalog import SIGNALS
 from rbqe.study.evidence import too_few_images
 from rbqe.study.provenance import model_label
 
-BLANK = "-"
-
 
 class Column(NamedTuple):
+    """It is plain data, so that the page's script reads the same declaration."""
+
     heading: str
-    text: Callable[[Row], str]
-    value: str | None = None
-    """The numeric field that it sorts by. None for words."""
+    field: str
+    style: str = "words"
+    """A key of `STYLES`."""
+    form: str = ""
+    """The format of its numbers. A column of words has none."""
+    over_groups: bool = False
+    """Whether a blank cell says that there were too few groups."""
 
-
-def absent(value: Any) -> bool:
-    return not isinstance(value, int | float) or math.isnan(value)
-
-
-def number(value: Any, form: str = ".3f") -> str:
-    """A share is never rounded to all or to none: "catches 100%" would be read as a promise."""
-    if absent(value):
-        return BLANK
-    text = format(value, form)
-    if form.endswith("%") and 0 < value < 1 and float(text[:-1]) in (0, 100):
-        step = 10 ** -(2 + int(form[1:-1]))
-        return f"<{step:{form}}" if value < 0.5 else f">{1 - step:{form}}"
-    return text
-
-
-def p_value(value: Any) -> str:
-    return number(value, ".3f" if absent(value) or value >= 0.001 else ".1e")
-
-
-def printable(text: str) -> str:
-    """Users' text without control characters, which a terminal would obey."""
-    return "".join(character if character.isprintable() else " " for character in text)
+    def text(self, row: Row) -> str:
+        text = STYLES[self.style](self, row)
+        reason = self.over_groups and text == BLANK and re.match("no groups|too few groups", str(row.get("note")))
+        return reason[0] if reason else text
 
 
 def too_few(row: Row) -> str | None:
     return None if absent(row.get("failures")) else too_few_images(row["failures"], row["n"] - row["failures"])
 
 
-def referee_label(row: Row) -> str:
-    return model_label(row["referee"], row["category"], row["stand_in"]) if row["referee"] else BLANK
-
-
 def score_label(row: Row) -> str:
-    return referee_label(row) if row["referee"] else SIGNALS[row["signal"]].title
+    if not row["referee"]:
+        return SIGNALS[row["signal"]].title
+    return model_label(row["referee"], row["category"], row["stand_in"])
 
 
 def side_label(row: Row, side: str) -> str:
-    """The `first` or the `second` of a comparison."""
+    """The name of the `first` or the `second` score of a paired test."""
     return model_label(row[side], "", row[f"{side}_stand_in"]) if row[side] else SIGNALS[row[f"{side}_signal"]].title
 
 
-def auc(row: Row) -> str:
-    return too_few(row) or number(row.get("roc_auc"))
+def _number(column: Column, row: Row) -> str:
+    return number(row.get(column.field), column.form)
 
 
-def interval(row: Row, prefix: str = "") -> str:
-    low, high = row.get(f"{prefix}ci_low"), row.get(f"{prefix}ci_high")
-    return BLANK if absent(low) else f"{low:.3f}-{high:.3f}"
+def _interval(column: Column, row: Row) -> str:
+    if absent(row.get(column.field)):
+        return BLANK
+    high = number(row[column.field.replace("low", "high")], column.form)
+    return f"{_number(column, row)}{' to ' if '+' in column.form else '-'}{high}"
 
 
-def _or_why_not(text: str, row: Row) -> str:
-    """For a figure over groups, which may be absent for want of them."""
-    reason = re.match("no groups|too few groups", str(row.get("note")))
-    return reason[0] if reason and text == BLANK else text
+def _spread(column: Column, row: Row) -> str:
+    deviation = row[column.field.replace("_mean", "_sd")]
+    return _number(column, row) + ("" if absent(deviation) else f" ± {number(deviation, column.form)}")
 
 
-def _words(heading: str, field: str) -> Column:
-    return Column(heading, lambda row: row.get(field) or BLANK)
-
-
-def _number(heading: str, field: str, form: str = ".3f") -> Column:
-    return Column(heading, lambda row: number(row.get(field), form), field)
-
-
-def _judged(heading: str, field: str, form: str = ".3f") -> Column:
-    """A figure that means nothing without enough failures and successes."""
-    return Column(heading, lambda row: BLANK if too_few(row) else number(row.get(field), form), field)
-
-
-def _spread(heading: str, field: str) -> Column:
-    def text(row: Row) -> str:
-        mean, deviation = row[f"{field}_mean"], row[f"{field}_sd"]
-        return number(mean) + ("" if absent(deviation) else f" ± {deviation:.3f}")
-
-    return Column(heading, text, f"{field}_mean")
-
-
-_WORDS = {
-    **{name: name.capitalize() for name in ("primary", "seed", "category", "subset", "image", "figure", "class")},
-    "dataset": "Data set",
-    "stratum": "Frames of",
-    "empty": "Empty masks",
+STYLES: dict[str, Callable[[Column, Row], str]] = {
+    "words": lambda column, row: row.get(column.field) or BLANK,
+    "flag": lambda column, row: BLANK if absent(row.get(column.field)) else "yes" if row[column.field] else "no",
+    "signal": lambda column, row: SIGNALS[row[column.field]].title,
+    "score": lambda _, row: score_label(row),
+    "referee": lambda _, row: score_label(row) if row.get("referee") else BLANK,
+    "side": lambda column, row: side_label(row, column.field),
+    "number": _number,
+    # These two are for figures that mean nothing without enough failures and successes.
+    "or_blank": lambda column, row: BLANK if too_few(row) else _number(column, row),
+    "or_reason": lambda column, row: too_few(row) or _number(column, row),
+    "interval": _interval,
+    "spread": _spread,
 }
-_NUMBERS = {
-    **{"primary_dice": "Primary's Dice", "referee_dice": "Referee's Dice", "true_dice": "True Dice"},
-    **{"true_iou": "IoU", "true_precision": "Precision", "true_recall": "Recall", "spearman": "Spearman's ρ"},
-    **{"aurc": "AURC", "augrc": "AUGRC", "mean": "Mean", "mean_dice": "Mean Dice", "median_score": "Median score"},
-    **{"p5": "5%", "p25": "25%", "p50": "Median", "p75": "75%", "p95": "95%", "ours": "Ours", "paper": "Paper"},
-}
-_COUNTS = {
-    **{"n": "Frames", "groups": "Groups", "failures": "Failures", "seeds": "Seeds", "primary_empty": "Primary empty"},
-    **{"nothing_found": "Nothing found", "extra_passes": "Extra passes"},
-}
-_RATES = {
-    **{"failure_rate": "Failure rate", "review_rate": "To review", "nothing_found_rate": "Nothing found"},
-    **{"primary_false_alarm_rate": "Primary's false alarms", "referee_false_alarm_rate": "Referee's false alarms"},
-}
-_JUDGED = {
-    **{name: name.capitalize() for name in ("cutoff", "accuracy", "precision", "recall", "f1")},
-    **{f"held_out_{name}": f"Held-out {name}" for name in ("accuracy", "precision", "recall")},
-    **{"first_auc": "First's AUC", "second_auc": "Second's AUC"},
-}
+
+
+def _alike(style: str, form: str, **headings: str) -> dict[str, Column]:
+    return {field: Column(heading, field, style, form) for field, heading in headings.items()}
+
+
 COLUMNS: dict[str, Column] = {
-    **{field: _words(heading, field) for field, heading in _WORDS.items()},
-    **{field: _number(heading, field) for field, heading in _NUMBERS.items()},
-    **{field: _number(heading, field, ",.0f") for field, heading in _COUNTS.items()},
-    **{field: _number(heading, field, ".1%") for field, heading in _RATES.items()},
-    **{field: _judged(heading, field) for field, heading in _JUDGED.items()},
-    **{field: _judged(field.upper(), field, ",.0f") for field in ("tp", "fp", "fn", "tn")},
-    "referee": Column("Referee", referee_label),
-    "signal": Column("Signal", lambda row: SIGNALS[row["signal"]].title),
-    "source": Column("Score", score_label),
-    "first": Column("First", lambda row: side_label(row, "first")),
-    "second": Column("Second", lambda row: side_label(row, "second")),
-    "threshold": _number("Threshold", "threshold", "g"),
-    "score": _number("Score", "score"),
-    "roc_auc": Column("AUC", auc, "roc_auc"),
-    "ci": Column("95% CI, images", interval, "ci_low"),
-    "group_ci": Column("95% CI, groups", lambda row: _or_why_not(interval(row, "group_"), row), "group_ci_low"),
-    "shared_failures": _number("Failures shared", "shared_failures", ".0%"),
-    "difference": _number("Difference", "difference", "+.3f"),
-    "auc_difference": Column(
-        "Difference", lambda row: too_few(row) or number(row["auc_difference"], "+.3f"), "auc_difference"
-    ),
-    "p_delong": Column("p, images", lambda row: p_value(row["p_delong"]), "p_delong"),
-    "p_clustered": Column("p, groups", lambda row: _or_why_not(p_value(row["p_clustered"]), row), "p_clustered"),
-    "held_out_f1": Column("Held-out F1", lambda row: _or_why_not(number(row["held_out_f1"]), row), "held_out_f1"),
-    "p_holm": Column("p, Holm", lambda row: p_value(row["p_holm"]), "p_holm"),
-    "extra_ms": _number("Extra ms a frame", "extra_ms", ",.1f"),
-    "auc_spread": _spread("AUC", "roc_auc"),
-    "augrc_spread": _spread("AUGRC", "augrc"),
-    "primary_dice_spread": _spread("Primary's Dice", "primary_dice"),
-    "referee_dice_spread": _spread("Referee's Dice", "referee_dice"),
+    **_alike("words", "", primary="Primary", seed="Seed", category="Category", subset="Subset", image="Image"),
+    **_alike("words", "", figure="Figure", dataset="Data set", empty="Empty masks"),
+    **_alike("words", "", group="Group", against="Old model", measure="Measure", **{"class": "Class"}),
+    **_alike("flag", "", missed="Missed", new_failure="Now fails"),
+    **_alike("signal", "", signal="Signal", second_signal="Other signal"),
+    **_alike("side", "", first="First", second="Second"),
+    **_alike("number", ".3f", primary_dice="Primary's Dice", referee_dice="Referee's Dice", true_dice="True Dice"),
+    **_alike("number", ".3f", true_iou="IoU", true_precision="Precision", true_recall="Recall", score="Score"),
+    **_alike("number", ".3f", spearman="Spearman's ρ", aurc="AURC", augrc="AUGRC", ours="Ours", paper="Paper"),
+    **_alike("number", ".3f", mean="Mean", mean_dice="Mean Dice", median_score="Median score", old="Old", new="New"),
+    **_alike("number", ".3f", p5="5%", p25="25%", p50="Median", p75="75%", p95="95%"),
+    **_alike("number", "+.3f", difference="Difference"),
+    **_alike("number", ",.0f", n="Frames", groups="Groups", failures="Failures", seeds="Seeds", reviewed="To review"),
+    **_alike("number", ",.0f", primary_empty="Primary empty", nothing_found="Nothing found"),
+    **_alike("number", ",.0f", extra_passes="Extra passes", better="Got better", worse="Got worse"),
+    **_alike("number", ",.1f", extra_ms="Extra ms"),
+    **_alike("number", "g", threshold="Threshold"),
+    **_alike("number", ".0%", shared_failures="Failures shared", review_share="Review needed"),
+    **_alike("number", ".1%", failure_rate="Failure rate", review_rate="To review", nothing_found_rate="Nothing found"),
+    **_alike("number", ".1%", primary_false_alarm_rate="Primary's false alarms"),
+    **_alike("number", ".1%", referee_false_alarm_rate="Referee's false alarms"),
+    **_alike("number", "p", p_delong="p, frames", p_holm="p, corrected"),
+    **_alike("or_blank", ".3f", cutoff="Cutoff", accuracy="Accuracy", precision="Precision", recall="Recall", f1="F1"),
+    **_alike("or_blank", ".3f", held_out_accuracy="Held-out accuracy", held_out_precision="Held-out precision"),
+    **_alike("or_blank", ".3f", held_out_recall="Held-out recall", first_auc="First's AUC", second_auc="Second's AUC"),
+    **_alike("or_blank", ",.0f", tp="TP", fp="FP", fn="FN", tn="TN"),
+    **_alike("or_reason", ".3f", roc_auc="AUC"),
+    **_alike("or_reason", "+.3f", auc_difference="Difference"),
+    **_alike("spread", ".3f", roc_auc_mean="AUC", augrc_mean="AUGRC", primary_dice_mean="Primary's Dice"),
+    **_alike("spread", ".3f", referee_dice_mean="Referee's Dice"),
+    "referee": Column("Referee", "referee", "referee"),
+    "source": Column("Referee or baseline", "referee", "score"),
+    "dataset_stratum": Column("Data set", "stratum"),
+    "size_stratum": Column("Size", "stratum"),
+    "tested": Column("Referee or baseline", "first", "side"),
+    "new_model": Column("New model", "primary"),
+    "chosen_auc": Column("Chosen signal's AUC", "first_auc", "or_blank", ".3f"),
+    "other_auc": Column("Other signal's AUC", "second_auc", "or_blank", ".3f"),
+    "behind": Column("Behind the best by", "auc_difference", "or_blank", ".3f"),
+    "ci": Column("95% CI, frames", "ci_low", "interval", ".3f"),
+    "difference_ci": Column("95% CI", "ci_low", "interval", "+.3f"),
+    "group_ci": Column("95% CI, groups", "group_ci_low", "interval", ".3f", over_groups=True),
+    "p_clustered": Column("p, groups", "p_clustered", "number", "p", over_groups=True),
+    "held_out_f1": Column("Held-out F1", "held_out_f1", "number", ".3f", over_groups=True),
 }

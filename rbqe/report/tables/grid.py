@@ -1,17 +1,18 @@
-"""A table in words, ready for a page or for LaTeX."""
+"""A table in words, ready for a page, for LaTeX or for the terminal."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import pandas as pd
 
-from rbqe.report.tables.cells import BLANK, COLUMNS, Column, absent, printable
+from rbqe.report.facts import facts
+from rbqe.report.tables.cells import COLUMNS, Column
 from rbqe.report.tables.sheets import SHEETS
+from rbqe.report.text import BLANK, absent, fill, printable
 from rbqe.scores.rows import Row
-from rbqe.signals.catalog import SIGNALS
 from rbqe.study.findings import Findings
 
-LISTED_FRAMES = 50
+SHORTENED = "It lists {shown:,.0f} of {rows:,.0f} rows, and its CSV file has all."
 
 
 class Cell(NamedTuple):
@@ -25,50 +26,60 @@ class Grid:
     name: str
     title: str
     caption: str
+    facts: list[str]
+    """The primary and the choices that it follows."""
     headings: list[str]
     numeric: list[bool]
     rows: list[list[Cell]]
 
 
 def grid(name: str, table: pd.DataFrame, findings: Findings, only: str | None = None) -> Grid:
-    """`only` names fewer columns than the sheet's own."""
-    sheet = SHEETS[name]
-    caption = sheet.caption.format(threshold=findings.threshold, signal=SIGNALS[findings.signal].title)
-    if name == "worst_first":
-        table = table.groupby(["primary", "seed"], sort=False).head(LISTED_FRAMES)
-        caption += f" At most {LISTED_FRAMES} are shown: tables/{name}.csv has all."
-    if "subset" in table and "subset" not in sheet.columns:
-        caption += f" Subset: {', '.join(table['subset'].dropna().unique())}."
-    keys = [key for key in ("primary", "seed") if key in table and table[key].nunique() > 1]
-    columns = [COLUMNS[key] for key in (*keys, *(only or sheet.columns).split())]
+    """Word the rows of the table `name`. `only` names fewer columns than its sheet does."""
+    sheet, keys = SHEETS[name], [key for key in ("primary", "seed") if key in table]
+    without_truth = table["estimate"].any() if "estimate" in table else not findings.run.judged.any()
+    caption = findings.worded((without_truth and sheet.without_truth) or sheet.caption)
+    if sheet.listed and len(shown := table.groupby(keys, sort=False).head(sheet.listed)) < len(table):
+        caption, table = f"{caption} {fill(SHORTENED, shown=len(shown), rows=len(table))}", shown
+
+    names = (only or sheet.columns).split()
+    varying = [key for key in keys if table[key].nunique() > 1]
+    subsets = list(table["subset"].dropna().unique()) if "subset" in table else []
+    names = [*(varying if "new_model" not in names else ()), *names]
+    columns = [COLUMNS[key] for key in names if key != "subset" or len(subsets) > 1 or "subset" in sheet.ignores]
+    changes = {key: None if key in varying else table[key].iloc[0] for key in keys}
+    changes |= dict.fromkeys([*sheet.ignores.split(), *(["threshold"] if without_truth else [])])
+
     records = table.to_dict("records")
     if sheet.across:
-        columns, rows = _spread_across(sheet.across, columns, records)
+        columns, rows = _spread_across(*sheet.across, columns, records)
     else:
         rows = [[_cell(column, record) for column in columns] for record in records]
     kept = [index for index in range(len(columns)) if any(row[index].text != BLANK for row in rows)]
     return Grid(
         name,
-        sheet.title,
+        findings.worded(sheet.title),
         caption,
-        [columns[index].heading for index in kept],
-        [columns[index].value is not None for index in kept],
+        facts(findings, subsets, **changes),
+        [findings.worded(columns[index].heading) for index in kept],
+        [bool(columns[index].form) for index in kept],
         [[row[index] for index in kept] for row in rows],
     )
 
 
 def _cell(column: Column, record: Row) -> Cell:
-    text, value = printable(column.text(record)), record.get(column.value or "")
-    shows_number = text.lstrip("+-")[:1].isdigit() and not absent(value)
+    text, value = printable(column.text(record)), record.get(column.field)
+    shows_number = column.form and text.lstrip("+-<>")[:1].isdigit() and not absent(value)
     return Cell(text, value if shows_number else None)
 
 
-def _spread_across(field: str, columns: list[Column], records: list[Row]) -> tuple[list[Column], list[list[Cell]]]:
+def _spread_across(
+    field: str, heading: str, columns: list[Column], records: list[Row]
+) -> tuple[list[Column], list[list[Cell]]]:
     *leading, last = columns
     heads = list(dict.fromkeys(record[field] for record in records))
     lines: dict[tuple[Cell, ...], dict[float, Cell]] = {}
     for record in records:
         lines.setdefault(tuple(_cell(column, record) for column in leading), {})[record[field]] = _cell(last, record)
-    headed = [last._replace(heading=f"{head:.0%}" if field == "coverage" else f"Below {head:g}") for head in heads]
+    headed = [last._replace(heading=fill(heading, value=head)) for head in heads]
     rows = [[*start, *(cells.get(head, Cell(BLANK)) for head in heads)] for start, cells in lines.items()]
     return [*leading, *headed], rows

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from rbqe.signals.catalog import DEFAULT_SIGNAL, SIGNALS
-from rbqe.study import tallies
 from rbqe.study.evidence import too_few_images
 from rbqe.study.findings import Findings, LeftOutError
 from rbqe.study.runs import NO_REFEREE, Score
 from rbqe.study.subsets import ALL, BENCHMARK, BOTH_NONEMPTY, PRIMARY_NONEMPTY
+from rbqe.study.tables import review, tallies
 
 PAPER_PRIMARY = "yolo_primary"
 PRIMARY_DICE = {"CVC-ClinicDB": 0.766, "CVC-ColonDB": 0.675, "ETIS-LaribPolypDB": 0.609, "CVC-300": 0.828, ALL: 0.717}
@@ -59,6 +59,8 @@ def published(findings: Findings) -> pd.DataFrame:
     run = findings.run
     if findings.provenance.synthetic or not run.cases["dataset"].isin(list(PRIMARY_DICE)).any():
         raise LeftOutError("these are not the paper's data sets")
+    if findings.dataset is not None:
+        raise LeftOutError("the paper's figures are over all of its data sets")
     if run.primary not in ("", PAPER_PRIMARY):
         raise LeftOutError(f"the paper's primary is {PAPER_PRIMARY}")
     lines = [*_primary_lines(findings), *_metric_lines(findings), *_yolo_lines(findings)]
@@ -86,7 +88,7 @@ def _yolo_lines(findings: Findings) -> Iterator[Line]:
     if Score("yolo", DEFAULT_SIGNAL) not in findings.referee_scores or BENCHMARK not in findings.shown_subsets:
         return
     wanted = f"referee == 'yolo' and subset == '{BENCHMARK}'"
-    for row in tallies.risk_coverage(findings).query(wanted).itertuples():
+    for row in review.risk_coverage(findings).query(wanted).itertuples():
         if row.coverage in YOLO_RETAINED_DICE:
             figure = f"Mean Dice at coverage {row.coverage}"
             yield figure, "yolo", BENCHMARK, row.n, row.mean_dice, YOLO_RETAINED_DICE[row.coverage]

@@ -1,0 +1,53 @@
+"""The reader's choices of signal, subset and data set, checked against the scores."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from rbqe.core.errors import InputError
+from rbqe.signals.catalog import SIGNALS, signal_named
+from rbqe.study.findings import FREE_BASELINES, Findings
+from rbqe.study.runs import Run
+from rbqe.study.subsets import BOTH_NONEMPTY, SUBSETS
+
+NAMES_LISTED = 20
+
+
+def checked_signal(table: pd.DataFrame, wanted: str | None) -> str:
+    """By default it is the referees' first signal, or with no referee the primary's own confidence."""
+    present = [name for name in SIGNALS if name in table and table[name].notna().any()]
+    if not present:
+        raise InputError("Every signal cell of the scores is empty. Look for errors in the run that wrote them.")
+    if wanted is None:
+        preferred = [*(name for name in present if SIGNALS[name].needs_referee), *FREE_BASELINES, *present]
+        return next(name for name in preferred if name in present)
+    if signal_named(wanted).name not in present:
+        raise InputError(f"These scores have no values of {wanted}. Choose from: {', '.join(present)}.")
+    return wanted
+
+
+def checked_dataset(runs: Sequence[Run], wanted: str | None) -> str | None:
+    names = sorted({name for run in runs for name in run.cases["dataset"].unique()})
+    if wanted is not None and wanted not in names:
+        remedy = f"Choose from: {', '.join(names[:NAMES_LISTED])}." if any(names) else "They have no dataset column."
+        raise InputError(f"The scores have no data set {wanted!r}. {remedy}")
+    return wanted
+
+
+def checked_subset(findings: Sequence[Findings], wanted: str | None) -> str | None:
+    """One run that has the subset is enough. The others fall back on their default, with a notice."""
+    if wanted is None:
+        return None
+    if wanted not in SUBSETS:
+        raise InputError(f"There is no subset {wanted!r}. Choose from: {', '.join(SUBSETS)}.")
+    reasons = [each.subsets.why_absent(wanted) for each in findings]
+    if not any(each.run.judged.any() for each in findings):
+        raise InputError("A subset holds frames whose truth is known, and these scores have none. Leave out --subset.")
+    if all(reasons):
+        names = ", ".join(findings[0].subsets.names)
+        raise InputError(f"These scores have no subset {wanted}, because {reasons[0]}. Choose from: {names}.")
+    if wanted == BOTH_NONEMPTY and not SIGNALS[findings[0].signal].needs_referee:
+        raise InputError(
+            f"The subset {wanted} depends on a referee, and {findings[0].signal} has none. Choose another."
+        )
+    return wanted

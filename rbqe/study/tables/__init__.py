@@ -1,0 +1,1 @@
+"""The tables of a study. Each function builds the table of its own name."""
