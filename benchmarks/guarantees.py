@@ -41,8 +41,8 @@ def draws(frames: pd.DataFrame, groups: int, trials: int = TRIALS) -> Iterator[p
     members, rng = list(frames.groupby("group_id").indices.values()), np.random.default_rng(groups)
     for _ in range(trials):
         picks = [members[pick] for pick in rng.integers(len(members), size=groups)]
-        unit = np.repeat(np.arange(groups), [len(pick) for pick in picks])
-        yield frames.iloc[np.concatenate(picks)].reset_index(drop=True).assign(unit=unit)
+        group_id = np.repeat(np.arange(groups), [len(pick) for pick in picks])
+        yield frames.iloc[np.concatenate(picks)].reset_index(drop=True).assign(group_id=group_id)
 
 
 def promise_row(frames: pd.DataFrame, kind: str, level: float, bound: str, groups: int) -> str:
@@ -50,7 +50,7 @@ def promise_row(frames: pd.DataFrame, kind: str, level: float, bound: str, group
     broken, accepted = 0, []
     for sample in draws(frames, groups):
         if bound == "frames as independent":
-            sample = sample.assign(group="", unit=sample.index)
+            sample = sample.assign(group="", group_id=sample.index)
         with suppress(InputError):
             rates = gate_rates(frames, Gate(cutoff=choose_cutoff(sample, promise), referees=REFEREES))
             rate = rates["risk" if kind == "max_risk" else kind]
@@ -87,7 +87,7 @@ def main() -> None:
     selection = select(parser.parse_args().data / "authors-scores.csv")
     frames, _ = with_labels(gate_frames(selection, REFEREES, SIGNAL, None), selection, 0.5, None, required=True)
     print(
-        "| wish | bound | groups | gate written | promise broken | frames accepted, median |",
+        "| target | bound | groups | gate written | promise broken | frames accepted, median |",
         "|---" * 6 + "|",
         sep="\n",
     )

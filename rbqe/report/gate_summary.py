@@ -17,33 +17,50 @@ SECTIONS = {
     "Failures": {
         "failures": "among all frames, with no gate",
         "risk": "among accepted frames",
-        "sensitivity": "caught, of those that the primary drew",
+        "sensitivity": "caught, of those with a non-empty mask",
     },
-    "Missed polyps": {
+    "Missed objects": {
         "misses_reviewed": "sent to review, of those missed outright",
         "nothing_found_misses": "among the frames with nothing found",
     },
-    "Frames with no polyp": {
+    "Frames with no object": {
         "false_alarms": "false alarms of the primary",
         "no_polyp_accepted": "false alarms that were accepted",
         "no_polyp_reviewed": "sent to review",
     },
     "Estimated Dice": {"dice_covered": "true Dice inside the interval"},
 }
-_PROMISED_BY_GROUP = ("risk", "sensitivity", "dice_covered")
+_PROMISED_BY_GROUP = ("failures", "risk", "sensitivity", "dice_covered")
 
 
 def describe_gate(gate: Gate) -> list[str]:
     side = "above" if signal_named(gate.signal).higher_is_better else "below"
-    judges = f"the panel of {', '.join(gate.referees)}" if len(gate.referees) > 1 else gate.referees[0]
+    panel = "the panel of " if len(gate.referees) > 1 else ""
+    judges = f"{panel}{', '.join(gate.referees)} as referee" if gate.referees else "no referee"
     of_class = "" if gate.class_name is None else f" for the class {gate.class_name}"
-    lines = [f"Accepts a frame where {gate.signal}{of_class} is {side} {gate.cutoff:.5g}, with {judges} as referee."]
-    lines.append(str(gate.promise or "It was not calibrated, and promises nothing."))
+    lines = [f"The gate accepts a frame where {gate.signal}{of_class} is {side} {gate.cutoff:.5g}, with {judges}."]
+    if not gate.void_promise:
+        lines.append(str(gate.promise or "It was not calibrated, and promises nothing."))
     if gate.calibrated_on.labels == "audit":
         lines.append("A failure is a frame that the audit marked wrong.")
     elif gate.promise and gate.calibrated_on.labels == "true_dice":
         lines.append(f"A failure is a true Dice below {gate.promise.threshold:g}.")
     return lines + gate.caveats
+
+
+def describe_calibration(gate: Gate, rates: Mapping[str, Rate]) -> list[str]:
+    source = gate.calibrated_on
+    groups = f" in {counted(source.groups, 'group')}" if source.groups not in (0, source.frames) else ""
+    lines = [
+        *describe_gate(gate),
+        "",
+        f"On the {source.frames:,} calibration frames{groups}:",
+        *describe_rates(rates),
+        "",
+    ]
+    if gate.dice_estimate:
+        lines.append(f"Each finding will get an estimated Dice with a {gate.dice_estimate.coverage:.0%} interval.")
+    return lines
 
 
 def describe_rates(rates: Mapping[str, Rate]) -> list[str]:

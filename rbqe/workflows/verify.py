@@ -1,6 +1,6 @@
 """`rbqe verify`: a gate against new labelled frames, for each data set."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,11 +8,13 @@ import pandas as pd
 
 from rbqe.core.console import log
 from rbqe.gate.calibration.cutoff import method_for
-from rbqe.gate.calibration.frames import distinct, frames_for, trained_on, with_labels
+from rbqe.gate.calibration.frames import distinct, frames_for, trained_on
 from rbqe.gate.calibration.rates import Rate, estimable, gate_rates
 from rbqe.gate.calibration.selection import Selection
 from rbqe.gate.calibration.status import PromiseStatus, promise_status
+from rbqe.gate.calibration.tables import labelled_frames, require_alike
 from rbqe.gate.gate import Gate
+from rbqe.signals.catalog import signal_named
 
 ALL = "all"
 DEFAULT_THRESHOLD = 0.5
@@ -31,43 +33,46 @@ class Check:
     dice_width: float | None = None
 
 
-def verify(gate: Gate, selection: Selection) -> list[Check]:
-    """The last check is that of all frames."""
-    frames = frames_for(gate, selection)
+def verify(gate: Gate, tables: Sequence[Selection]) -> list[Check]:
+    """Check the gate on each data set in the tables. Where there are several, a last check covers all of them."""
+    judged = [frames_for(gate, table) for table in tables]
+    require_alike(tables, gate.referees, signal_named(gate.signal))
     threshold = gate.promise.threshold if gate.promise else DEFAULT_THRESHOLD
     needs_labels = bool(gate.promise and gate.promise.bound)
-    frames, labels = with_labels(frames, selection, threshold, gate.class_name, required=needs_labels)
+    frames, labels = labelled_frames(tables, judged, threshold, gate.class_name, required=needs_labels)
     if labels not in ("none", gate.calibrated_on.labels):
         meaning = "a mark of the audit" if labels == "audit" else f"a true Dice below {threshold:g}"
         log.warning("Unlike in the calibration, a failure here is %s.", meaning)
-    _warn_of_flattery(gate, selection, frames)
+    for table, part in zip(tables, judged, strict=True):
+        if seen := trained_on(part, table, gate.referees):
+            log.warning("%s The figures flatter the gate.", seen)
+    if any(table.meta and table.meta.synthetic for table in tables):
+        log.warning("These frames are SYNTHETIC. The figures say nothing about real frames.")
+    _warn_of_dependence(gate, frames)
     parts = [(name or "(unnamed)", part) for name, part in frames.groupby("dataset")]
     named = [*parts, (ALL, frames)] if len(parts) > 1 else [(frames["dataset"].iloc[0] or ALL, frames)]
     return [_check(name, distinct(part), gate) for name, part in named]
 
 
-def _warn_of_flattery(gate: Gate, selection: Selection, frames: pd.DataFrame) -> None:
-    if selection.meta and selection.meta.synthetic:
-        log.warning("These frames are SYNTHETIC. The figures say nothing about real frames.")
-    if seen := trained_on(frames, selection, gate.referees):
-        log.warning("%s The figures flatter the gate.", seen)
+def _warn_of_dependence(gate: Gate, frames: pd.DataFrame) -> None:
     if known := int(frames["group_id"].isin(gate.calibrated_on.group_hashes).sum()):
         log.warning(
-            "%d of the %d frames are not new: they or their groups bear names that the calibration had. "
+            "%d of the %d frames are not new: the calibration had frames or groups of the same names. "
             "The figures flatter the gate.",
             known,
             len(frames),
         )
     if (frames["group"] == "").any() and not gate.calibrated_on.independent_frames:
-        log.warning("Frames without a group count as independent, so chance may explain more than is allowed for.")
+        log.warning("Frames without a group count as independent. If they are not, bad luck may look like a breach.")
 
 
 def _check(name: str, frames: pd.DataFrame, gate: Gate) -> Check:
     rates, promise = gate_rates(frames, gate), gate.promise
     groups = frames["group_id"].nunique() if (frames["group"] != "").any() else None
-    kept = promise_status(promise, rates, method_for(frames, promise.bound)) if promise else "untested"
+    status = promise_status(promise, rates, method_for(frames, promise.bound)) if promise else "untested"
     if not (gate.dice_estimate and "dice_covered" in rates):
-        return Check(name, groups, rates, kept)
+        return Check(name, groups, rates, status)
     frames = frames[estimable(frames)]
     dice, low, high = gate.dice_estimate.at(frames["score"])
-    return Check(name, groups, rates, kept, float(np.mean(abs(dice - frames["true_dice"]))), float(np.mean(high - low)))
+    error = float(np.mean(abs(dice - frames["true_dice"])))
+    return Check(name, groups, rates, status, error, float(np.mean(high - low)))

@@ -4,6 +4,7 @@ import pytest
 
 from rbqe import Gate
 from rbqe.core.identity import ModelIdentity
+from rbqe.signals.catalog import temporary_signals
 from tests.gate.tables import clinic, frame, write, write_meta
 
 
@@ -48,6 +49,43 @@ def test_too_few_groups_get_advice_that_works(calibrate):
     assert approximate.gate.promise.bound == "approximate" and "certified" not in approximate.out.lower()
 
 
+def test_a_risk_that_holds_with_no_gate_is_neither_certified_nor_suggested(calibrate):
+    rate = sum(row["true_dice"] < 0.5 for row in clinic()) / 300
+    for bound in ("certified", "approximate"):
+        needless = calibrate(clinic(), "--max-risk", round(rate + 0.01, 2), "--bound", bound)
+        assert "No gate is needed" in needless.err and f"only {rate:.1%} of these frames" in needless.err
+        assert calibrate(clinic(), "--max-risk", round(rate - 0.01, 2), "--bound", bound).gate
+    few = calibrate(clinic(4), "--max-risk", 0.1).err
+    assert "certified could promise only what holds with no gate too" in few
+
+
+def test_blank_frames_do_not_hide_the_need_for_a_gate(calibrate):
+    empty = {"primary_empty": True, "referee_empty": True}
+    blank = [frame(f"b{g}-{n}", 0.0, 1.0, f"patient{g}", **empty) for g in range(60) for n in range(30)]
+    assert calibrate(clinic() + blank, "--max-risk", 0.1).gate.calibrated_on.rates["failures"] < 0.1
+
+
+def test_a_sensitivity_that_random_review_gives_is_neither_certified_nor_suggested(calibrate):
+    useless = [row | {"agreement_dice": random.Random(row["image"]).random()} for row in clinic()]
+    assert "Reviewing a random 80%" in calibrate(useless, "--sensitivity", 0.8).err
+    assert "certified could promise only what holds with no gate too" in calibrate(useless, "--sensitivity", 0.99).err
+    assert "certified could promise --sensitivity 0.9" in calibrate(clinic(), "--sensitivity", 0.99).err
+
+
+def test_a_gate_may_have_no_referee(calibrate):
+    rows = [row | {"soft_dice_confidence": row["agreement_dice"]} for row in clinic()]
+    rows.append(frame("miss", 0.0, 0.0, "patient0", primary_empty=True, soft_dice_confidence=0.0))
+    gate = calibrate(rows, "--max-risk", 0.1, "--referee", "none").gate
+    assert (gate.referees, gate.signal) == ([], "soft_dice_confidence")
+    assert gate.cutoff == calibrate(rows, "--max-risk", 0.1).gate.cutoff
+    assert gate.calibrated_on.rates["nothing_found"] == 1 / 301
+    alone = calibrate(
+        [row | {"referee": ""} for row in rows], "--max-risk", 0.1, without=["agreement_dice", "referee_empty"]
+    )
+    assert alone.gate == gate and "with no referee" in alone.out
+    assert "needs a referee" in calibrate(rows, "--max-risk", 0.1, "--referee", "none", "--signal", "area_ratio").err
+
+
 def test_more_groups_are_not_advised_where_the_signal_is_useless(calibrate):
     rows = [row | {"true_dice": 0.1} for row in clinic()]
     assert "would not help" in calibrate(rows, "--max-risk", 0.1).err
@@ -62,11 +100,12 @@ def test_frames_without_groups_must_be_declared_independent(calibrate):
 
 def test_copies_of_a_frame_are_no_evidence(calibrate):
     rows = [frame(n, 0.9, 0.9, f"g{n}", image_sha256=f"{n % 10:064x}") for n in range(40)]
+    rows += [frame(f"bad{n}", 0.0, 0.0, f"bad{n}", referee_empty=True, image_sha256=f"{n + 10:064x}") for n in range(9)]
     assert "30 frames repeat" in (outcome := calibrate(rows, "--max-risk", 0.1)).err and outcome.gate is None
     assert calibrate(rows, "--max-risk", 0.1, without=["image_sha256"]).gate
 
 
-def test_missed_polyps_do_not_count_towards_a_sensitivity(calibrate):
+def test_missed_objects_do_not_count_towards_a_sensitivity(calibrate):
     missed = [frame(f"m{g}-{n}", 0.0, 0.0, f"patient{g}", primary_empty=True) for g in range(60) for n in range(9)]
     gate = calibrate(clinic(), "--sensitivity", 0.8).gate
     assert calibrate(clinic() + missed, "--sensitivity", 0.8).gate.cutoff == gate.cutoff
@@ -85,7 +124,7 @@ def test_a_review_share_needs_no_truth_and_counts_forced_reviews(calibrate):
     assert "--review-share 0.2 or more" in calibrate(rows, "--review-share", 0.1, without=without).err
 
 
-def test_frames_with_no_polyp_are_reported_apart(calibrate):
+def test_frames_with_no_object_are_reported_apart(calibrate):
     clean = {"group": "colitis", "truth_empty": True}
     rows = [
         *clinic(truth_empty=False),
@@ -104,7 +143,7 @@ def test_frames_with_no_polyp_are_reported_apart(calibrate):
         outcome.gate.calibrated_on.rates.items()
         >= (expected | {"misses_reviewed": 0.6, "nothing_found_misses": 0.25}).items()
     )
-    assert "Frames with no polyp" in outcome.out
+    assert "Frames with no object" in outcome.out
 
 
 def test_a_distance_gives_the_mirrored_gate(calibrate):
@@ -185,3 +224,16 @@ def test_the_authors_scores_certify_a_tenth_but_not_a_twentieth(rbqe_cli, shared
     assert 0.53 <= Gate.load(tmp_path / "g.json").calibrated_on.rates["accepted"] <= 0.6
     assert rbqe_cli(*command, "--max-risk", 0.05, "--bound", "approximate").code == 0
     assert Gate.load(tmp_path / "g.json").calibrated_on.rates["accepted"] == pytest.approx(0.77, abs=0.005)
+
+
+def test_a_plug_in_s_signal_is_calibrated_and_verified(calibrate, rbqe_cli, tmp_path):
+    plugin = tmp_path / "gap_signal.py"
+    plugin.write_text("import rbqe\n\n@rbqe.signal(better='lower')\ndef gap(primary, referee):\n    return 0.0\n")
+    rows = [row | {"gap": 50 * (1 - row["agreement_dice"])} for row in clinic()]
+    by_dice = calibrate(rows, "--max-risk", 0.1).gate
+    assert "--plugin" in calibrate(rows, "--max-risk", 0.1, "--signal", "gap").err
+    with temporary_signals():
+        gate = calibrate(rows, "--max-risk", 0.1, "--signal", "gap", "--plugin", plugin).gate
+    assert gate.cutoff == pytest.approx(50 * (1 - by_dice.cutoff)) and gate.own_signal.better == "lower"
+    with temporary_signals():
+        assert "promise kept" in rbqe_cli("verify", tmp_path / "gate.json", tmp_path / "scores.csv").out

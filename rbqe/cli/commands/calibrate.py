@@ -1,13 +1,16 @@
-"""`rbqe calibrate`."""
+"""`rbqe calibrate`, and the options that set a gate's target."""
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rbqe.cli.options import Primary, Scores, Seed
+from rbqe.cli.options import Plugins, Primary, Seed
 from rbqe.core.errors import InputError, require_fraction
+
+if TYPE_CHECKING:
+    from rbqe.gate.record import Promise
 
 
 class Bound(StrEnum):
@@ -15,71 +18,98 @@ class Bound(StrEnum):
     APPROXIMATE = "approximate"
 
 
+def _target_option(help_text: str, *names: str) -> Any:
+    return typer.Option(*names, help=help_text, rich_help_panel="The gate's target")
+
+
+Tables = Annotated[
+    list[Path], typer.Argument(help="One or more scores tables of one primary.", metavar="SCORES.csv...")
+]
+MaxRisk = Annotated[float | None, _target_option("The highest share of failures among accepted frames, such as 0.1.")]
+Sensitivity = Annotated[float | None, _target_option("The share of failures to send to review, such as 0.9.")]
+ReviewShare = Annotated[float | None, _target_option("The share of frames to review. It promises no risk.")]
+Threshold = Annotated[float, _target_option("A true Dice below this is a failure.")]
+Confidence = Annotated[float, _target_option("The probability that the promise holds.")]
+BoundChoice = Annotated[Bound, _target_option("`approximate` needs fewer groups, but its promise breaks more often.")]
+IndependentFrames = Annotated[
+    bool, _target_option("Each frame without a group is from a different patient.", "--independent-frames")
+]
+
+
 def calibrate(
-    scores: Scores,
+    scores: Tables,
     out: Annotated[Path, typer.Option(help="Where to write the gate.", metavar="gate.json")],
     referee: Annotated[
-        list[str] | None, typer.Option(help="Repeat it for a panel; `panel` is all uncoupled ones.", metavar="NAME")
+        list[str] | None,
+        typer.Option(
+            help="Repeat it for a panel. `panel` takes all uncoupled referees, and `none` none.", metavar="NAME"
+        ),
     ] = None,
-    max_risk: Annotated[float | None, typer.Option(help="The most failures among accepted frames, as 0.1.")] = None,
-    sensitivity: Annotated[float | None, typer.Option(help="The share of failures to send to review.")] = None,
-    review_share: Annotated[float | None, typer.Option(help="The share of frames to review; needs no truth.")] = None,
-    signal: Annotated[str, typer.Option(help="The table's column to cut.", metavar="NAME")] = "agreement_dice",
-    threshold: Annotated[float, typer.Option(help="A true Dice below this is a failure.")] = 0.5,
-    confidence: Annotated[float, typer.Option(help="The probability that the promise holds.")] = 0.9,
-    bound: Annotated[Bound, typer.Option(help="`approximate` needs fewer groups, and may break.")] = Bound.CERTIFIED,
-    independent_frames: Annotated[
-        bool, typer.Option("--independent-frames", help="Each frame without a group is from a different patient.")
-    ] = False,
+    signal: Annotated[
+        str | None,
+        typer.Option(
+            help="The column to cut: agreement_dice, or soft_dice_confidence with no referee.", metavar="NAME"
+        ),
+    ] = None,
+    max_risk: MaxRisk = None,
+    sensitivity: Sensitivity = None,
+    review_share: ReviewShare = None,
+    threshold: Threshold = 0.5,
+    confidence: Confidence = 0.9,
+    bound: BoundChoice = Bound.CERTIFIED,
+    independent_frames: IndependentFrames = False,
     class_name: Annotated[
         str | None, typer.Option("--class", help="Judge this class, not each frame's worst.", metavar="NAME")
     ] = None,
     primary: Primary = None,
     seed: Seed = None,
+    plugin: Plugins = None,
 ) -> None:
-    """Pick the cutoff that keeps a risk, a sensitivity or a review budget, and write a gate."""
-    targets = {"max_risk": max_risk, "sensitivity": sensitivity, "review_share": review_share}
-    terms = _terms(targets, threshold, confidence, bound)
+    """Choose the cutoff that meets a risk, a sensitivity or a review budget, and write a gate."""
+    promise = parse_target(max_risk, sensitivity, review_share, threshold, confidence, bound)
 
-    from rbqe.gate.calibration.selection import select
-    from rbqe.gate.record import Promise
-    from rbqe.report.gate_summary import describe_gate, describe_rates
+    from rbqe.gate.calibration.tables import select_tables
+    from rbqe.report.gate_summary import describe_calibration
+    from rbqe.signals.plugins import load_plugins
     from rbqe.workflows.calibrate import calibrate as run
 
+    load_plugins(plugin or [])
     gate, rates = run(
-        select(scores, primary, seed),
+        select_tables(scores, primary, seed),
         referee or [],
-        Promise(**terms),
+        promise,
         out,
         signal_name=signal,
         class_name=class_name,
         independent_frames=independent_frames,
     )
-    source = gate.calibrated_on
-    groups = f" in {source.groups:,} groups" if source.groups not in (0, source.frames) else ""
-    lines = [
-        *describe_gate(gate),
-        "",
-        f"On the calibration's {source.frames:,} frames{groups}:",
-        *describe_rates(rates),
-    ]
-    if gate.dice_estimate:
-        lines.append(f"\nEach finding will get an estimated Dice with a {gate.dice_estimate.coverage:.0%} interval.")
-    typer.echo("\n".join([*lines, f"Wrote {out}. It speaks only for frames like these; `rbqe verify` checks others."]))
+    closing = f"Wrote {out}. It holds only for frames like these. Check it on others with `rbqe verify`."
+    typer.echo("\n".join([*describe_calibration(gate, rates), closing]))
 
 
-def _terms(targets: dict[str, float | None], threshold: float, confidence: float, bound: Bound) -> dict[str, Any]:
-    given = [kind for kind, level in targets.items() if level is not None]
+def parse_target(
+    max_risk: float | None,
+    sensitivity: float | None,
+    review_share: float | None,
+    threshold: float,
+    confidence: float,
+    bound: Bound,
+) -> "Promise":
+    """The promise that the options ask for."""
+    from rbqe.gate.record import Promise
+
+    levels = {"max_risk": max_risk, "sensitivity": sensitivity, "review_share": review_share}
+    given = [kind for kind, level in levels.items() if level is not None]
     if len(given) != 1:
         raise InputError("Give exactly one of --max-risk, --sensitivity and --review-share, such as --max-risk 0.1.")
     kind = given[0]
-    terms = {
+    terms: dict[str, Any] = {
         "kind": kind,
-        "level": require_fraction(f"--{kind.replace('_', '-')}", targets[kind]),
+        "level": require_fraction(f"--{kind.replace('_', '-')}", levels[kind]),
         "threshold": require_fraction("--threshold", threshold),
     }
     if kind == "review_share":
-        return terms
+        return Promise(**terms)
     if require_fraction("--confidence", confidence) <= 0.5:
         raise InputError(f"--confidence is the chance that the promise holds, such as 0.9, but is {confidence:g}.")
-    return terms | {"confidence": confidence, "bound": bound.value}
+    return Promise(**terms, confidence=confidence, bound="certified" if bound is Bound.CERTIFIED else "approximate")

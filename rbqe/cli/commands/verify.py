@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from rbqe.cli.options import Primary, Scores, Seed
+from rbqe.cli.commands.calibrate import Tables
+from rbqe.cli.options import Plugins, Primary, Seed
 from rbqe.core.errors import RbqeError
 from rbqe.core.plural import counted
 
@@ -18,19 +19,22 @@ _STATUS_TEXT = {
 
 
 def verify(
-    gate: Annotated[Path, typer.Argument(help="A gate from `rbqe calibrate`.", metavar="gate.json")],
-    scores: Scores,
+    gate: Annotated[Path, typer.Argument(help="A gate from `rbqe calibrate` or `rbqe fit`.", metavar="gate.json")],
+    scores: Tables,
     primary: Primary = None,
     seed: Seed = None,
+    plugin: Plugins = None,
 ) -> None:
-    """Check a gate on new labelled frames, for each data set. Fails where its promise is broken."""
-    from rbqe.gate.calibration.selection import select
+    """Check a gate on new labelled frames, for each data set. It fails if the promise is broken."""
+    from rbqe.gate.calibration.tables import select_tables
     from rbqe.gate.gate import Gate
     from rbqe.report.gate_summary import describe_gate, describe_rates
+    from rbqe.signals.plugins import load_plugins
     from rbqe.workflows.verify import verify as run
 
+    load_plugins(plugin or [])
     loaded = Gate.load(gate)
-    checks = run(loaded, select(scores, primary, seed))
+    checks = run(loaded, select_tables(scores, primary, seed))
     lines = describe_gate(loaded)
     for check in checks:
         groups = f" in {counted(check.groups, 'group')}" if check.groups else ""
@@ -38,8 +42,8 @@ def verify(
         lines += describe_rates(check.rates)
         if loaded.dice_estimate and check.dice_error is not None:
             lines.append(
-                f"    promised {loaded.dice_estimate.coverage:.0%}; mean width {check.dice_width:.2f}; "
-                f"the estimate is off by {check.dice_error:.3f} on average"
+                f"    The interval promises {loaded.dice_estimate.coverage:.0%}. On average it is "
+                f"{check.dice_width:.2f} wide, and the estimate is off by {check.dice_error:.3f}."
             )
     typer.echo("\n".join(lines))
     if broken := [check.name for check in checks if check.status == "broken"]:

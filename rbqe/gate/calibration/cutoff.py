@@ -1,4 +1,4 @@
-"""The cutoff that keeps a promise, or why there is none. Cutoffs here are qualities: higher is stricter."""
+"""The cutoff that meets a target, or the reason why there is none. A cutoff here is a quality: higher is stricter."""
 
 import math
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rbqe.core.errors import InputError
+from rbqe.core.plural import counted
 from rbqe.gate.calibration.frames import group_numbers, reasons
 from rbqe.gate.record import Promise
 from rbqe.gate.verdicts import REVIEW, VERDICT_OF
@@ -14,15 +15,27 @@ from rbqe.stats.losses import LossCurve, candidate_cutoffs, miss_curve, risk_cur
 from rbqe.stats.risk_control import Method, controlled_cutoff, growth_needed, lowest_level
 
 
-def choose_cutoff(frames: pd.DataFrame, promise: Promise) -> float:
+class TargetError(InputError):
+    """These frames give no gate for this target. The message says what they could give."""
+
+
+def choose_cutoff(frames: pd.DataFrame, promise: Promise, error_share: float = 1.0) -> float:
+    """The most lenient cutoff that keeps the promise.
+
+    Where several signals are tried on the same frames, each gets an `error_share` of the chance that the promise
+    breaks. If the shares add up to 1, the promise holds for whichever signal is then chosen.
+    """
     if not frames["cutoff_applies"].any():
-        raise InputError("In no frame did both the primary and a referee find something. Check the masks' folders.")
+        raise TargetError("No frame has a finding that a gate could accept. Check that the masks are not all empty.")
     if promise.confidence is None:
         return _within_budget(frames, promise.level)
     curve = _loss_curve(frames, promise)
-    cutoff = controlled_cutoff(curve, promise.loss_limit, promise.confidence, method_for(frames, promise.bound))
+    confidence = promise.confidence if error_share == 1 else 1 - (1 - promise.confidence) * error_share
+    cutoff = controlled_cutoff(curve, promise.loss_limit, confidence, method_for(frames, promise.bound))
+    if needless := _why_needless(frames, promise, cutoff):
+        raise TargetError(needless)
     if cutoff is None:
-        raise InputError(_refusal(frames, curve, promise, promise.confidence))
+        raise TargetError(_refusal(frames, curve, promise, confidence))
     return cutoff
 
 
@@ -33,21 +46,26 @@ def method_for(frames: pd.DataFrame, bound: str | None) -> Method:
 
 
 def nonempty_failures(frames: pd.DataFrame) -> pd.DataFrame:
-    """The failures that a sensitivity is about: those where the primary drew something."""
+    """The failures that a sensitivity is about: those where the primary's mask is not empty."""
     return frames[(frames["failed"] == 1) & ~frames["primary_empty"] & frames["score"].notna()]
+
+
+def target_option(promise: Promise) -> str:
+    """The target as it is typed, such as `--max-risk 0.1`."""
+    return f"--{promise.kind.replace('_', '-')} {promise.level:g}"
 
 
 def _loss_curve(frames: pd.DataFrame, promise: Promise) -> LossCurve:
     if promise.kind == "max_risk":
-        free = frames[frames["cutoff_applies"] & frames["failed"].notna()]
-        if free.empty:
-            raise InputError("No labelled frame has a finding of both the primary and a referee. Label more frames.")
-        return risk_curve(free["quality"].to_numpy(), free["failed"].to_numpy(), group_numbers(free))
+        judged = frames[frames["cutoff_applies"] & frames["failed"].notna()]
+        if judged.empty:
+            raise TargetError("No labelled frame has a finding that a gate could accept. Label more frames.")
+        return risk_curve(judged["quality"].to_numpy(), judged["failed"].to_numpy(), group_numbers(judged))
     failures = nonempty_failures(frames)
     if failures.empty:
-        raise InputError(
-            "The table holds no failure with a non-empty mask, so no sensitivity can be shown. "
-            "Add harder frames, or use --max-risk."
+        raise TargetError(
+            "The labelled frames hold no failure with a non-empty mask, so a sensitivity cannot be measured. "
+            "Add harder frames, or use --review-share."
         )
     quality = failures["quality"].where(failures["cutoff_applies"], -np.inf).to_numpy()
     return miss_curve(quality, group_numbers(failures), frames["quality"][frames["cutoff_applies"]].min())
@@ -60,33 +78,83 @@ def _within_budget(frames: pd.DataFrame, share: float) -> float:
     reviewed = forced + np.searchsorted(quality, cutoffs, side="right")
     affordable = cutoffs[reviewed <= share * len(frames) + 1e-9]
     if not affordable.size:
-        raise InputError(
-            f"{reviewed[-1] / len(frames):.1%} of the frames go to review at any cutoff, because only one side found "
-            "something, the masks do not touch, or the frame failed. No gate was written. "
+        raise TargetError(
+            f"{reviewed[-1] / len(frames):.1%} of the frames go to review at any cutoff, because only one model found "
+            "something, the masks do not touch, or the frame could not be checked. No gate was written. "
             f"Use --review-share {math.ceil(1000 * reviewed[-1] / len(frames)) / 1000:g} or more."
         )
     return float(affordable[0])
 
 
+def _why_needless(frames: pd.DataFrame, promise: Promise, cutoff: float | None) -> str | None:
+    """Says so if the target is met as well with no gate: by accepting every frame, or by reviewing a random sample."""
+    lead = f"No gate is needed for {target_option(promise)}, so none was written."
+    measure = ", averaged over groups" if method_for(frames, promise.bound) == "hoeffding_bentkus" else ""
+    if promise.kind == "max_risk":
+        if (rate := _ungated_risk(frames, by_group=bool(measure))) > promise.level:
+            return None
+        remedy = "Ask for a lower risk, or use" if rate else "Add harder frames, or use"
+        return f"{lead} With no gate, only {rate:.1%} of these frames are failures{measure}. {remedy} --review-share."
+    if cutoff is None:
+        return None
+    findings = frames[~frames["primary_empty"] & frames["score"].notna()]
+    reviewed = float((~findings["cutoff_applies"] | (findings["quality"] <= cutoff)).mean())
+    if reviewed < promise.level:
+        return None
+    return (
+        f"{lead} To promise it, a gate would send {reviewed:.1%} of the primary's findings to review. "
+        f"Reviewing a random {100 * promise.level:g}% of them catches the promised share for no more work. "
+        "A gate that does better needs more labelled groups, or a better referee or signal."
+    )
+
+
+def _ungated_risk(frames: pd.DataFrame, by_group: bool) -> float:
+    """The failure rate among all frames or among the findings, whichever is higher.
+
+    Many frames with nothing in them dilute the first, and objects that were missed outright are absent from the second.
+    """
+    labelled = frames[frames["failed"].notna()]
+    parts = (labelled, labelled[~labelled["primary_empty"]])
+    return max(
+        float((part.groupby("group_id")["failed"].mean() if by_group else part["failed"]).mean()) for part in parts
+    )
+
+
 def _refusal(frames: pd.DataFrame, curve: LossCurve, promise: Promise, confidence: float) -> str:
-    option, limit = f"--{promise.kind.replace('_', '-')}", promise.loss_limit
     groups = frames["group_id"][frames["failed"].notna()].nunique()
-    unit = "frames" if (frames["group"] == "").all() else "groups"
-    useful = "a finding that could be accepted" if promise.kind == "max_risk" else "a failure with a non-empty mask"
-    lines = [
-        f"The data cannot carry {option} {promise.level:g} at confidence {confidence:g}, so no gate was written.",
-        f"Of {groups} labelled {unit}, {curve.groups[-1]:.0f} hold {useful}. "
-        f"Even with no mistake of the gate, certifying it takes {fewest_groups(limit, 1 - confidence)}.",
-    ]
-    for bound in ("certified", "approximate"):
-        method = method_for(frames, bound)
-        lowest = lowest_level(curve, limit, confidence, method)
-        best = "nothing" if lowest is None else f"{option} {lowest if promise.kind == 'max_risk' else 1 - lowest:g}"
-        lines.append(f"  --bound {bound} could promise {best}.")
-    growth = growth_needed(curve, limit, confidence, method_for(frames, promise.bound))
+    noun = "frame" if (frames["group"] == "").all() else "group"
+    verb = "certify" if promise.bound == "certified" else "promise"
+    goal = f"{verb} a {'risk' if promise.kind == 'max_risk' else 'sensitivity'} of {100 * promise.level:g}%"
+    growth = growth_needed(curve, promise.loss_limit, confidence, method_for(frames, promise.bound))
     if growth is None:
-        lines.append(f"More {unit} like these would not help. It takes a better primary, referee or signal.")
+        lines = [
+            f"No cutoff can {goal} on these frames, so no gate was written.",
+            f"More {noun}s like these would not help. It needs a better primary, referee or signal.",
+        ]
     else:
         more = max(2, math.ceil(groups * (growth - 1) - 0.5))
-        lines.append(f"{option} {promise.level:g} needs about {more} more {unit} like these.")
-    return "\n".join(lines)
+        lines = [
+            f"{counted(groups, f'labelled {noun}')} {'is' if groups == 1 else 'are'} too few to {goal}, so no gate "
+            f"was written. It needs about {more} more {noun}s like these."
+        ]
+        if promise.bound == "certified":
+            useful = "a finding that could be accepted" if promise.kind == "max_risk" else "a failure to catch"
+            lines.append(
+                f"Only {noun}s with {useful} count, and there are {curve.groups[-1]:.0f}. "
+                f"Even a gate that makes no mistake needs {fewest_groups(promise.loss_limit, 1 - confidence)}."
+            )
+    offers = [_best_offer(frames, curve, promise, confidence, bound) for bound in ("certified", "approximate")]
+    offers.append("--review-share needs no more labels, and promises no risk.")
+    return "\n".join([*lines, "What these frames allow now:", *(f"  {offer}" for offer in offers)])
+
+
+def _best_offer(frames: pd.DataFrame, curve: LossCurve, promise: Promise, confidence: float, bound: str) -> str:
+    method = method_for(frames, bound)
+    lowest = lowest_level(curve, promise.loss_limit, confidence, method)
+    if lowest is None:
+        return f"--bound {bound} could promise nothing."
+    level = lowest if promise.kind == "max_risk" else round(1 - lowest, 2)
+    offer = promise.model_copy(update={"level": level, "bound": bound})
+    if _why_needless(frames, offer, controlled_cutoff(curve, lowest, confidence, method)):
+        return f"--bound {bound} could promise only what holds with no gate too."
+    return f"--bound {bound} could promise {target_option(offer)}."

@@ -1,7 +1,8 @@
 """From a scores table to one row for each frame, as a gate sees it.
 
 Beside the table's own columns, a row has `score`, `quality` (the score, turned so that higher is better),
-`cutoff_applies` (both sides found something), `failed` (NaN where unknown) and `group_id` (a hash of its group).
+`cutoff_applies` (the primary found something, and so did a referee if the gate has any),
+`failed` (NaN where unknown) and `group_id` (a hash of its group).
 """
 
 from collections.abc import Sequence
@@ -18,19 +19,25 @@ from rbqe.gate.decisions import audit_failures
 from rbqe.gate.gate import UNVERIFIED, Gate
 from rbqe.gate.verdicts import ERROR, reason_for
 from rbqe.scores.classes import select_class
-from rbqe.scores.columns import EMPTINESS
+from rbqe.scores.columns import EMPTINESS, NO_REFEREE
 from rbqe.scores.panel import panel_rows
-from rbqe.signals.catalog import Signal, signal_named
+from rbqe.signals.catalog import SIGNALS, Signal, signal_named
 
 Labels: TypeAlias = Literal["true_dice", "audit", "none"]
 
 
 def gate_frames(selection: Selection, referees: Sequence[str], signal: Signal, class_name: str | None) -> pd.DataFrame:
-    """The frames that all of `referees` cover, without labels."""
+    """The frames that all of `referees` cover, without labels. With no referee, that is every frame."""
+    if signal.needs_referee and not referees:
+        raise InputError(f"{signal.name} needs a referee. Name one, or choose a signal of the primary alone.")
     rows = selection.rows if class_name is None else select_class(selection.rows, class_name)
     frames = _referee_rows(selection, rows, referees).reset_index(drop=True)
     if signal.name not in frames or frames[signal.name].isna().all():
-        raise InputError(f"{selection.path} has no {signal.name} for {', '.join(referees)}. Choose another signal.")
+        raise _missing_signal(selection, frames, referees, signal)
+    if not referees:
+        if "primary_empty" not in frames:
+            raise InputError(f"{selection.path} does not say which masks are empty. Add the column primary_empty.")
+        frames = frames.assign(referee=NO_REFEREE, referee_empty=frames["primary_empty"])
     if not set(EMPTINESS) <= set(frames):
         frames = _with_guessed_emptiness(selection, frames)
     frames = frames.assign(score=frames[signal.name], quality=signal.quality(frames[signal.name].to_numpy()))
@@ -65,9 +72,10 @@ def with_labels(
     if "true_dice" in frames and (known := frames["true_dice"].notna()).any():
         if unknown := int((~known & frames["score"].notna()).sum()):
             log.warning(
-                "%d frames have no true_dice. The results hold only if the labelled frames were not picked for how "
-                "they or their masks look.",
+                "%d frames in %s have no true_dice. The results hold only if the labelled frames were not picked "
+                "for how they or their masks look.",
                 unknown,
+                selection.path,
             )
         return frames.assign(failed=(frames["true_dice"] < threshold).astype(float).where(known)), "true_dice"
     try:
@@ -91,7 +99,8 @@ def distinct(frames: pd.DataFrame) -> pd.DataFrame:
 
 def reasons(frames: pd.DataFrame, cutoff_quality: float) -> pd.Series:
     """The `reason` that `Gate.judge` would give each frame."""
-    sides = zip(frames["primary_empty"], frames["referee_empty"], frames["quality"] > cutoff_quality, strict=True)
+    referees_empty = [None] * len(frames) if (frames["referee"] == NO_REFEREE).all() else frames["referee_empty"]
+    sides = zip(frames["primary_empty"], referees_empty, frames["quality"] > cutoff_quality, strict=True)
     judged = pd.Series([reason_for(*frame) for frame in sides], index=frames.index)
     return judged.where(frames["score"].notna() | frames["primary_empty"] | frames["referee_empty"], ERROR)
 
@@ -114,16 +123,25 @@ def trained_on(frames: pd.DataFrame, selection: Selection, referees: Sequence[st
 
 
 def _referee_rows(selection: Selection, rows: pd.DataFrame, referees: Sequence[str]) -> pd.DataFrame:
-    present = list(rows["referee"].unique())
+    if not referees:
+        return rows.drop_duplicates(FRAME)
+    present = [name for name in rows["referee"].unique() if name != NO_REFEREE]
     for name in referees:
         if name not in present:
-            raise InputError(f"{selection.path} has no referee {name!r}. It has: {', '.join(present)}.")
+            raise InputError(f"{selection.path} has no referee {name!r}. It has: {', '.join(present) or 'none'}.")
     frames = rows[rows["referee"] == referees[0]] if len(referees) == 1 else panel_rows(rows, referees)
     if frames.empty:
         raise InputError(f"No frame in {selection.path} has all of the referees {', '.join(referees)}. Choose fewer.")
     if left_out := len(rows.drop_duplicates(FRAME)) - len(frames):
         log.warning("%d frames lack a referee's score, so the gate cannot judge them.", left_out)
     return frames
+
+
+def _missing_signal(selection: Selection, frames: pd.DataFrame, referees: Sequence[str], signal: Signal) -> InputError:
+    usable = [name for name, known in SIGNALS.items() if referees or not known.needs_referee]
+    present = [name for name in usable if name in frames and frames[name].notna().any()]
+    whose = f" for {', '.join(referees)}" if referees and signal.needs_referee else ""
+    return InputError(f"{selection.path} has no {signal.name}{whose}. Its signals are: {', '.join(present) or 'none'}.")
 
 
 def _with_guessed_emptiness(selection: Selection, frames: pd.DataFrame) -> pd.DataFrame:

@@ -32,12 +32,12 @@ class Rate(NamedTuple):
 
 
 def gate_rates(frames: pd.DataFrame, gate: Gate) -> Mapping[str, Rate]:
-    """Each rate that has a frame to count. Frames with no polyp, and missed polyps, have their own."""
+    """Each rate that has a frame to count. Frames with no object, and missed objects, have their own."""
     verdict = reasons(frames, signal_named(gate.signal).quality(gate.cutoff)).map(VERDICT_OF)
     accepted, reviewed, blank = (verdict == name for name in (ACCEPT, REVIEW, NOTHING_FOUND))
-    failed, labelled, drew = frames["failed"] == 1, frames["failed"].notna(), ~frames["primary_empty"]
+    failed, labelled, found = frames["failed"] == 1, frames["failed"].notna(), ~frames["primary_empty"]
     everywhere = pd.Series(True, index=frames.index)
-    no_polyp = frames.get("truth_empty", ~everywhere) & frames["score"].notna()
+    no_object = frames.get("truth_empty", ~everywhere) & frames["score"].notna()
     events = {
         "accepted": (accepted, everywhere),
         "reviewed": (reviewed, everywhere),
@@ -45,11 +45,11 @@ def gate_rates(frames: pd.DataFrame, gate: Gate) -> Mapping[str, Rate]:
         "failures": (failed, labelled),
         "risk": (failed, accepted & labelled),
         "sensitivity": (reviewed, frames.index.isin(nonempty_failures(frames).index)),
-        "misses_reviewed": (reviewed, failed & ~drew),
+        "misses_reviewed": (reviewed, failed & ~found),
         "nothing_found_misses": (failed, blank & labelled),
-        "false_alarms": (drew, no_polyp),
-        "no_polyp_accepted": (accepted, no_polyp),
-        "no_polyp_reviewed": (reviewed, no_polyp),
+        "false_alarms": (found, no_object),
+        "no_polyp_accepted": (accepted, no_object),
+        "no_polyp_reviewed": (reviewed, no_object),
     }
     if gate.dice_estimate and "true_dice" in frames:
         _, low, high = gate.dice_estimate.at(frames["score"].fillna(0))

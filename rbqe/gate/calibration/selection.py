@@ -16,6 +16,8 @@ FRAME = ["dataset", "image"]
 
 @dataclass(frozen=True)
 class Selection:
+    """The rows of one primary and one seed, with the table's meta file."""
+
     path: Path
     rows: pd.DataFrame
     primary: str
@@ -28,7 +30,7 @@ class Selection:
 
 
 def select(path: Path, primary: str | None = None, seed: int | None = None) -> Selection:
-    """A table with several primaries or seeds is refused until they are narrowed to one."""
+    """Read a table. If it holds several primaries or seeds, `primary` and `seed` must pick one."""
     rows = read_scores([path])
     for column, wanted in (("primary", primary), ("seed", seed)):
         present = list(rows[column].unique())

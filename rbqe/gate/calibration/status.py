@@ -1,4 +1,4 @@
-"""Whether new frames bear a promise out."""
+"""Whether a promise holds on new frames."""
 
 from collections.abc import Mapping
 from typing import Literal, TypeAlias

@@ -1,0 +1,131 @@
+"""From scores tables to a calibrated gate."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from rbqe.core.console import log
+from rbqe.core.errors import InputError
+from rbqe.core.identity import ModelIdentity
+from rbqe.gate.calibration.fitting import fit_dice_estimate, fit_drift_limits
+from rbqe.gate.calibration.frames import Labels, distinct, gate_frames, trained_on
+from rbqe.gate.calibration.rates import Rate, gate_rates
+from rbqe.gate.calibration.selection import Selection
+from rbqe.gate.calibration.tables import labelled_frames, require_alike
+from rbqe.gate.gate import Gate
+from rbqe.gate.record import Calibration, Models, Promise
+from rbqe.scores.columns import EMPTINESS
+from rbqe.scores.meta import ScoresMeta
+from rbqe.signals.catalog import Signal
+
+
+@dataclass(frozen=True)
+class CalibrationSet:
+    """The distinct frames of some tables, as a gate with these referees and this signal would see them."""
+
+    tables: Sequence[Selection]
+    referees: Sequence[str]
+    signal: Signal
+    frames: pd.DataFrame
+    labels: Labels
+    class_name: str | None = None
+    independent_frames: bool = False
+
+    @property
+    def grouped(self) -> bool:
+        """Whether it is known which frames belong together."""
+        return self.independent_frames or bool((self.frames["group"] != "").all())
+
+
+def calibration_set(
+    tables: Sequence[Selection],
+    referees: Sequence[str],
+    signal: Signal,
+    promise: Promise,
+    *,
+    class_name: str | None = None,
+    independent_frames: bool = False,
+) -> CalibrationSet:
+    """Join the tables, and refuse frames on which the promise would not hold."""
+    require_alike(tables, referees, signal)
+    parts = [gate_frames(table, referees, signal, class_name) for table in tables]
+    for table, part in zip(tables, parts, strict=True):
+        _check_table(table, part, referees, promise, independent_frames)
+    listed, labels = labelled_frames(tables, parts, promise.threshold, class_name, required=promise.bound is not None)
+    frames = distinct(listed)
+    if len(frames) < len(listed):
+        log.warning("%d frames repeat the pixels of another frame, and are counted once.", len(listed) - len(frames))
+    if independent_frames and (frames["group"] != "").any():
+        log.warning("The groups in the scores are kept: --independent-frames applies only to frames without a group.")
+    if referees and frames["coupled"].any():
+        log.warning("%r is prompted by the primary, and tends to repeat its mistakes.", referees[0])
+    return CalibrationSet(tables, referees, signal, frames, labels, class_name, independent_frames)
+
+
+def build_gate(
+    data: CalibrationSet, promise: Promise, cutoff_quality: float, *, folds: int = 0, signals_tried: Sequence[str] = ()
+) -> tuple[Gate, Mapping[str, Rate]]:
+    """The gate with a cutoff from `choose_cutoff`, and its rates on the frames that calibrated it."""
+    frames, signal = data.frames, data.signal
+    metas = [table.meta for table in data.tables if table.meta] or [ScoresMeta()]
+    estimable = data.labels == "true_dice" and data.grouped
+    gate = Gate(
+        signal=signal.name,
+        cutoff=signal.quality(cutoff_quality),
+        referees=list(data.referees),
+        boundary_tolerance=metas[0].boundary_tolerance,
+        class_name=data.class_name,
+        promise=promise,
+        models=_models(data),
+        drift=fit_drift_limits(frames, signal, data.independent_frames),
+        dice_estimate=fit_dice_estimate(frames, signal) if estimable else None,
+    )
+    # Coverage on the frames that set the interval would show nothing.
+    rates = {name: rate for name, rate in gate_rates(frames, gate).items() if name != "dice_covered"}
+    calibration = Calibration(
+        table=", ".join(table.path.name for table in data.tables),
+        datasets=sorted(set(frames["dataset"]) - {""}),
+        frames=len(frames),
+        groups=frames["group_id"].nunique() if data.grouped else 0,
+        independent_frames=data.independent_frames and (frames["group"] == "").any(),
+        labels=data.labels,
+        synthetic=any(record.synthetic for record in (*metas, gate.models.primary, *gate.models.referees.values())),
+        rates={name: rate.pooled for name, rate in rates.items()},
+        group_hashes=sorted(set(frames["group_id"])),
+        folds=folds,
+        signals_tried=list(signals_tried),
+    )
+    return gate.model_copy(update={"calibrated_on": calibration}), rates
+
+
+def _check_table(
+    table: Selection, frames: pd.DataFrame, referees: Sequence[str], promise: Promise, independent: bool
+) -> None:
+    if seen := trained_on(frames, table, referees):
+        raise InputError(f"{seen} A gate calibrated on them would be too lenient. Use frames that no model has seen.")
+    ungrouped = int((frames["group"] == "").sum())
+    if ungrouped and promise.bound and not independent:
+        raise InputError(
+            f"{ungrouped} of the {len(frames)} frames in {table.path} have no group. Frames of one video or patient "
+            "fail together, and counting them as independent breaks the promise. Give each frame's patient with "
+            "--groups when you score, or pass --independent-frames if each frame is from a different patient."
+        )
+    needed = EMPTINESS if referees else EMPTINESS[:1]
+    if promise.kind == "sensitivity" and not set(needed) <= set(table.rows):
+        raise InputError(
+            f"--sensitivity counts only failures with a non-empty mask, so {table.path} needs the columns "
+            f"{' and '.join(needed)}. Add them, or use another target."
+        )
+
+
+def _models(data: CalibrationSet) -> Models:
+    def best_known(identities: list[ModelIdentity]) -> ModelIdentity:
+        known = max(identities, key=lambda identity: identity.weights_sha256 is not None)
+        return known.model_copy(update={"trained_on": ()})
+
+    return Models(
+        primary_name=next((table.primary for table in data.tables if table.primary), ""),
+        primary=best_known([table.identity(table.primary) for table in data.tables]),
+        referees={name: best_known([table.identity(name) for table in data.tables]) for name in data.referees},
+    )

@@ -1,0 +1,91 @@
+"""Several scores tables as one set of labelled frames."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from pathlib import Path
+
+import pandas as pd
+
+from rbqe.core.errors import InputError
+from rbqe.core.identity import compare_models
+from rbqe.gate.calibration.frames import Labels, with_labels
+from rbqe.gate.calibration.selection import FRAME, Selection, select
+from rbqe.scores.checks import SOURCE
+from rbqe.scores.classes import class_names
+from rbqe.signals.catalog import Signal
+
+
+def select_tables(paths: Sequence[Path], primary: str | None = None, seed: int | None = None) -> list[Selection]:
+    """`select` for each table."""
+    for first, second in combinations(paths, 2):
+        if first.resolve() == second.resolve():
+            raise InputError(f"{second} is given twice. Name each table once.")
+    return [select(path, primary, seed) for path in paths]
+
+
+def require_alike(tables: Sequence[Selection], referees: Sequence[str], signal: Signal) -> None:
+    """Refuse tables that were not scored with the same models and settings."""
+    for first, second in combinations(tables, 2):
+        if difference := _difference(first, second, referees, signal):
+            raise InputError(
+                f"{first.path} and {second.path} cannot be used together, because {difference}. "
+                "Score them with the same models and settings, or use them one at a time."
+            )
+
+
+def labelled_frames(
+    tables: Sequence[Selection],
+    parts: Sequence[pd.DataFrame],
+    threshold: float,
+    class_name: str | None,
+    *,
+    required: bool,
+) -> tuple[pd.DataFrame, Labels]:
+    """Label the `gate_frames` of each table from its own truth or audit, and join them."""
+    labelled = [
+        with_labels(part, table, threshold, class_name, required=required)
+        for table, part in zip(tables, parts, strict=True)
+    ]
+    sources = {labels: table.path for table, (_, labels) in zip(tables, labelled, strict=True) if labels != "none"}
+    if len(sources) > 1:
+        raise InputError(
+            f"{sources['true_dice']} is labelled by true Dice and {sources['audit']} by an audit, so a failure means "
+            "something else in each. Calibrate on the tables of one kind, and check the others with `rbqe verify`."
+        )
+    frames = pd.concat([part for part, _ in labelled], ignore_index=True)
+    if "truth_empty" in frames:
+        frames["truth_empty"] = frames["truth_empty"].eq(True)
+    _refuse_ambiguous_repeats(frames)
+    return frames, next(iter(sources), "none")
+
+
+def _difference(first: Selection, second: Selection, referees: Sequence[str], signal: Signal) -> str | None:
+    primaries = compare_models(first.identity(first.primary), second.identity(second.primary)).status
+    if primaries == "different":
+        return "their primaries have different weights, settings or outputs"
+    if primaries == "unverified" and first.primary and second.primary and first.primary != second.primary:
+        return f"one has the primary {first.primary!r} and the other {second.primary!r}"
+    if primaries == "unverified" and first.seed and second.seed and first.seed != second.seed:
+        return f"one has the seed {first.seed} and the other {second.seed}"
+    for name in referees:
+        if compare_models(first.identity(name), second.identity(name)).status == "different":
+            return f"their referees named {name!r} have different weights, settings or outputs"
+    if set(class_names(first.rows)) != set(class_names(second.rows)):
+        return "they hold different classes"
+    if first.meta and second.meta and signal.name == "boundary_agreement":
+        ours, theirs = first.meta.boundary_tolerance, second.meta.boundary_tolerance
+        if ours != theirs:
+            return f"one has a boundary tolerance of {ours:g} and the other of {theirs:g}"
+    return None
+
+
+def _refuse_ambiguous_repeats(frames: pd.DataFrame) -> None:
+    """Two tables may use one name for a frame only if hashes of the pixels tell whether it is the same frame."""
+    unhashed = frames[frames.duplicated(FRAME, keep=False) & (frames["image_sha256"] == "")]
+    if len(unhashed):
+        row = unhashed.iloc[0]
+        first, second, *_ = frames[SOURCE][(frames[FRAME] == row[FRAME]).all(axis=1)]
+        raise InputError(
+            f"Both {first} and {second} hold the image {row['image']!r}, so it would count twice. "
+            "Remove one of the rows, or, if they are different frames, score each table with its own --dataset."
+        )
