@@ -5,11 +5,12 @@ from typing import Any
 
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
+from rbqe.core.install import explain_missing_packages
 from rbqe.predictors.engines.backends import CUDA_GRAPHS, REFERENCE, choose_backends
 from rbqe.predictors.engines.openvino import OpenVinoEngine
 from rbqe.predictors.export.converted import converted
 from rbqe.predictors.formats.description import Description, OnnxModel
-from rbqe.predictors.formats.detect import TorchSource, is_onnx, read_overrides, torch_source
+from rbqe.predictors.formats.detect import TorchSource, is_onnx, onnx_source, read_overrides, torch_source
 from rbqe.predictors.network_predictor import ConversionError, Engine, EngineError, LoadedPredictor, NetworkPredictor
 from rbqe.predictors.probe import measure_probe
 from rbqe.predictors.processing.classes import (
@@ -42,24 +43,26 @@ def load_predictor(
     overrides = read_overrides(path)
     backends = choose_backends(backend, onnx_only=is_onnx(overrides.model), prefer=prefer)
     try:
-        if is_onnx(overrides.model):
-            from rbqe.predictors.formats import onnx as from_onnx
-
-            source: OnnxModel | TorchSource = from_onnx.load(overrides)
-        else:
-            source = torch_source(overrides)
-        while True:
-            name = backends.pop(0)
-            try:
-                return _load(path, source, name, classes)
-            except EngineError as error:
-                if isinstance(error, ConversionError):
-                    backends = [other for other in backends if other.startswith("torch")]
-                if not backends:
-                    raise
-                log.warning("%s does not run on %s, so %s is tried. %s", path, name, backends[0], error)
+        with explain_missing_packages(f"{path} is not a whole file from `rbqe export`, so it"):
+            source = onnx_source(overrides) if is_onnx(overrides.model) else torch_source(overrides)
+            return _on_first_that_works(path, source, backends, classes)
     except EngineError as error:
         raise InputError(f"{path} cannot be run. {error}") from error
+
+
+def _on_first_that_works(
+    path: Path, source: OnnxModel | TorchSource, backends: list[str], classes: Classes | None
+) -> LoadedPredictor:
+    backend, *others = backends
+    try:
+        return _load(path, source, backend, classes)
+    except EngineError as error:
+        if isinstance(error, ConversionError):
+            others = [other for other in others if other.startswith("torch")]
+        if not others:
+            raise
+        log.warning("%s does not run on %s, so %s is tried. %s", path, backend, others[0], error)
+    return _on_first_that_works(path, source, others, classes)
 
 
 def _load(path: Path, source: OnnxModel | TorchSource, backend: str, classes: Classes | None) -> LoadedPredictor:

@@ -6,9 +6,9 @@ from rbqe.core.atomic import write_bytes
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.predictors.export.converted import converted
-from rbqe.predictors.formats import onnx as from_onnx
 from rbqe.predictors.formats.description import Description
-from rbqe.predictors.formats.detect import is_onnx, read_overrides, torch_source
+from rbqe.predictors.formats.detect import is_onnx, onnx_source, read_overrides, torch_source
+from rbqe.predictors.formats.onnx import self_described
 from rbqe.predictors.network_predictor import EngineError
 
 
@@ -23,10 +23,10 @@ def export_model(model: Path, out: Path) -> Description:
     if out.exists() and out.samefile(overrides.model):
         raise InputError(f"{out} is ONNX already, and is the model itself. Give --out another name.")
     try:
-        exported = from_onnx.load(overrides) if is_onnx(overrides.model) else converted(torch_source(overrides))
+        exported = onnx_source(overrides) if is_onnx(overrides.model) else converted(torch_source(overrides))
     except EngineError as error:
         raise InputError(f"{model} cannot be exported. {error}") from error
     if exported.description.assumed:
         log.warning("%s: %s", model, exported.description.assumed)
-    write_bytes(out, from_onnx.self_described(exported))
+    write_bytes(out, self_described(exported))
     return exported.description

@@ -45,3 +45,15 @@ class OnnxRuntimeEngine:
 def has_cuda_provider() -> bool:
     """Whether this is ONNX Runtime's build for GPUs, which is the package onnxruntime-gpu."""
     return _CUDA in onnxruntime.get_available_providers()
+
+
+def read_metadata(graph: bytes) -> dict[str, str]:
+    """The entries that the graph's writer stored in it."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, _FATAL_ONLY
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.add_session_config_entry("session.disable_prepacking", "1")
+    try:
+        return onnxruntime.InferenceSession(graph, options, providers=[_CPU]).get_modelmeta().custom_metadata_map
+    except Exception as error:
+        raise EngineError("ONNX Runtime cannot load it:", error) from error

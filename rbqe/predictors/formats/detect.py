@@ -9,7 +9,7 @@ from typing import Any
 from rbqe.core.errors import InputError, MissingWeightsError
 from rbqe.core.hashing import file_sha256, json_sha256
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard, stored_graph, weights_sha256
-from rbqe.predictors.formats.description import Description
+from rbqe.predictors.formats.description import Description, OnnxModel
 from rbqe.predictors.formats.model_yaml import YAML_SUFFIXES, ModelYaml, read_model_yaml
 
 _KINDS = (
@@ -73,6 +73,12 @@ def ways_to_load_weights(path: Path) -> str:
 
 def is_onnx(path: Path) -> bool:
     return path.suffix.lower() == ".onnx" and path.is_file()
+
+
+def onnx_source(overrides: ModelYaml) -> OnnxModel:
+    from rbqe.predictors.formats.exported import read_export
+
+    return read_export(overrides) or import_module("rbqe.predictors.formats.onnx").load(overrides)
 
 
 def torch_source(overrides: ModelYaml) -> TorchSource:

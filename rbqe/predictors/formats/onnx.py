@@ -1,8 +1,7 @@
-"""An ONNX file: one that rbqe or Ultralytics exported, or any other with a YAML."""
+"""An ONNX file that Ultralytics exported, or any other that a YAML describes."""
 
 import ast
 import hashlib
-import json
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from rbqe.predictors.formats import onnx_layout
 from rbqe.predictors.formats.description import METADATA_KEY, Description, OnnxModel
 from rbqe.predictors.formats.model_yaml import ModelYaml
 from rbqe.predictors.formats.onnx_layout import Dimensions, OutputLayout, dimensions, image_input, standardise
-from rbqe.predictors.processing.classes import class_index, numbered
+from rbqe.predictors.processing.classes import numbered
 from rbqe.predictors.processing.decoding import DenseOutput, LabelMapOutput, Output
 from rbqe.predictors.processing.inputs import InputSpec, probe_frame, yolo_input
 
@@ -31,9 +30,6 @@ _EXAMPLE = "model: {name}\n  size: 352\n  normalisation: imagenet\n  activation:
 def load(overrides: ModelYaml) -> OnnxModel:
     model, weights_sha256 = _read(overrides.model)
     metadata = {entry.key: entry.value for entry in model.metadata_props}
-    if METADATA_KEY in metadata:
-        description = _own_description(metadata[METADATA_KEY], overrides.model)
-        return OnnxModel(model.SerializeToString(), _with_chosen_class(description, overrides))
     shape = _input_shape(model, overrides)
     if metadata.get("author") == "Ultralytics":
         description = _describe_ultralytics(overrides, model, metadata, shape)
@@ -65,26 +61,6 @@ def _read(path: Path) -> tuple[Any, str]:
         return model, file_sha256(path)
     tensors = [hashlib.sha256(tensor.raw_data).hexdigest() for tensor in model.graph.initializer]
     return model, json_sha256(file_sha256(path), tensors)
-
-
-def _own_description(text: str, path: Path) -> Description:
-    try:
-        fields = json.loads(text)
-        if fields["format_version"] <= Description.model_fields["format_version"].default:
-            return Description.model_validate(fields)
-    except (ValueError, LookupError, TypeError) as error:
-        raise InputError(f"The description inside {path} is damaged. Export it again.") from error
-    raise InputError(f"{path} has format version {fields['format_version']}, which a newer rbqe wrote. Upgrade rbqe.")
-
-
-def _with_chosen_class(description: Description, overrides: ModelYaml) -> Description:
-    """An export takes no settings but `class:`, and that only if it knows its classes."""
-    fixed = [key for key in overrides.settings if key != "class" or not description.classes]
-    overrides.refuse("a file that rbqe exported", *fixed)
-    if overrides.class_ is None:
-        return description
-    index = class_index(overrides.class_, description.classes, overrides.model)
-    return description.model_copy(update={"output": description.output.model_copy(update={"class_index": index})})
 
 
 def _input_shape(model: Any, overrides: ModelYaml) -> Dimensions:

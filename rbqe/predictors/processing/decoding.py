@@ -130,7 +130,7 @@ def sigmoid(logits: Plane) -> Plane:
 
 
 def _dense_probabilities(grid: Grid, logits: Plane) -> Plane:
-    return sigmoid(grid.resample(logits))
+    return grid.resample(logits, then=sigmoid)
 
 
 def _instance_probabilities(shape: tuple[int, int], instances: list[tuple[Window, Plane]]) -> Plane:

@@ -1,5 +1,6 @@
 """Maps of a network's input, brought to the frame's own grid. Only the box that matters is interpolated."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -10,6 +11,8 @@ from rbqe.predictors.processing.inputs import Placement
 
 Plane = NDArray[np.float32]
 Window = tuple[slice, slice]
+_BAND_PIXELS = 60_000
+"""A large frame is interpolated band by band, so that the intermediate arrays stay in the CPU's cache."""
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,17 @@ class Grid:
     shape: tuple[int, int]
     placed: Placement
 
-    def resample(self, plane: Plane, window: Window = np.s_[:, :]) -> Plane:
-        """Interpolate a map of the whole input bilinearly at the frame's pixels in `window`."""
+    def resample(
+        self, plane: Plane, window: Window = np.s_[:, :], then: Callable[[Plane], Plane] | None = None
+    ) -> Plane:
+        """Interpolate a map of the whole input bilinearly at the frame's pixels in `window`, and apply `then`."""
         rows, columns = (self._positions(axis, plane.shape[axis])[window[axis]] for axis in (0, 1))
-        return _interpolate_rows(_interpolate_rows(plane.T, columns).T, rows)
+        widened = np.ascontiguousarray(_interpolate_rows(plane.T, columns).T)
+        resampled, step = np.empty((len(rows), len(columns)), plane.dtype), _BAND_PIXELS // max(len(columns), 1) + 1
+        for top in range(0, len(rows), step):
+            band = _interpolate_rows(widened, rows[top : top + step])
+            resampled[top : top + step] = then(band) if then else band
+        return resampled
 
     def above(self, plane: Plane, level: float) -> NDArray[np.bool_]:
         """`resample(plane) > level`, which can hold only next to a cell that is above it."""
