@@ -18,6 +18,7 @@ settings.load_profile("seeded")
 def pytest_configure(config):
     # No test may reach a developer's W&B account, or read their data.
     os.environ["WANDB_MODE"] = "offline"
+    os.environ["WANDB_BASE_URL"] = "http://127.0.0.1:9"
     for name in ("WANDB_API_KEY", "RBQE_DATA"):
         os.environ.pop(name, None)
 
