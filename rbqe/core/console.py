@@ -8,6 +8,7 @@ from time import monotonic
 from typing import TypeVar
 
 from rbqe.core.errors import RbqeError
+from rbqe.core.install import explain_missing_packages
 
 Item = TypeVar("Item")
 LOG_EVERY_SECONDS = 15
@@ -24,7 +25,8 @@ def command_line() -> Iterator[None]:
     log.handlers, log.propagate = [handler], False
     log.setLevel(logging.INFO)
     try:
-        yield
+        with explain_missing_packages():
+            yield
     except (RbqeError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         raise SystemExit(1) from None
