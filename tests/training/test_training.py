@@ -67,7 +67,7 @@ def test_each_paper_model_starts_from_local_weights_and_predicts(train, tmp_path
     no_warm_up = ["+model.settings.warmup_epochs=0", "+model.settings.nbs=16"]
     result = train(*settings, *(no_warm_up if name == "yolo_primary" else []))
     assert result.code == 0, result.err
-    assert torch.cuda.is_available() or "profile=cpu" in result.err.splitlines()[0]
+    assert torch.cuda.is_available() or "profile=cpu" in result.err.partition("epoch 1/")[0]
     assert snapshot(train.data) == before
     folder = train.model(name, "paper")
     assert {path.suffix for path in folder.rglob("*.*")} == {".json", ".safetensors", ".csv"}
@@ -156,7 +156,7 @@ def test_a_users_negatives_are_trained_on_and_recorded(train, tmp_path):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        (["model=resnet"], "Could not find 'model/resnet'"),
+        (["model=resnet"], "no model named resnet"),
         (["model=unetpp", "model.size=50"], "multiple of 32"),
         (["model.name=../up"], "model.name"),
         (["model.epochs=0"], "model.epochs"),

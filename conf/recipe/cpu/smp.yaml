@@ -1,0 +1,3 @@
+# @package model
+size: 192
+epochs: 12
