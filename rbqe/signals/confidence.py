@@ -4,7 +4,7 @@ import numpy as np
 
 from rbqe.core.prediction import Prediction
 from rbqe.signals.catalog import Signal, signals
-from rbqe.signals.overlap import soft_dice
+from rbqe.signals.overlap import own_soft_dice
 
 
 @signals(
@@ -18,7 +18,8 @@ def confidence_signals(primary: Prediction) -> dict[str, float]:
     values = {"primary_found": float(found)}
     if primary.probabilities is not None:
         values["confidence"] = float(primary.probabilities[primary.mask].mean(dtype=np.float64)) if found else 0.0
-        values["soft_dice_confidence"] = soft_dice(primary.mask, primary.probabilities)
+    if (own := own_soft_dice(primary)) is not None:
+        values["soft_dice_confidence"] = own
     if primary.confidence is not None:
         values["confidence"] = float(primary.confidence) if found else 0.0
     return values

@@ -1,4 +1,4 @@
-"""A verdict for each connected region that the primary or a referee drew."""
+"""A verdict for each connected region that the primary or a referee predicted."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -25,23 +25,27 @@ class Lesion:
     box: Box
     area: int
     matched_share: float
-    """The share of its pixels that the other side drew too."""
+    """The share of its pixels that the other side predicted too."""
 
 
 def referee_votes(primary: Mask, referees: Collection[Mask]) -> tuple[Mask, Mask]:
-    """The pixels that any referee drew, and those that at least half of them drew."""
-    votes = np.zeros(primary.shape, dtype=np.uint8)
+    """The pixels that any referee predicted, and those that at least half of them did."""
     for referee in referees:
         require_same_grid(primary, referee)
+    if len(referees) == 1:
+        (only,) = referees
+        return only, only
+    votes = np.zeros(primary.shape, dtype=np.uint8)
+    for referee in referees:
         votes += referee
     return votes > 0, votes >= max(1, (len(referees) + 1) // 2)
 
 
 def lesions(primary: Mask, referees: Collection[Mask]) -> list[Lesion]:
-    """The primary's regions, largest first, and then those that only the referees drew.
+    """The primary's regions, largest first, and then those that only the referees predicted.
 
-    A region of the primary is confirmed where at least half of the referees drew a quarter of it. A region of any
-    referee is possibly missed where the primary drew less than a quarter of it.
+    A region of the primary is confirmed where at least half of the referees cover a quarter of it. A region of any
+    referee is possibly missed where the primary covers less than a quarter of it.
 
     >>> primary, referee = np.zeros((2, 9, 9), dtype=bool)
     >>> primary[:3, :3] = referee[:3, :2] = referee[6:, 6:] = True
@@ -49,11 +53,11 @@ def lesions(primary: Mask, referees: Collection[Mask]) -> list[Lesion]:
     ['confirmed', 'possibly_missed']
     """
     anyone, most = referee_votes(primary, referees)
-    drawn = [
+    own = [
         Lesion("confirmed" if share >= MATCHED_SHARE else "unconfirmed", box, area, share)
         for box, area, share in _regions(primary, most)
     ]
-    return drawn + [
+    return own + [
         Lesion("possibly_missed", box, area, share)
         for box, area, share in _regions(anyone, primary)
         if share < MATCHED_SHARE

@@ -1,12 +1,14 @@
 """A mask against the ground truth, or against a map of probabilities."""
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
-import cv2
 import numpy as np
 
-from rbqe.core.prediction import Mask, Probabilities
+from rbqe.core.prediction import Mask, Prediction, Probabilities
 from rbqe.signals.descriptors import require_same_grid
+
+_own_soft_dice: WeakKeyDictionary[Prediction, float] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,12 @@ def overlap(mask: Mask, truth: Mask) -> Overlap:
     Overlap(dice=0.6666666666666666, iou=0.5, precision=0.5, recall=1.0)
     """
     require_same_grid(mask, truth)
-    drawn, real, shared = (int(np.count_nonzero(pixels)) for pixels in (mask, truth, mask & truth))
-    if not (drawn and real):
-        return Overlap(*[float(drawn == real)] * 4)
-    return Overlap(2 * shared / (drawn + real), shared / (drawn + real - shared), shared / drawn, shared / real)
+    predicted, real, shared = (int(np.count_nonzero(pixels)) for pixels in (mask, truth, mask & truth))
+    if not (predicted and real):
+        return Overlap(*[float(predicted == real)] * 4)
+    return Overlap(
+        2 * shared / (predicted + real), shared / (predicted + real - shared), shared / predicted, shared / real
+    )
 
 
 def soft_dice(mask: Mask, probabilities: Probabilities) -> float:
@@ -39,6 +43,12 @@ def soft_dice(mask: Mask, probabilities: Probabilities) -> float:
     inside = probabilities[mask]
     if not inside.size:
         return 0.0
-    # OpenCV would take a volume's last axis for channels.
-    rows = probabilities.reshape(-1, probabilities.shape[-1])
-    return float(2 * inside.sum(dtype=np.float64) / (cv2.sumElems(rows)[0] + inside.size))
+    # OpenCV's sum is faster, but its last bit depends on where the array lies in memory.
+    return float(2 * inside.sum(dtype=np.float64) / (probabilities.sum(dtype=np.float64) + inside.size))
+
+
+def own_soft_dice(prediction: Prediction) -> float | None:
+    """A mask against its own probabilities, where it has them. Several signals use it, so it is remembered."""
+    if prediction not in _own_soft_dice and prediction.probabilities is not None:
+        _own_soft_dice[prediction] = soft_dice(prediction.mask, prediction.probabilities)
+    return _own_soft_dice.get(prediction)

@@ -4,7 +4,7 @@ import math
 
 from rbqe.core.prediction import Prediction
 from rbqe.signals.catalog import Signal, signals
-from rbqe.signals.overlap import soft_dice
+from rbqe.signals.overlap import own_soft_dice, soft_dice
 
 
 def fuse(own: float, second: float) -> float:
@@ -27,6 +27,6 @@ def soft_signals(primary: Prediction, referee: Prediction) -> dict[str, float]:
     if referee.probabilities is None:
         return {}
     second = soft_dice(primary.mask, referee.probabilities)
-    if primary.probabilities is None:
+    if (own := own_soft_dice(primary)) is None:
         return {"soft_agreement": second}
-    return {"soft_agreement": second, "fused_agreement": fuse(soft_dice(primary.mask, primary.probabilities), second)}
+    return {"soft_agreement": second, "fused_agreement": fuse(own, second)}

@@ -26,8 +26,8 @@ def tta_signals(masks: Sequence[Mask]) -> dict[str, float]:
     votes = np.sum(masks, axis=0, dtype=np.uint8)
     pixels_by_vote = np.bincount(votes.ravel(), minlength=views + 1)
     entropy_by_vote = binary_entropy(np.arange(views + 1) / views)
-    drawn = votes > 0
-    voters = [mask[drawn] for mask in masks]
+    predicted = votes > 0
+    voters = [mask[predicted] for mask in masks]
     areas = [int(np.count_nonzero(voter)) for voter in voters]
     dices = [
         2 * np.count_nonzero(voters[i] & voters[j]) / (areas[i] + areas[j]) if areas[i] and areas[j] else 0.0

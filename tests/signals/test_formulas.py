@@ -176,3 +176,12 @@ def test_every_signal_that_is_measured_is_declared_and_the_reverse():
         for name, each in SIGNALS.items()
     }
     assert [name for name in SIGNALS if measure([SIGNALS[name]], *inputs[name])] == list(SIGNALS)
+
+
+def test_soft_dice_does_not_depend_on_where_the_map_lies_in_memory():
+    chances, values = np.random.default_rng(0).random((301, 403), dtype=np.float32) ** 9, set()
+    for offset in range(16):
+        copy = np.empty(chances.size + 16, np.float32)[offset : offset + chances.size].reshape(chances.shape)
+        copy[:] = chances
+        values.add(confidence_signals(rbqe.Prediction.from_probabilities(copy))["soft_dice_confidence"])
+    assert len(values) == 1
