@@ -1,4 +1,4 @@
-"""The bootstrap against a loop over scikit-learn, its coverage, and `rbqe analyze` on a small and a large table."""
+"""The bootstrap against a loop over scikit-learn, the intervals' coverage, and `rbqe analyze` on three tables."""
 
 import os
 import subprocess
@@ -13,38 +13,45 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.timing import milliseconds, options, print_header, print_row
-from rbqe.scores.columns import KEYS, measured_columns
 from rbqe.scores.read import read_scores
 from rbqe.scores.rows import Row
-from rbqe.scores.write import write_csv
-from rbqe.signals.catalog import SIGNALS
+from rbqe.scores.write import write_scores
+from rbqe.signals.catalog import DEFAULT_SIGNAL, SIGNALS
 from rbqe.stats.bootstrap import RESAMPLES, Bootstrap
 from rbqe.stats.ranking import Ranking
 from rbqe.stats.roc import Roc
 from tests.stats.clustered import FRAMES, GROUPS, coverage
 
-REFEREES = ("segformer", "unetpp", "yolo")
-STUDIES = 1500
+REFEREES = 3
+IMAGES_OF_MANY_REFEREES = 1000
 
 
 def main() -> None:
     parser = options(__doc__)
-    parser.add_argument("--images", type=int, default=100_000, help="in the large, synthetic table")
+    parser.add_argument("--images", type=int, default=100_000, help="in the long synthetic table")
+    parser.add_argument("--referees", type=int, default=500, help="in the wide synthetic table")
+    parser.add_argument("--studies", type=int, default=1500, help="simulations of the intervals' coverage")
     arguments = parser.parse_args()
     authors = arguments.data / "authors-scores.csv"
-    print_header("Measure", "Result", "Goal")
+    print_header("Measure", "Result")
     compare_bootstraps(authors)
-    over_images, over_groups = coverage(STUDIES)
-    simulated = f"95% intervals that hold the true AUC, in {STUDIES:,} simulations of {GROUPS} groups of {FRAMES}"
-    print_row(simulated, f"{over_groups:.1%} over groups, {over_images:.1%} over images", "about 95% over groups")
+    over_images, over_groups = coverage(arguments.studies)
+    simulated = f"in {arguments.studies:,} simulations of {GROUPS} groups of {FRAMES}"
+    held = f"{over_groups:.1%} over groups, {over_images:.1%} over images"
+    print_row(f"95% intervals that hold the true AUC, {simulated}", held)
     with TemporaryDirectory() as name:
         folder = Path(name)
         seconds = median(analyze(authors, folder / "authors")[0] for _ in range(3))
-        print_row("`rbqe analyze` on the authors' 1,248 images, with its report", f"{seconds:.1f} s", "under 15 s")
-        write_csv(folder / "large.csv", [*KEYS, *measured_columns()], large_table(arguments.images))
-        seconds, gigabytes = analyze(folder / "large.csv", folder / "large")
-        shape = f"{arguments.images:,} synthetic images, {len(REFEREES)} referees and all {len(SIGNALS)} signals"
-        print_row(f"The same on {shape}, once", f"{seconds:.0f} s, {gigabytes:.2f} GB", "under 120 s and 2 GB")
+        print_row("`rbqe analyze` on the authors' 1,248 images, with its report", f"{seconds:.1f} s")
+        shapes = (
+            (arguments.images, REFEREES, list(SIGNALS)),
+            (IMAGES_OF_MANY_REFEREES, arguments.referees, [DEFAULT_SIGNAL]),
+        )
+        for images, referees, signals in shapes:
+            write_scores(folder / "scores.csv", synthetic_table(images, referees, signals))
+            seconds, gigabytes = analyze(folder / "scores.csv", folder / "study")
+            shape = f"{images:,} synthetic images, {referees} referees and {len(signals)} of the signals"
+            print_row(f"The same on {shape}, once", f"{seconds:.0f} s, {gigabytes:.2f} GB")
 
 
 def compare_bootstraps(authors: Path) -> None:
@@ -60,7 +67,7 @@ def compare_bootstraps(authors: Path) -> None:
 
     slow, fast = median(milliseconds(loop, range(3))), median(milliseconds(ours, range(15)))
     result = f"{fast:.0f} ms against {slow:,.0f} ms: {slow / fast:.0f} times as fast"
-    print_row(f"{RESAMPLES:,} resamples of {len(failed):,} images, against `roc_auc_score`", result, "20 times")
+    print_row(f"{RESAMPLES:,} resamples of {len(failed):,} images, against `roc_auc_score`", result)
 
 
 def analyze(scores: Path, out: Path) -> tuple[float, float]:
@@ -74,16 +81,16 @@ def analyze(scores: Path, out: Path) -> tuple[float, float]:
     return perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
 
 
-def large_table(images: int) -> Iterator[Row]:
+def synthetic_table(images: int, referees: int, names: list[str]) -> Iterator[Row]:
     """Four data sets and groups of 50. About a fifth of the predictions fail."""
     random = np.random.default_rng(0)
 
     def signals(dice: float, needs_referee: bool) -> Row:
-        values = np.clip(dice + random.normal(0, 0.2, len(SIGNALS)), 0, 1).tolist()
+        values = np.clip(dice + random.normal(0, 0.2, len(names)), 0, 1).tolist()
         return {
-            name: value if signal.higher_is_better else 1 - value
-            for (name, signal), value in zip(SIGNALS.items(), values, strict=True)
-            if signal.needs_referee == needs_referee
+            name: value if SIGNALS[name].higher_is_better else 1 - value
+            for name, value in zip(names, values, strict=True)
+            if SIGNALS[name].needs_referee == needs_referee
         }
 
     for index in range(images):
@@ -93,7 +100,7 @@ def large_table(images: int) -> Iterator[Row]:
         frame |= {"image_sha256": random.bytes(32).hex(), "primary": "primary", "primary_empty": empty}
         frame |= {f"true_{name}": dice for name in ("dice", "iou", "precision", "recall")} | signals(dice, False)
         frame |= {"truth_empty": False, "truth_area_share": random.beta(1, 10)}
-        for referee in REFEREES:
+        for referee in (f"referee_{number}" for number in range(referees)):
             own = {"referee": referee, "referee_empty": random.random() < 0.05, "referee_dice": random.beta(3, 1)}
             yield frame | own | signals(dice, True)
 

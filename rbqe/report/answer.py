@@ -47,9 +47,11 @@ def answer(study: Study, findings: Findings) -> list[Statement]:
 
 def primary_verdicts(study: Study) -> list[Statement]:
     """For each later primary, whether it is better than the first."""
-    rows = study.rows("primaries")
-    pairs = (part.to_dict("records") for _, part in rows.groupby("primary", sort=False))
-    return [Statement(own[0]["primary"], " ".join(_primary_verdict(study.findings[0], *own))) for own in pairs]
+    first, pairs = study.findings[0], study.rows("primaries").groupby("primary", sort=False)
+    return [
+        Statement(_say(first, "topic_new", primary=name), " ".join(_primary_verdict(first, *rows.to_dict("records"))))
+        for name, rows in pairs
+    ]
 
 
 def _say(findings: Findings, sentence: str, row: Row | None = None, **values: object) -> str:

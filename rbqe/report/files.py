@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from rbqe.core.atomic import write_bytes, write_text
-from rbqe.report.figures.catalog import PLOTS, Drawings
+from rbqe.report.figures.catalog import GALLERY, PLOTS, Drawings
 from rbqe.report.latex import latex_figure, latex_table
 from rbqe.report.page.html import report_page
 from rbqe.report.tables.grid import grid
@@ -57,6 +57,12 @@ def write_report(study: Study, drawings: Mapping[str, Drawings], out: Path) -> N
             words = drawing.title, drawing.caption, drawing.facts, _remark(study)
             write_text(out / folder / f"{name}.tex", latex_figure(name, f"{folder}/{name}.pdf", *words))
     write_text(out / "report.html", report_page(study, drawings, folders))
+
+
+def write_page(study: Study, path: Path) -> None:
+    """Write the report alone. It embeds no frames, and its script draws the figures."""
+    undrawn = Drawings(left_out={GALLERY: "this report holds no pictures"})
+    write_text(path, report_page(study, dict.fromkeys(study.primaries, undrawn), {}))
 
 
 def _remark(study: Study) -> str:

@@ -8,6 +8,7 @@ SENTENCES = {
     "topic_review": "How much review?",
     "topic_no_truth": "What do the scores say?",
     "topic_unranked": "Why is there no answer?",
+    "topic_new": "Is {primary} better?",
     # Without truth, or with too little of it.
     "no_truth": "None of the {n:,.0f} frames has a true mask with an object in it, so no signal can be judged.",
     "median": "With {name}, the median {title} is {p50:.2f} on the {n:,.0f} frames where a model found something.",

@@ -46,7 +46,7 @@ def print_summary(study: Study) -> None:
         screen.say(f"\nThe answer for {findings.label()}" if len(study.primaries) > 1 else "\nThe answer", "bold")
         screen.statements(answer(study, findings))
     if verdicts := primary_verdicts(study):
-        screen.say("\nIs the new model better?", "bold")
+        screen.say("\nThe primaries compared", "bold")
         screen.statements(verdicts)
         worst = study.rows("got_worse").groupby("primary", sort=False).head(LISTED_FRAMES // 2)
         _print_sheet(screen, "got_worse", worst, study.findings[0], ", the worst few")

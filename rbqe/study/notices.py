@@ -42,7 +42,8 @@ def study_notices(table: pd.DataFrame, findings: list[Findings], classes: Sequen
     primaries: dict[str, dict[str, None]] = {}
     for each in findings:
         for notice in (*_coverage_notices(each), *_truth_notices(each), *_subset_notices(each)):
-            primaries.setdefault(notice, {})[each.run.primary] = None
+            if notice not in notices:
+                primaries.setdefault(notice, {})[each.run.primary] = None
     everyone = {each.run.primary for each in findings}
     notices += [text if set(names) == everyone else f"{', '.join(names)}: {text}" for text, names in primaries.items()]
     return list(dict.fromkeys(notices))

@@ -6,10 +6,9 @@ import pytest
 
 from rbqe.report.answer import answer, primary_verdicts
 from rbqe.report.figures import score_plots
-from rbqe.report.figures.catalog import Drawings
+from rbqe.report.files import write_page
 from rbqe.report.latex import latex_table
 from rbqe.report.page.data import FIXED_TABLES
-from rbqe.report.page.html import report_page
 from rbqe.report.tables.grid import grid
 from rbqe.scores.read import read_scores, scores_frame
 from rbqe.stats.ranking import Ranking
@@ -36,8 +35,7 @@ class Report:
         self.reader, self.provenance = reader, provenance or provenance_of()
         self.table = table if isinstance(table, pd.DataFrame) else scores_frame(table)
         study = build_study(self.table, self.provenance, [OPENING], **opening)
-        blank = {name: Drawings(left_out={"gallery": "it was switched off"}) for name in study.primaries}
-        (folder / "report.html").write_text(report_page(study, blank, dict.fromkeys(blank, "figures")), "utf-8")
+        write_page(study, folder / "report.html")
         reader.open(folder / "report.html")
 
     def study(self):

@@ -15,14 +15,14 @@ from rbqe.report.figures.gallery import Example, Gallery
 from rbqe.report.tables.sheets import ESTIMATE
 from rbqe.signals.catalog import SIGNALS
 from rbqe.study.findings import Findings, LeftOutError
-from rbqe.study.tables.primaries import PrimaryPair
+from rbqe.study.tables.primaries import NOTABLE_CHANGE, PrimaryPair
 
 GALLERY, PRIMARIES = "gallery", "primaries"
 _BARS = (
     "The thick bar is the 95% interval over frames. The thin one is the interval over groups, where there are enough "
     "of them. Squares need no referee."
 )
-_DIAGONAL = "Each point is a frame, and those below the diagonal got worse."
+_DIAGONAL = f"Each point is a frame. Those below the diagonal got worse, and the crosses by over {NOTABLE_CHANGE}."
 
 
 class Plot(NamedTuple):
@@ -127,9 +127,8 @@ def _finished(name: str, figure: Figure, findings: Findings, estimate: bool) -> 
     elif name == GALLERY and not findings.subset:
         subsets = ["all"][: len(subsets)]
     said = facts(findings, subsets, **dict.fromkeys(plot.ignores.split()))
-    heading = " · ".join(
-        [*(["SYNTHETIC DATA"] * findings.provenance.synthetic), *map(short, said), *_caveats(findings)]
-    )
+    parts = [*(["SYNTHETIC DATA"] * findings.provenance.synthetic), *map(short, said), *_caveats(findings)]
+    heading = " · ".join(part.replace(" ", "\N{NO-BREAK SPACE}") for part in parts)
     characters = int(15 * figure.get_figwidth())
     figure.suptitle(textwrap.fill(heading, characters), x=0.005, ha="left", fontsize=8.5, color="#555555")
     side = "right" if SIGNALS[findings.signal].higher_is_better else "left"

@@ -62,6 +62,7 @@ def page_data(study: Study, drawings: Mapping[str, Drawings], folders: Mapping[s
         | {"threshold": first.threshold, "subset": first.subsets.headline, "dataset": first.dataset}
         | {"signal": first.signal},
         "thresholds": sorted(first.thresholds),
+        "has_files": bool(folders),
         "volumes": study.provenance.volumes,
         "synthetic": study.provenance.synthetic,
         "remark": " ".join(weights_notices(study.provenance)),
@@ -75,7 +76,7 @@ def page_data(study: Study, drawings: Mapping[str, Drawings], folders: Mapping[s
         "pairs": list(map(_pair, study.pairs)),
         "resampled": _resampled(study),
         "primaries": {
-            name: _primary(study, each, drawings[name], folders[name]) for name, each in study.primaries.items()
+            name: _primary(study, each, drawings[name], folders.get(name, "")) for name, each in study.primaries.items()
         },
         "command": _command(study, runs),
         "words": _words(),

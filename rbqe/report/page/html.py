@@ -25,7 +25,8 @@ SECTIONS = {
     "How much must I review?": "workload.png workload.csv risk_coverage.png risk_coverage.csv",
     "What finds failures best?": "auc.png referees.csv all_referees.csv tests.csv roc.png classes.csv seeds.csv",
     "Which frames need a look?": "worst_first.csv gallery.png scatter.png confusion.png youden.csv",
-    "Would a baseline do?": "baselines.png baselines.csv cost.png cost.csv",
+    "Would a baseline do?": "baselines.png baselines.csv",
+    "What does it cost?": "cost.png cost.csv",
     "Would another signal do?": "descriptors.png signal_tests.csv best_descriptor.csv descriptors.csv",
     "Does it hold elsewhere?": "thresholds.png thresholds.csv subsets.csv datasets.csv sizes.csv distinct.csv",
     "How good is the primary?": "primary_quality.csv emptiness.csv polyp_free.csv",
@@ -36,7 +37,10 @@ SECTIONS = {
 
 
 def report_page(study: Study, drawings: Mapping[str, Drawings], folders: Mapping[str, str]) -> str:
-    """`drawings` holds the figures of each primary, and `folders` the place of their files, relative to the page."""
+    """`drawings` holds the figures of each primary, and `folders` the place of their files, relative to the page.
+
+    With no `folders`, the page stands alone and links to no file.
+    """
     environment = Environment(loader=PackageLoader("rbqe.report"), autoescape=True, undefined=StrictUndefined)
     environment.filters["worded"] = study.findings[0].worded
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
@@ -48,9 +52,12 @@ def report_page(study: Study, drawings: Mapping[str, Drawings], folders: Mapping
         provenance=study.provenance,
         sections={heading: parts.split() for heading, parts in SECTIONS.items()},
         verdicts=primary_verdicts(study),
-        primaries=[_fixed(study, each, drawings[name], folders[name], live) for name, each in study.primaries.items()],
+        primaries=[
+            _fixed(study, each, drawings[name], folders.get(name, ""), live) for name, each in study.primaries.items()
+        ],
         data=page_data(study, drawings, folders) if live else None,
         plotly=files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8") if live else "",
+        has_files=bool(folders),
         most_values=MOST_VALUES,
         embeds_frames=any(GALLERY in drawn.figures for drawn in drawings.values()),
         least={"images": MIN_PER_CLASS, "groups": MIN_GROUPS_PER_CLASS},

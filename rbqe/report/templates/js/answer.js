@@ -84,7 +84,7 @@ function contest(test) {
 /** For each later primary, whether it is better than the first. */
 function primaryVerdicts(findings) {
   const pairs = groupedBy(TABLES.primaries(findings), (row) => row.primary);
-  return [...pairs].map(([primary, rows]) => [primary, rows.flatMap((row) => [...primaryVerdict(row)]).join(" ")]);
+  return [...pairs].map(([primary, rows]) => [say("topic_new", { primary }), rows.flatMap((row) => [...primaryVerdict(row)]).join(" ")]);
 }
 
 function* primaryVerdict(row) {

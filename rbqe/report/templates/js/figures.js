@@ -154,7 +154,7 @@ const FIGURES = {
     const counts = [[row.tp, row.fn], [row.fp, row.tn]];
     const z = counts.map((own) => own.map((cell) => cell / sum(own)));
     const text = counts.map((own, y) => own.map((cell, x) => `${count(cell)}<br>${plain(number(z[y][x], ".0%"))}`));
-    const colours = { zmin: 0, zmax: 1, colorscale: [[0, "#f3f7fa"], [1, BLUE]], showscale: false, xgap: 2, ygap: 2 };
+    const colours = { zmin: 0, zmax: 1, colorscale: [[0, "#f3f7fa"], [1, "#8cc0e0"]], showscale: false, xgap: 2, ygap: 2 };
     const trace = { type: "heatmap", x: ["Flagged", "Not flagged"], y: ["Failure", "Success"], z, text, texttemplate: "%{text}", hoverinfo: "skip", ...colours };
     const bare = { showgrid: false, showline: false };
     const panel = { title: `${short(row.label)}, cutoff ${number(row.cutoff)}`, traces: [trace], x: bare, y: { ...bare, autorange: "reversed" } };

@@ -129,6 +129,7 @@ function choose(wanted) {
   remember(choices);
   const said = facts(findings, findings.hasTruth ? [choices.subset] : [], "");
   byId("chosen").replaceChildren(...said.map((fact) => element("li", {}, fact)));
+  byId("whose").textContent = `When ${findings.run.label} fails`;
   byId("command").textContent = command(findings);
   show(byId("key-figures"), () => keyFigures(findings));
   show(byId("statements"), () => statements(answer(findings)));

@@ -49,7 +49,7 @@ function tablePart(name, findings) {
   const caption = fixed ? `${shown.caption} This table does not follow the choices above.` : shown.caption;
   const buttons = [button("LaTeX", () => saveText(`${fileName(name, findings)}.tex`, latexTable(shown)))];
   if (rows) buttons.unshift(button("CSV", () => saveText(`${fileName(name, findings)}.csv`, csvTable(rows, findings))));
-  const files = fixed || isOpening(findings, ["primary", "seed"]) ? [`tables/${name}.csv`, `tables/${name}.tex`] : [];
+  const files = STUDY.has_files && (fixed || isOpening(findings, ["primary", "seed"])) ? [`tables/${name}.csv`, `tables/${name}.tex`] : [];
   return [heading({ ...shown, caption }, buttons, files), ...sortableTable(shown)];
 }
 
@@ -109,9 +109,9 @@ function described(name, findings, estimate) {
 }
 
 function figureFiles(name, findings) {
-  const own = STUDY.primaries[findings.run.primary];
-  const file = own?.seed === findings.run.seed && isOpening(findings, ["primary", "seed"]) && own.files[name];
-  return file ? [file, file.replace(/pdf$/, "tex")] : [];
+  const owners = name === "primaries" ? Object.values(STUDY.primaries) : [STUDY.primaries[findings.run.primary]].filter((own) => own?.seed === findings.run.seed);
+  const files = isOpening(findings, ["primary", "seed"]) ? owners.flatMap((own) => own.files[name] ?? []) : [];
+  return files.flatMap((file) => [file, file.replace(/pdf$/, "tex")]);
 }
 
 async function saveFigure(figure, words, name, format) {
