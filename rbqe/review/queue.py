@@ -1,4 +1,4 @@
-"""Which frames a reviewer should see, and in what order."""
+"""What the gate said about each frame of a table, and how urgently a person should see it."""
 
 import numpy as np
 import pandas as pd
@@ -7,27 +7,37 @@ from rbqe.gate.calibration.frames import frames_for, reasons
 from rbqe.gate.calibration.selection import FRAME, Selection
 from rbqe.gate.gate import Gate
 from rbqe.gate.verdicts import (
+    AGREE,
     BOTH_EMPTY,
+    CONFIDENT,
+    DISAGREE,
+    EMPTY,
     ERROR,
     ESTIMATE_COLUMNS,
     POSSIBLE_MISS,
     REVIEW,
     UNCONFIRMED,
+    UNSURE,
     VERDICT_OF,
     reason_for,
 )
+from rbqe.scores.classes import class_names, select_class
 from rbqe.scores.meta import JudgedBy
 from rbqe.signals.catalog import SIGNALS, Signal, signal_named
 
-_URGENCY = {POSSIBLE_MISS: 0, ERROR: 1, UNCONFIRMED: 2}
+UNJUDGED = "unjudged"
+"""The reason of a frame where every side found something, and no gate has judged it."""
+DECIDED_BY_SCORE = (AGREE, DISAGREE, CONFIDENT, UNSURE, UNJUDGED)
+_URGENCY = {POSSIBLE_MISS: 0, ERROR: 1, UNCONFIRMED: 2, BOTH_EMPTY: 4, EMPTY: 4}
+_BY_SCORE = 3
 
 
 def shown_referees(selection: Selection, gate: Gate | None) -> list[str]:
-    """The gate's, or else those that are not coupled to the primary."""
+    """The gate's, or else those that are not coupled to the primary. There may be none."""
     if rule := gate or _judged_by(selection):
         return rule.referees
     rows = selection.rows
-    return list(rows["referee"][~rows["coupled"] | rows["coupled"].all()].unique())
+    return [name for name in rows["referee"][~rows["coupled"] | rows["coupled"].all()].unique() if name]
 
 
 def shown_signal(selection: Selection, gate: Gate | None) -> Signal:
@@ -39,22 +49,30 @@ def shown_signal(selection: Selection, gate: Gate | None) -> Signal:
 
 
 def review_frames(selection: Selection, gate: Gate | None) -> pd.DataFrame:
-    """One row for each frame, with `score`, `verdict` and `reason`. Without any gate, the verdict is ""."""
+    """One row for each frame, with `score`, `verdict`, `reason`, `flagged`, `rank` and `class_name`.
+
+    Where no gate judged, the verdict is "" and every frame with a finding is flagged. The worst frame has rank 1, and
+    equally bad frames share their rank. `class_name` is the gate's class, or else the frame's worst.
+    """
     frames = selection.rows.drop_duplicates(FRAME).reset_index(drop=True)
-    judged = _as_scored(selection) if gate is None else _as_judged(selection, gate)
-    judged = judged.reindex(pd.MultiIndex.from_frame(frames[FRAME])).reset_index(drop=True)
-    judged = judged.fillna({"verdict": REVIEW, "reason": ERROR})
+    signal, index = shown_signal(selection, gate), pd.MultiIndex.from_frame(frames[FRAME])
+    class_name = getattr(gate or _judged_by(selection), "class_name", None)
+    referees = shown_referees(selection, gate)
+    rows = selection.rows[selection.rows["referee"].isin(referees)] if referees else selection.rows
+    if gate is None:
+        judged = _as_scored(select_class(rows, class_name) if class_name else rows, signal, bool(referees))
+    else:
+        judged = _as_judged(selection, gate)
+    judged = judged.reindex(index=index, columns=["score", "verdict", "reason", *ESTIMATE_COLUMNS])
+    frames = frames.assign(**judged.reset_index(drop=True).fillna({"verdict": REVIEW, "reason": ERROR}))
+    urgency = frames["reason"].map(_URGENCY).fillna(_BY_SCORE)
+    order = pd.DataFrame({"urgency": urgency, "quality": signal.quality(frames["score"].to_numpy())})
     return frames.assign(
-        **{name: judged.get(name, np.nan) for name in ("score", "verdict", "reason", *ESTIMATE_COLUMNS)}
+        flagged=(frames["verdict"] == REVIEW)
+        | ((frames["verdict"] == "") & ~frames["reason"].isin([BOTH_EMPTY, EMPTY])),
+        rank=order.groupby(["urgency", "quality"], dropna=False).ngroup() + 1,
+        class_name=class_name or _worst_classes(rows, signal).reindex(index).fillna("").to_numpy(),
     )
-
-
-def flagged(frames: pd.DataFrame, signal: Signal) -> list[int]:
-    """The positions of the frames to review, worst first. Where no gate judged, that is all with a finding."""
-    wanted = (frames["verdict"] == REVIEW) | ((frames["verdict"] == "") & (frames["reason"] != BOTH_EMPTY))
-    urgency = frames["reason"].map(_URGENCY).fillna(len(_URGENCY))
-    order = np.lexsort([signal.quality(frames["score"].to_numpy()), frames["estimated_dice"], urgency])
-    return order[wanted.to_numpy()[order]].tolist()
 
 
 def _judged_by(selection: Selection) -> JudgedBy | None:
@@ -72,14 +90,24 @@ def _as_judged(selection: Selection, gate: Gate) -> pd.DataFrame:
     return judged
 
 
-def _as_scored(selection: Selection) -> pd.DataFrame:
-    rows, signal = selection.rows, shown_signal(selection, None)
+def _as_scored(rows: pd.DataFrame, signal: Signal, refereed: bool) -> pd.DataFrame:
     absent = {"primary_empty": False, "referee_empty": False, "verdict": "", "reason": "", signal.name: np.nan}
-    rows = rows.assign(**{column: value for column, value in absent.items() if column not in rows})
-    by_frame = rows[rows["referee"].isin(shown_referees(selection, None))].groupby(FRAME)
+    by_frame = rows.assign(**{column: value for column, value in absent.items() if column not in rows}).groupby(FRAME)
     kept = ["primary_empty", "verdict", "reason", *(column for column in ESTIMATE_COLUMNS if column in rows)]
     judged = by_frame[kept].first().assign(score=by_frame[signal.name].mean())
-    sides = zip(judged["primary_empty"], by_frame["referee_empty"].all(), strict=True)
-    by_emptiness = [reason_for(*empty, passes=False) if any(empty) else "" for empty in sides]
+    referees_empty = by_frame["referee_empty"].all() if refereed else [None] * len(judged)
+    sides = zip(judged["primary_empty"], referees_empty, strict=True)
+    by_emptiness = [reason_for(*empty, passes=False) if any(empty) else UNJUDGED for empty in sides]
     judged["reason"] = judged["reason"].where(judged["reason"].isin(list(VERDICT_OF)), by_emptiness)
     return judged
+
+
+def _worst_classes(rows: pd.DataFrame, signal: Signal) -> pd.Series:
+    """By frame, the class with the worst score among those that either side found."""
+    qualities = {}
+    for name in class_names(rows):
+        own = select_class(rows, name).reindex(columns=[*FRAME, signal.name, "primary_empty", "referee_empty"])
+        absent = own["primary_empty"].eq(True) & (own["referee_empty"].eq(True) | (rows["referee"] == ""))
+        quality = own[FRAME].assign(quality=signal.quality(own[signal.name].mask(absent)))
+        qualities[name] = quality.groupby(FRAME)["quality"].mean().fillna(np.inf)
+    return pd.DataFrame(qualities).idxmin(axis=1) if qualities else pd.Series("", rows.set_index(FRAME).index.unique())

@@ -1,34 +1,32 @@
 """The review page's server. It listens on loopback only, and answers only its own page."""
 
-import csv
-import io
 import json
 import os
 import re
 import sys
+from collections.abc import Callable
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 from importlib.resources import files
 from socketserver import ThreadingTCPServer
 from typing import Any
+from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
 from rbqe.core.errors import InputError, RbqeError
 from rbqe.core.stored import describe_invalid
 from rbqe.gate.decisions import Mark
-from rbqe.review.pictures import VIEWS
-from rbqe.review.session import EXPORT_COLUMNS, ReviewSession
-from rbqe.scores.write import cell
+from rbqe.review.cards import Filter
+from rbqe.review.export import decisions_csv
+from rbqe.review.pictures import View
+from rbqe.review.session import ReviewSession
 
-LARGEST_REQUEST = 4096
+LARGEST_REQUEST = 65_536
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
-_FRAME_PATH = re.compile(rf"/frames/(\d{{1,9}})(?:/({'|'.join(VIEWS)})\.jpg)?")
-_PAGES = {
-    "/": ("review.html", "text/html"),
-    "/review.css": ("review.css", "text/css"),
-    "/review.js": ("review.js", "text/javascript"),
-}
+_FRAME_PATH = re.compile(r"/frames/(\d{1,9})")
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
+_FILES = {f"/{file.name}": file for file in (files("rbqe.review") / "templates").iterdir()}
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
@@ -37,13 +35,19 @@ _HEADERS = {
 }
 
 
-class _Marking(BaseModel):
-    edition: str
+class _Change(BaseModel):
     frame: NonNegativeInt
     mark: Mark | None
+    before: Mark | None
 
 
-class _Drawing(BaseModel):
+class _Marking(BaseModel):
+    edition: str
+    blind: bool
+    changes: list[_Change]
+
+
+class _AuditSize(BaseModel):
     size: PositiveInt
 
 
@@ -81,50 +85,55 @@ class _Handler(BaseHTTPRequestHandler):
         return False
 
     def do_GET(self) -> None:
-        session, path = self.server.session, self.path.partition("?")[0]
-        if path in _PAGES:
-            name, kind = _PAGES[path]
-            self._send((files("rbqe.review") / "templates" / name).read_bytes(), f"{kind}; charset=utf-8")
-        elif path == "/state":
-            self._send_json(session.state())
-        elif path == "/decisions.csv":
-            text = io.StringIO()
-            rows = ([cell(row[column]) for column in EXPORT_COLUMNS] for row in session.decisions())
-            csv.writer(text, lineterminator="\n").writerows([EXPORT_COLUMNS, *rows])
-            self._send(text.getvalue().encode(), "text/csv; charset=utf-8")
-        elif not (frame := _FRAME_PATH.fullmatch(path)) or int(frame[1]) >= len(session.frames):
-            self._refuse(HTTPStatus.NOT_FOUND, "There is no such page.")
-        elif not frame[2]:
-            self._send_json(session.pictures.details(int(frame[1])))
-        elif picture := session.pictures.jpeg(int(frame[1]), frame[2]):
-            self._send(picture, "image/jpeg")
-        else:
-            self._refuse(HTTPStatus.NOT_FOUND, "There is no picture of this frame.")
+        self._answer(self._get)
 
     def do_POST(self) -> None:
+        self._answer(self._post)
+
+    def _answer(self, handle: Callable[[ReviewSession], None]) -> None:
+        try:
+            handle(self.server.session)
+        except ValidationError as error:
+            self._refuse(HTTPStatus.BAD_REQUEST, describe_invalid(error))
+        except RbqeError as error:
+            self._refuse(HTTPStatus.CONFLICT, str(error))
+
+    def _get(self, session: ReviewSession) -> None:
+        path, _, fields = self.path.partition("?")
+        query = dict(parse_qsl(fields, keep_blank_values=True))
+        if file := _FILES.get("/review.html" if path == "/" else path):
+            self._send(file.read_bytes(), f"{_TYPES[file.name.rpartition('.')[2]]}; charset=utf-8")
+        elif path == "/state":
+            self._send_json(session.state())
+        elif path == "/cards/queue":
+            self._send_json(session.queue_cards(Filter.model_validate(query)))
+        elif path == "/cards/audit":
+            self._send_json(session.audit_cards())
+        elif path == "/audit-plan":
+            self._send_json(session.plan_audit(_AuditSize.model_validate(query).size))
+        elif path == "/decisions.csv":
+            self._send(decisions_csv(session.decisions()), "text/csv; charset=utf-8")
+        elif (frame := _FRAME_PATH.fullmatch(path)) and int(frame[1]) < len(session.frames):
+            self._send_json(session.show(int(frame[1]), View.model_validate(query)))
+        else:
+            self._refuse(HTTPStatus.NOT_FOUND, "There is no such page.")
+
+    def _post(self, session: ReviewSession) -> None:
         length = self.headers.get("Content-Length", "")
         if not (length.isdecimal() and len(length) < 9 and int(length) <= LARGEST_REQUEST):
             return self._refuse(HTTPStatus.BAD_REQUEST, f"Send at most {LARGEST_REQUEST} bytes, and their number.")
         body = self.rfile.read(int(length))
-        if self.path not in ("/mark", "/audit") or self.headers.get_content_type() != "application/json":
-            return self._refuse(HTTPStatus.BAD_REQUEST, "Send JSON to /mark or /audit.")
-        try:
-            self._change(body)
-        except ValidationError as error:
-            return self._refuse(HTTPStatus.BAD_REQUEST, describe_invalid(error))
-        except RbqeError as error:
-            return self._refuse(HTTPStatus.CONFLICT, str(error))
-        return self._send_json({})
-
-    def _change(self, body: bytes) -> None:
-        session = self.server.session
+        if self.path not in ("/marks", "/audit") or self.headers.get_content_type() != "application/json":
+            return self._refuse(HTTPStatus.BAD_REQUEST, "Send JSON to /marks or /audit.")
         if self.path == "/audit":
-            session.draw_audit(_Drawing.model_validate_json(body).size)
-            return
+            session.draw_audit(_AuditSize.model_validate_json(body).size)
+            return self._send_json({})
         marking = _Marking.model_validate_json(body)
-        if marking.edition != session.edition or marking.frame >= len(session.frames):
-            raise InputError("The table has changed since this page was opened. Reload the page.")
-        session.mark(marking.frame, marking.mark)
+        if marking.edition != session.edition or any(change.frame >= len(session.frames) for change in marking.changes):
+            raise InputError("The review was started again after this page was opened. Reload the page.")
+        marks = {change.frame: change.mark for change in marking.changes}
+        session.change(marks, {change.frame: change.before for change in marking.changes}, blind=marking.blind)
+        return self._send_json({})
 
     def _refuse(self, status: HTTPStatus, message: str) -> None:
         self._send(message.encode(), "text/plain; charset=utf-8", status)

@@ -1,134 +1,168 @@
-"""`rbqe review`: the queue, the audit and the reviewer's decisions."""
+"""`rbqe review`: the queue, the audit and the reviewer's marks."""
 
+import secrets
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-from filelock import FileLock, Timeout
-
-from rbqe.core.console import log
+from rbqe.core.atomic import sole_writer
+from rbqe.core.console import progress
 from rbqe.core.errors import InputError
-from rbqe.core.hashing import json_sha256
 from rbqe.gate.calibration.selection import Selection
-from rbqe.gate.decisions import Decision, Mark, Reviews, fingerprints, reviews_path
+from rbqe.gate.decisions import Mark, Marks, reviews_path
 from rbqe.gate.gate import Gate
-from rbqe.gate.verdicts import ESTIMATE_COLUMNS, IN_WORDS
-from rbqe.review.pictures import Pictures
-from rbqe.review.queue import flagged, review_frames, shown_referees, shown_signal
+from rbqe.review.audit import describe_audit
+from rbqe.review.cards import Cards, Filter
+from rbqe.review.pictures import Pictures, View
+from rbqe.review.queue import review_frames, shown_referees, shown_signal
+from rbqe.review.terms import frame_facts, glossary
+from rbqe.scores.classes import class_names
 from rbqe.scores.lookup import FrameLookup
-from rbqe.scores.write import write_csv
 
-EXPORT_COLUMNS = ("dataset", "image", "group", "primary", "seed", "verdict", "reason", "decision", "audit", "time")
+_HELD_BACK = "This frame is waiting in the audit. Mark it there first, since an audit's marks must be blind."
 
 
 class ReviewSession:
     """One primary's frames, known by their position. Each change is on disk before it is acknowledged."""
 
     def __init__(self, selection: Selection, images: Path | None = None, gate: Gate | None = None) -> None:
-        self.path = reviews_path(selection.path)
-        self._selection, self._gate, self._lock = selection, gate, threading.Lock()
         self.frames = review_frames(selection, gate)
-        sources = FrameLookup(selection.path, images, gate.class_name if gate else None)
-        self.pictures = Pictures(sources, self.frames, shown_referees(selection, gate))
-        self._fingerprints = fingerprints(self.frames)
-        self.edition = json_sha256(list(self.frames["dataset"]), list(self.frames["image"]), self._fingerprints)
-        self._reviews = Reviews.beside(selection.path)
-        self._review = self._reviews.of(selection)
-        self._decided, self._audit = self._review.current(self.frames), self._review.audit(self.frames)
-        if stale := len(self._review.decisions) - len(self._decided):
-            log.warning("%d decisions in %s are about other frames or masks, and do not count.", stale, self.path)
+        self.marks = Marks(selection)
+        self.edition = secrets.token_hex(8)
+        """Tells this session's pages from those of an earlier one, whose pictures may be of other masks."""
+        self._selection, self._gate, self._lock = selection, gate, threading.RLock()
+        self._signal, self._referees = shown_signal(selection, gate), shown_referees(selection, gate)
+        self._pictures = Pictures(FrameLookup(selection.path, images), self.frames, self._referees)
+        self._cards = Cards(self.frames)
+        self._glossary = glossary(self.frames, self._signal, self._referees)
 
     def state(self) -> dict[str, Any]:
-        """All that the page needs but the pictures."""
-        signal, frames = shown_signal(self._selection, self._gate), self.frames
-        several = frames["dataset"].nunique() > 1
-        names = frames["dataset"] + " / " + frames["image"] if several else frames["image"]
-        numbers = frames.reindex(columns=["score", *ESTIMATE_COLUMNS, "time_s"]).round(4)
-        shown = pd.concat([names, frames[["verdict", "reason"]], numbers], axis=1).astype(object)
+        """All that the page needs but the cards and the pictures."""
         with self._lock:
+            hidden = self._held_back()
+            flagged = self.frames[self.frames["flagged"]].sort_values("rank", kind="stable").index
             return {
                 "edition": self.edition,
                 "table": self._selection.path.name,
+                "frames": len(self.frames),
                 "primary": self._selection.primary,
-                "referees": shown_referees(self._selection, self._gate),
-                "signal": signal.title,
+                "referees": self._referees,
+                "classes": class_names(self.frames),
+                "choices": self._cards.choices(),
+                "glossary": self._glossary,
                 "notices": self._notices(),
-                "reasons": IN_WORDS,
-                "frames": shown.where(shown.notna(), None).to_numpy().tolist(),
-                "flagged": flagged(frames, signal),
-                "audit": self._audit,
-                "marks": {position: decision.mark for position, decision in self._decided.items()},
+                "flagged": [position for position in flagged.tolist() if position not in hidden],
+                "held_back": len(hidden),
+                "audit_size": self.marks.audit_size,
+                "marks": {"queue": self._marks(blind=False), "audit": self._marks(blind=True)},
             }
 
-    def mark(self, position: int, mark: Mark | None) -> None:
-        """None takes a decision back."""
-        dataset, image = self.frames.at[position, "dataset"], self.frames.at[position, "image"]
-        new = mark and Decision(dataset=dataset, image=image, mark=mark, fingerprint=self._fingerprints[position])
+    def queue_cards(self, wanted: Filter) -> list[dict[str, Any]]:
         with self._lock:
-            old = self._decided.get(position)
-            kept = [decision for decision in self._review.decisions if decision is not old]
-            self._save(decisions=[*kept, new] if new else kept)
-            self._decided.pop(position, None)
-            if new:
-                self._decided[position] = new
+            marks, hidden = self.marks.current(), self._held_back()
+        return self._cards.matching(wanted, marks, hidden)
+
+    def audit_cards(self) -> list[dict[str, Any]]:
+        """They bear numbers, since a name would tell which stretch of the queue a frame lies in."""
+        with self._lock:
+            conflicts = set(self.marks.conflicts())
+            return [
+                {"frames": [position], "opens_at": 0, "title": f"Frame {number:,}"}
+                | {"copies": self.marks.copies(position), "conflict": position in conflicts}
+                for number, position in enumerate(self.marks.audit, 1)
+            ]
+
+    def show(self, position: int, view: View) -> dict[str, Any]:
+        """A frame's picture and, outside the audit, what the gate said about it."""
+        if view.blind:
+            return self._pictures.show(position, view)
+        with self._lock:
+            if position in self._held_back():
+                raise InputError(_HELD_BACK)
+        row = self.frames.iloc[position].to_dict()
+        view = view.model_copy(update={"class_name": view.class_name or row["class_name"]})
+        words = {
+            "name": self._cards.frames.at[position, "name"],
+            "class_name": view.class_name,
+            "reason": row["reason"],
+        }
+        return self._pictures.show(position, view) | words | {"facts": frame_facts(row, self._signal)}
+
+    def mark(self, position: int, mark: Mark | None, *, blind: bool = False) -> None:
+        """Mark one frame, in the queue or in the audit. None takes the mark back."""
+        self.change({position: mark}, {position: self._marks(blind).get(position)}, blind=blind)
+
+    def change(self, marks: Mapping[int, Mark | None], before: Mapping[int, Mark | None], *, blind: bool) -> None:
+        """Save all of `marks` or none. `before` is what the page believes that they replace."""
+        seen = {position: self._pictures.mask_seen(position) for position, mark in marks.items() if mark}
+        with self._lock:
+            if blind and not set(marks) <= set(self.marks.audit):
+                raise InputError("This frame is not in the audit.")
+            if not blind and set(seen) & self._held_back():
+                raise InputError(_HELD_BACK)
+            saved = self._marks(blind)
+            for position, mark in marks.items():
+                if (other := saved.get(position)) not in (before[position], mark):
+                    done = f"marked {other}" if other else "cleared"
+                    raise InputError(f"This frame was {done} in another window. Mark it again to replace that.")
+            self.marks.record(marks, seen, blind=blind)
+
+    def plan_audit(self, size: int) -> list[str]:
+        """What an audit of this size can certify."""
+        return describe_audit(self.frames, self.marks.sample(self._audit_size(size)))
 
     def draw_audit(self, size: int) -> None:
-        """An audit can grow, but not shrink: dropping frames once they have been seen would bias it."""
-        size = min(size, len(self.frames))
+        """Begin or enlarge the audit, if every one of its frames can be shown."""
+        size = self._audit_size(size)
+        sample, refusals = self.marks.sample(size), []
+        for position in progress(sorted(sample), "Looking for the audit's pictures", len(sample)):
+            try:
+                self._pictures.mask_seen(position)
+            except InputError as refusal:
+                refusals.append(str(refusal))
+        if refusals:
+            raise InputError(
+                f"No audit was drawn, because {len(refusals):,} of its {len(sample):,} frames cannot be shown. "
+                f"{refusals[0]}"
+            )
         with self._lock:
-            if size < len(self._audit):
-                raise InputError(f"The audit already has {len(self._audit)} frames. It can grow, but not shrink.")
-            self._save(audit_size=size)
-            self._audit = self._review.audit(self.frames)
+            self.marks.enlarge_audit(self._audit_size(size))
 
     def decisions(self) -> list[dict[str, Any]]:
-        """The rows of the exported CSV."""
+        """The rows of the exported CSV. A frame that was marked in the queue and in the audit has two."""
         with self._lock:
-            audit, decided = set(self._audit), dict(sorted(self._decided.items()))
-        rows = self.frames.loc[list(decided)].to_dict("records")
+            made = sorted([*self.marks.informed.items(), *self.marks.blind.items()], key=lambda item: item[0])
+        rows = self.frames.loc[[position for position, _ in made]].to_dict("records")
         return [
-            row | {"decision": decision.mark, "audit": position in audit, "time": decision.time}
-            for row, (position, decision) in zip(rows, decided.items(), strict=True)
+            row | {"decision": decision.mark, "audit": decision.blind, "time": decision.time}
+            for row, (_, decision) in zip(rows, made, strict=True)
         ]
 
-    def export(self, out: Path) -> int:
-        """Write the decisions, and return their number. Only an earlier export is ever replaced."""
-        if out.is_file() and not out.read_bytes().startswith(",".join(EXPORT_COLUMNS).encode()):
-            raise InputError(f"{out} exists, and is not an earlier export. Give a new name, such as decisions.csv.")
-        rows = self.decisions()
-        write_csv(out, EXPORT_COLUMNS, rows)
-        return len(rows)
+    def _audit_size(self, size: int) -> int:
+        """Dropping frames once they have been seen would bias an audit."""
+        if size < (drawn := min(self.marks.audit_size, len(self.frames))):
+            raise InputError(f"The audit already has {drawn:,} frames. It can grow, but not shrink.")
+        return min(size, len(self.frames))
 
-    def _save(self, **changes: Any) -> None:
-        changed = self._review.model_copy(update=changes)
-        reviews = Reviews(reviews=[changed if review is self._review else review for review in self._reviews.reviews])
-        reviews.save(self.path)
-        self._reviews, self._review = reviews, changed
+    def _marks(self, blind: bool) -> dict[int, Mark]:
+        return self.marks.audit_marks() if blind else {at: made.mark for at, made in self.marks.informed.items()}
+
+    def _held_back(self) -> set[int]:
+        """The audit's frames whose verdicts the reviewer must not see yet."""
+        return set(self.marks.audit) - set(self.marks.audit_marks()) - set(self.marks.informed)
 
     def _notices(self) -> list[str]:
-        meta, notices = self._selection.meta, list(self._gate.caveats if self._gate else [])
+        meta, notices = self._selection.meta, [*self.marks.notices(), *(self._gate.caveats if self._gate else [])]
         if meta and meta.synthetic:
             notices.append("These frames are SYNTHETIC.")
         if (self.frames["verdict"] == "").any():
-            notices.append("No gate has judged these frames, so all with a finding are listed, worst first.")
+            notices.append("No gate has judged these frames, so all with a finding count as flagged, worst first.")
         return notices + (meta.notices if meta else [])
 
 
-@contextmanager
-def sole_reviewer(scores_path: Path) -> Iterator[None]:
-    """Two reviews of one table would overwrite each other's decisions."""
-    path = reviews_path(scores_path)
-    lock = FileLock(path.with_name(f".{path.name}.lock"), blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"Another `rbqe review` has {scores_path} open. Use its page, or stop it first.") from None
-    except OSError as error:
-        raise InputError(f"Cannot keep decisions in {path}: {error.strerror}. Make its folder writable.") from error
-    try:
-        yield
-    finally:
-        lock.release()
+def sole_reviewer(scores_path: Path) -> AbstractContextManager[None]:
+    """Two reviews of one table would overwrite each other's marks."""
+    refusal = f"Another `rbqe review` has {scores_path} open. Use its page, or stop it first."
+    return sole_writer(reviews_path(scores_path), refusal)

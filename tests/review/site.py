@@ -1,17 +1,21 @@
 """A few synthetic frames, scored from their files, and a review server for them."""
 
+import base64
 import threading
 from contextlib import contextmanager
 
+import cv2
 import numpy as np
 
 from rbqe import Gate
-from rbqe.data.io.images import write_image
 from rbqe.gate.calibration.selection import select
+from rbqe.review.cards import Filter
 from rbqe.review.server import ReviewServer
 from rbqe.review.session import ReviewSession
+from tests.made_up_files import save, save_video
 
-# The columns that the primary and the referee draw.
+SIZE = (48, 64)
+# The columns that the primary and the referee fill.
 CASES = {
     "accepted": ((10, 40), (10, 40)),
     "blank": ((0, 0), (0, 0)),
@@ -20,24 +24,84 @@ CASES = {
     "=near": ((10, 40), (20, 50)),
     "unconfirmed": ((10, 40), (0, 0)),
 }
+WORST_FIRST = ["missed", "unconfirmed", "far & é", "=near"]
+SIGNS = {".": "accepted", "_": "blank", "x": "far & é", "m": "missed", "n": "=near"}
+
+
+def band(left, right):
+    mask = np.zeros(SIZE, dtype=bool)
+    mask[10:38, left:right] = True
+    return mask
+
+
+def save_masks(folder, cases):
+    for name, spans in cases.items():
+        for model, span in zip(("model", "referee"), spans, strict=True):
+            save(folder / model / f"{name}.png", band(*span))
+
+
+def score(rbqe_cli, folder, *options, command=("score",), gated=True):
+    Gate(cutoff=0.8, referees=["referee"]).save(folder / "gate.json")
+    out = folder / "scores.csv" if command[0] == "score" else folder / "run"
+    models = ["--primary", folder / "model", "--referee", folder / "referee"]
+    outcome = rbqe_cli(*command, *models, *["--gate", folder / "gate.json"] * gated, *options, "--out", out)
+    assert outcome.code == 0, outcome.err
+    return out if out.is_file() else out / "scores.csv"
 
 
 def scored_site(rbqe_cli, folder, gated=True):
-    for name, spans in CASES.items():
-        write_image(folder / "frames" / f"{name}.png", np.full((48, 64, 3), 90, dtype=np.uint8))
-        for model, (left, right) in zip(("model", "referee"), spans, strict=True):
-            mask = np.zeros((48, 64), dtype=bool)
-            mask[10:38, left:right] = True
-            write_image(folder / model / f"{name}.png", mask)
-    Gate(cutoff=0.8, referees=["referee"]).save(folder / "gate.json")
-    options = ["--primary", folder / "model", "--referee", folder / "referee", "--out", folder / "scores.csv"]
-    assert rbqe_cli("score", *options, *["--gate", folder / "gate.json"] * gated).code == 0
-    return folder / "scores.csv"
+    """A table of `rbqe score`, which does not know that its frames are in `frames`."""
+    for name in CASES:
+        save(folder / "frames" / f"{name}.png", np.full((*SIZE, 3), 90, dtype=np.uint8))
+    save_masks(folder, CASES)
+    return score(rbqe_cli, folder, gated=gated)
+
+
+def sequence_site(rbqe_cli, folder, sequences, same_pixels=()):
+    """A table of `rbqe run`, with a folder of numbered frames for each patient. Each sign is one frame's case."""
+    cases = {f"{name}/{n:03d}": CASES[SIGNS[sign]] for name, signs in sequences.items() for n, sign in enumerate(signs)}
+    for number, name in enumerate(cases):
+        blocks = np.random.default_rng(0 if name in same_pixels else number + 1).integers(0, 256, (6, 8, 3), np.uint8)
+        save(folder / "frames" / f"{name}.png", blocks.repeat(8, axis=0).repeat(8, axis=1))
+    save_masks(folder, cases)
+    return score(rbqe_cli, folder, "--groups", "folder", "--no-overlays", command=("run", folder / "frames"))
+
+
+def video_site(rbqe_cli, folder, signs):
+    folder.mkdir(exist_ok=True)
+    save_video(folder / "clip.mp4", [np.full((*SIZE, 3), 20 + 5 * n, dtype=np.uint8) for n in range(len(signs))], 25)
+    save_masks(folder, {f"frame_{n:06d}": CASES[SIGNS[sign]] for n, sign in enumerate(signs)})
+    return score(rbqe_cli, folder, "--no-overlays", command=("run", folder / "clip.mp4"))
+
+
+def open_session(scores, gate=None):
+    """With the folder `frames`, where that lies beside the table."""
+    frames = scores.parent / "frames"
+    return ReviewSession(select(scores), frames if frames.exists() else None, gate)
+
+
+def position(session, image):
+    return session.frames["image"].tolist().index(image)
+
+
+def titles(session, **wanted):
+    return [card["title"] for card in session.queue_cards(Filter(**wanted))]
+
+
+def saved_marks(session, where="queue"):
+    """The marks on disk, by image."""
+    marks = ReviewSession(select(session.marks.path.with_name("scores.csv"))).state()["marks"][where]
+    return {session.frames.at[at, "image"]: mark for at, mark in marks.items()}
+
+
+def colour(shown, x, y=24):
+    jpeg = base64.b64decode(shown["picture"].partition(",")[2])
+    return cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)[y, x, ::-1].tolist()
 
 
 @contextmanager
-def serving(scores, images=None):
-    with ReviewServer(ReviewSession(select(scores), images)) as server:
+def serving(session):
+    with ReviewServer(session) as server:
         thread = threading.Thread(target=server.serve_forever, args=[0.01])
         thread.start()
         try:

@@ -2,9 +2,9 @@ import pytest
 
 from rbqe import Gate
 from rbqe.core.identity import ModelIdentity
-from rbqe.gate.calibration.selection import select
-from rbqe.gate.decisions import Decision, Reviews, fingerprints, reviews_path
+from rbqe.gate.decisions import reviews_path
 from tests.gate.tables import clinic, write, write_meta
+from tests.review.audits import audit
 
 MODEL = ModelIdentity(weights_sha256="1", backend="torch-cpu-fp32")
 OTHER = MODEL.model_copy(update={"weights_sha256": "2"})
@@ -29,14 +29,8 @@ def halves(tmp_path):
 
 
 def audited(path, rows):
-    selection, reviews = select(write(path, rows, without=["true_dice"])), Reviews()
-    review = reviews.of(selection)
-    review.audit_size = len(rows)
-    review.decisions = [
-        Decision(dataset="", image=row["image"], mark="wrong" if row["true_dice"] < 0.5 else "right", fingerprint=mask)
-        for row, mask in zip(rows, fingerprints(selection.rows), strict=True)
-    ]
-    reviews.save(reviews_path(path))
+    wrong = {row["image"] for row in rows if row["true_dice"] < 0.5}
+    audit(write(path, rows, without=["true_dice"]), len(rows), lambda row: row["image"] in wrong)
     return path
 
 

@@ -1,12 +1,18 @@
 """`rbqe review`."""
 
+import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from rbqe.cli.options import Primary, Scores, Seed
+from rbqe.core.console import log
+from rbqe.core.plural import counted
+
+if TYPE_CHECKING:
+    from rbqe.review.session import ReviewSession
 
 
 def review(
@@ -35,13 +41,42 @@ def review(
 
     selection, judge = select(scores, primary, seed), Gate.load(gate) if gate else None
     if export:
-        typer.echo(f"Wrote {ReviewSession(selection, images, judge).export(export):,} decisions to {export}.")
+        _export(ReviewSession(selection, images, judge), export)
         return
     with sole_reviewer(scores):
         session = ReviewSession(selection, images, judge)
+        session.marks.save_migration()
+        _warn(session)
         if audit:
-            session.draw_audit(audit)
+            _draw_audit(session, audit)
         with ReviewServer(session, port) as server, suppress(KeyboardInterrupt):
             typer.echo(f"Open {server.url}{'#audit' if audit else ''}")
-            typer.echo(f"Each decision is saved at once in {session.path}. Press Ctrl+C to stop.")
+            typer.echo(f"Each mark is saved at once in {session.marks.path}. Press Ctrl+C to stop.")
             server.serve_forever()
+
+
+def _warn(session: "ReviewSession") -> None:
+    for notice in session.marks.notices():
+        log.warning("%s", notice)
+
+
+def _draw_audit(session: "ReviewSession", size: int) -> None:
+    typer.echo("\n".join(session.plan_audit(size)))
+    if min(size, len(session.frames)) == session.marks.audit_size:
+        return
+    if sys.stdin.isatty():
+        typer.confirm("An audit can grow but not shrink. Draw it?", abort=True)
+    session.draw_audit(size)
+
+
+def _export(session: "ReviewSession", out: Path) -> None:
+    from rbqe.review.export import export_decisions
+
+    _warn(session)
+    rows = session.decisions()
+    exported = export_decisions(rows, out)
+    typer.echo(f"Wrote {counted(len(rows), 'decision')} to {out}.")
+    if exported.kept_columns:
+        typer.echo(f"Kept the columns that were added to it: {', '.join(exported.kept_columns)}.")
+    if exported.earlier_copy:
+        typer.echo(f"Some of its lines changed, so the file as it was is now {exported.earlier_copy}.")

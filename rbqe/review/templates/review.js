@@ -1,229 +1,380 @@
-// Names come from users' files, so they only ever reach the page as textContent.
-const $ = (id) => document.getElementById(id);
-const ROW_HEIGHT = 48;
-const REASONS = {
-  agree: "Agree", disagree: "Disagree", possible_miss: "Possible miss", unconfirmed: "Unconfirmed",
-  error: "Not checked", both_empty: "Nothing found",
-};
-const LESIONS = {
-  confirmed: ["Confirmed", "the model and the referee both drew it"],
-  unconfirmed: ["Unconfirmed", "the referee drew little or none of it"],
-  possibly_missed: ["Possibly missed", "a referee drew it, and the model little or none"],
-};
-const LEGENDS = {
-  overlay: [["confirmed", "Model and referee"], ["unconfirmed", "Model only"], ["possibly_missed", "Referee only"]],
-  doubt: [["doubted", "Where the referee doubts the model"], ["unconfirmed", "The model's outline"]],
-  primary: [["unconfirmed", "The model's mask"]],
-  plain: [],
-};
+// What the reviewer is looking at, and what each key and button does.
+import { askForAudit } from "./audit.js";
+import { $, count, counted, element, say, toast } from "./dom.js";
+import { drawCards, drawList, drawPrintedList } from "./list.js";
+import { Marks } from "./marks.js";
+import { picture, preload } from "./pictures.js";
+import { address, get } from "./server.js";
+import { drawFrame, drawGlossary, drawMark, drawNothing, drawStretch } from "./viewer.js";
 
-let state;
-let queueName = "flagged";
+// Nobody judges a picture in less. A mark that comes sooner was meant for the frame before.
+const GLANCE_MILLISECONDS = 250;
+const PRELOADED = 4;
+const filters = $("filters").elements;
+const seen = new Set();
+
+let table, marks;
+let list = "queue";
+let cards = [];
 let place = 0;
-let overlaid = true;
-let doubting = false;
+let step = 0;
+let stepping = false;
+let view = { style: "overlay", class_name: null, slice: null };
 let onScreen = null;
-let showings = 0;
-let saving = false;
+let playback = null;
+let turn = 0;
+let listings = 0;
 
-const queue = () => state[queueName];
-const current = () => queue()[place];
-const blind = () => queueName === "audit";
-const view = () => (!overlaid ? "plain" : blind() ? "primary" : doubting ? "doubt" : "overlay");
-const count = (number) => number.toLocaleString("en");
+const card = () => cards[place];
+const frame = () => card()?.frames[step];
+const blind = () => list === "audit";
+const markOf = (id) => marks.shown(list, id);
+const isMarked = (other) => other.frames.some(markOf);
+const clamp = (value, length) => Math.max(0, Math.min(value, length - 1));
+const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
+const listed = () => ({ cards, place, markOf, open: (index) => open(index).then(() => $("viewer").scrollIntoView({ block: "nearest" })) });
 
-function element(tag, text = "", className = "") {
-  return Object.assign(document.createElement(tag), { textContent: text, className });
+// Showing
+
+function addressOf(id, changes = {}) {
+  const style = blind() && view.style !== "plain" ? "primary" : view.style;
+  return address(`frames/${id}`, { ...view, style, blind: blind(), ...changes });
 }
 
-async function ask(path, body) {
-  const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(path, post).catch(() => {
-    throw new Error("rbqe review has stopped. Start it again, and open the address that it prints.");
-  });
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
-}
-
-function report(message) {
-  $("failure").textContent = message;
-  $("failure").hidden = !message;
-}
-
-function frameAt(id) {
-  const [name, verdict, reason, score, dice, low, high, seconds] = state.frames[id];
-  return { name, verdict, reason, score, dice, low, high, seconds };
-}
-
-// Only the rows in sight exist, so the queue's length does not matter.
-function drawRows() {
-  const { scrollTop, clientHeight } = $("scroller");
-  const first = Math.floor(scrollTop / ROW_HEIGHT);
-  const rows = queue().slice(first, first + Math.ceil(clientHeight / ROW_HEIGHT) + 1).map((id, offset) => {
-    const { name, reason, score } = frameAt(id);
-    const mark = state.marks[id] ?? "";
-    const position = `${count(first + offset + 1)} of ${count(queue().length)}`;
-    const note = blind() ? [position] : [REASONS[reason], ["disagree", ""].includes(reason) && score?.toFixed(2)];
-    const row = element("button");
-    row.append(element("span", name), element("span", mark, mark));
-    row.append(element("span", note.filter(Boolean).join(" · "), "quiet"));
-    row.style.top = `${(first + offset) * ROW_HEIGHT}px`;
-    row.tabIndex = -1;
-    row.ariaCurrent = first + offset === place;
-    row.onclick = () => go(first + offset);
-    return row;
-  });
-  $("rows").replaceChildren(...rows);
-}
-
-function drawQueue() {
-  const marked = queue().filter((id) => state.marks[id]).length;
-  const done = marked && marked === queue().length ? " · complete" : "";
-  $("progress").textContent = `${count(marked)} of ${count(queue().length)} marked${done}`;
-  Object.assign($("bar"), { max: queue().length || 1, value: marked });
-  $("rows").style.height = `${queue().length * ROW_HEIGHT}px`;
-  const { scrollTop, clientHeight } = $("scroller");
-  $("scroller").scrollTop = Math.max(Math.min(scrollTop, place * ROW_HEIGHT), (place + 2) * ROW_HEIGHT - clientHeight);
-  drawRows();
-}
-
-function drawWords(id, details) {
-  const { name, reason, score, dice, low, high, seconds } = frameAt(id);
-  const numbers = [seconds === null ? "" : `At ${new Date(1000 * seconds).toISOString().slice(11, 22)}`];
-  if (!blind() && score !== null) numbers.push(`${state.signal} ${score.toFixed(2)}`);
-  if (!blind() && dice !== null) numbers.push(`Estimated Dice ${dice.toFixed(2)} (${low?.toFixed(2)} to ${high?.toFixed(2)})`);
-  const drew = details.primary_empty ? "The model found nothing here." : "The model drew the blue mask.";
-  const why = state.reasons[reason] ?? "The model and its referee both found something.";
-  $("name").textContent = name;
-  $("reason").textContent = !blind() ? why : details.primary_empty === null ? "" : drew;
-  $("numbers").textContent = numbers.filter(Boolean).join("\n");
-  $("problems").replaceChildren(...details.problems.map((problem) => element("li", problem)));
-  $("legend").replaceChildren(...LEGENDS[view()].map(([colour, meaning]) => element("li", meaning, colour)));
-  $("findings").hidden = !details.lesions.length;
-  $("lesions").replaceChildren(...details.lesions.map(({ status }) => element("li", LESIONS[status].join(": "), status)));
-  const pressed = { right: state.marks[id] === "right", wrong: state.marks[id] === "wrong", overlay: overlaid, doubt: view() === "doubt" };
-  for (const [button, on] of Object.entries(pressed)) $(button).ariaPressed = on;
-}
-
-function lesionBox({ status, box }, number, [height, width]) {
-  const [left, top, wide, tall] = box.map((pixels, axis) => (100 * pixels) / (axis % 2 ? height : width));
-  const edges = [top < 5 && "high", top + tall > 95 && "low", left > 75 && "late"];
-  const outline = element("div", "", [status, ...edges].filter(Boolean).join(" "));
-  Object.assign(outline.style, { left: `${left}%`, top: `${top}%`, width: `${wide}%`, height: `${tall}%` });
-  outline.append(element("span", `${number} ${LESIONS[status][0]}`));
-  return outline;
-}
-
-// The words and the picture change together, and a mark is taken only for the frame on screen.
-async function show() {
-  const id = current();
-  const showing = ++showings;
-  drawQueue();
-  if (id === undefined) {
-    onScreen = null;
-    $("frame").hidden = $("figure").hidden = true;
-    $("blank").hidden = false;
-    $("blank").textContent = blind() ? "No audit has been drawn yet." : "No frame is flagged. An audit checks the accepted ones.";
-    return;
+function upcoming() {
+  const later = card().frames.slice(step + 1, step + 1 + PRELOADED).map((id) => addressOf(id));
+  const opening = (other) => addressOf(other.frames[other.opens_at], { slice: null, class_name: null });
+  const waiting = [];
+  for (let index = place + 1; index < cards.length && waiting.length < PRELOADED; index++) {
+    if (index === place + 1 || !isMarked(cards[index])) waiting.push(opening(cards[index]));
   }
-  const picture = Object.assign(new Image(), { id: "picture", alt: $("picture").alt });
-  const details = await ask(`frames/${id}`);
-  if (showing !== showings) return;
-  if (details.size) await Object.assign(picture, { src: `frames/${id}/${view()}.jpg` }).decode();
-  if (showing !== showings) return;
-  $("picture").replaceWith(picture);
-  $("figure").hidden = !details.size;
-  $("figure").style.setProperty("--aspect", details.size ? details.size[1] / details.size[0] : 1);
-  Object.assign($("blank"), { hidden: Boolean(details.size), textContent: "There is no picture of this frame." });
-  const boxed = view() === "overlay" ? details.lesions : [];
-  $("boxes").replaceChildren(...boxed.map((lesion, index) => lesionBox(lesion, index + 1, details.size)));
-  drawWords(id, details);
-  $("frame").hidden = false;
-  onScreen = id;
-  if (place + 1 < queue().length) ask(`frames/${queue()[place + 1]}`).catch(() => {});
+  const { volume } = onScreen.shown;
+  const slices = volume ? [1, -1, 2, -2].map((by) => addressOf(frame(), { slice: clamp(volume.slice + by, volume.slices) })) : [];
+  return playback || stepping ? [...later, ...waiting.slice(0, 1)] : [...slices, ...waiting, ...later.slice(0, 1)];
 }
 
-function go(to) {
-  place = Math.max(0, Math.min(to, queue().length - 1));
+function drawMarks() {
+  drawList(listed());
+  $("latest").classList.toggle("saving", marks.pending > 0);
+  if (onScreen?.frame !== frame() || !card()) return;
+  drawMark(markOf(frame()));
+  drawStretch(card(), step, markOf, seen);
+}
+
+function setReady(ready) {
+  document.body.classList.toggle("ready", ready);
+}
+
+function leaveFrame() {
+  onScreen = null;
+  setReady(false);
+  return ++turn;
+}
+
+function whyEmpty() {
+  if (blind()) return "No audit has been drawn yet.";
+  if (table.flagged.length || filters.verdict.value !== "flagged") return "No frame matches these filters.";
+  return table.held_back ? "Finish the audit to see its frames here." : "No frame is flagged. An audit checks the accepted ones.";
+}
+
+// The words and the picture change together, and only the frame on screen can be marked.
+async function show() {
+  const mine = onScreen && onScreen.frame === frame() ? ++turn : leaveFrame();
+  drawMarks();
+  document.body.classList.toggle("loading", Boolean(card()));
+  if (!card()) return drawNothing(whyEmpty());
+  const shown = await picture(addressOf(frame())).catch((error) => ({ failure: error.message }));
+  if (mine !== turn) return;
+  document.body.classList.remove("loading");
+  if (shown.failure) {
+    leaveFrame();
+    return drawNothing(shown.failure);
+  }
+  drawFrame(shown, card(), table.glossary);
+  const pressed = { overlay: view.style !== "plain", primary: view.style === "primary", doubt: view.style === "doubt" };
+  for (const [button, on] of Object.entries(pressed)) $(button).ariaPressed = on;
+  const showing = Object.assign((onScreen ??= { frame: frame() }), { shown });
+  if (view.style !== "plain" && !shown.refusal && !blind()) seen.add(frame());
+  drawMarks();
+  preload(upcoming());
+  if (view.style !== "plain" && !showing.masked) {
+    showing.masked = true;
+    // The glance begins when the picture is painted, which a busy or hidden window puts off.
+    requestAnimationFrame(() => setTimeout(() => showing === onScreen && setReady(!shown.refusal), GLANCE_MILLISECONDS));
+  }
+}
+
+// Moving
+
+function open(index, id) {
+  stop();
+  place = clamp(index, cards.length);
+  step = id === undefined ? (card()?.opens_at ?? 0) : card().frames.indexOf(id);
+  stepping = false;
+  // A new card always opens with its masks, so that none is marked without them.
+  view = { style: view.style === "plain" ? "overlay" : view.style, class_name: null, slice: null };
   return show();
 }
 
-function goToUnmarked(from = place + 1) {
-  const waiting = queue().map((id) => !state.marks[id]);
-  return go([waiting.indexOf(true, from), waiting.indexOf(true), place].find((index) => index >= 0));
+function openUnmarked(from = place + 1) {
+  const waiting = cards.map((other) => !isMarked(other));
+  const index = [waiting.indexOf(true, from), waiting.indexOf(true)].find((found) => found >= 0);
+  return index === undefined && from ? show() : open(index ?? 0);
 }
 
-async function mark(choice) {
-  const id = current();
-  if (saving || id !== onScreen) return;
-  saving = true;
-  await ask("mark", { edition: state.edition, frame: id, mark: choice })
-    .catch((error) => Promise.reject(new Error(`Not saved. ${error.message}`)))
-    .finally(() => (saving = false));
-  report("");
-  state.marks[id] = choice;
-  await (choice && id === current() ? goToUnmarked() : show());
+function stepTo(index) {
+  stop();
+  step = clamp(index, card().frames.length);
+  stepping = true;
+  return show();
 }
 
-function openQueue(name) {
-  queueName = name;
+function scrollTo(slice) {
+  view.slice = clamp(slice, onScreen.shown.volume.slices);
+  return show();
+}
+
+function move(by) {
+  if (onScreen?.shown.volume) return scrollTo((view.slice ?? onScreen.shown.volume.slice) + by);
+  return card()?.frames.length > 1 ? stepTo(step + by) : open(place + by);
+}
+
+function stop() {
+  playback = null;
+  $("play").firstChild.textContent = "Play ";
+}
+
+// It slows down rather than skip a frame, since a frame that was not seen cannot be marked.
+async function play() {
+  if (playback || !(card()?.frames.length > 1)) return stop();
+  const mine = (playback = {});
+  $("play").firstChild.textContent = "Pause ";
+  if (!stepping || step === card().frames.length - 1) step = 0;
+  stepping = true;
+  for (;;) {
+    await Promise.all([show().then(() => new Promise(requestAnimationFrame)), pause(1000 * card().step_seconds)]);
+    if (playback !== mine) return;
+    if (step === card().frames.length - 1) return stop();
+    step += 1;
+  }
+}
+
+function setStyle(style) {
+  if (style !== "plain" && (blind() || !table.referees.length)) return;
+  view.style = view.style === style ? "overlay" : style;
+  return show();
+}
+
+// Marking
+
+function refusal() {
+  if (!card()) return "There is no frame to mark.";
+  if (playback) return "The stretch was playing. It is paused now.";
+  if (!onScreen) return "The picture was still loading.";
+  if (onScreen.shown.refusal) return onScreen.shown.refusal;
+  if (!onScreen.masked) return "The mask is hidden. Press O to show it.";
+  return document.body.classList.contains("ready") ? null : "This picture had only just appeared.";
+}
+
+function refuse(why) {
+  stop();
+  toast(`Not marked. ${why}`);
+}
+
+function acknowledge(text, choice) {
+  for (const id of ["failure", "toast"]) say(id, "");
+  say("latest", text);
+  $("latest").className = choice ?? "";
+}
+
+function record(frames, choice, what) {
+  marks.set(list, frames, choice, frame());
+  acknowledge(choice ? `Marked ${choice}: ${what}` : `Cleared the mark of ${what}`, choice);
+}
+
+function mark(choice) {
+  if (refusal()) return refuse(refusal());
+  record(card().copies ?? [frame()], choice, $("name").textContent);
+  card().conflict = false;
+  // Whoever is stepping through a stretch stays in it.
+  return stepping && step < card().frames.length - 1 ? stepTo(step + 1) : openUnmarked();
+}
+
+function markStretch(choice) {
+  if (!card() || card().frames.length === 1) return mark(choice);
+  const why = refusal() ?? (card().frames.every((id) => seen.has(id)) ? null : "Play the stretch first, so that you have seen each frame.");
+  if (why) return refuse(why);
+  const unmarked = card().frames.filter((id) => !markOf(id));
+  if (!unmarked.length) return refuse("Each frame of this stretch has its mark.");
+  record(unmarked, choice, `${counted(unmarked.length, "frame")} of ${card().title}`);
+  return openUnmarked();
+}
+
+function clear() {
+  if (!onScreen || !marks.own(list, frame())) return toast(`This frame has no mark from the ${list} to clear.`);
+  record(card().copies ?? [frame()], null, $("name").textContent);
+  drawMarks();
+}
+
+// Shows a frame, whatever list and filters are open.
+async function reveal({ list: name, onScreen: id }) {
+  const find = () => cards.findIndex((other) => other.frames.includes(id));
+  if (name !== list) await openList(name);
+  if (find() < 0 && !blind()) {
+    $("filters").reset();
+    filters.verdict.value = table.flagged.includes(id) ? "flagged" : "";
+    await openList(name);
+  }
+  if (find() >= 0) await open(find(), id);
+}
+
+async function undo() {
+  const undone = marks.undo();
+  if (!undone) return toast("There is no mark to take back.");
+  acknowledge("Took back the last mark");
+  await reveal(undone);
+}
+
+async function onFailure(failed, error) {
+  leaveFrame();
+  say("latest", "");
+  say("failure", `Not saved. ${error.message}`);
+  await refresh().catch(() => {});
+  await reveal(failed);
+}
+
+// Lists
+
+async function refresh() {
+  await marks.settled();
+  table = await get("state");
+  marks.adopt(table);
+  $("notices").replaceChildren(...table.notices.map((notice) => element("li", notice, "warning")));
+  $("plan").textContent = table.audit_size ? "Enlarge the audit" : "Start an audit";
+  $("plan").hidden = table.audit_size >= table.frames;
+  const held = `Left out until marked in the audit: ${counted(table.held_back, "frame")}, flagged or not.`;
+  say("held-back", table.held_back ? held : "");
+}
+
+async function openList(name) {
+  stop();
+  const mine = ++listings;
+  leaveFrame();
+  await refresh();
+  const wanted = { ...Object.fromEntries(new FormData($("filters"))), stretches: filters.stretches.checked };
+  const fetched = await get(`cards/${name}`, name === "queue" ? wanted : {});
+  if (mine !== listings) return;
+  leaveFrame();
+  [list, cards] = [name, fetched];
   history.replaceState(null, "", `#${name}`);
   document.body.classList.toggle("blind", blind());
-  for (const tab of ["flagged", "audit"]) $(`${tab}-tab`).ariaPressed = tab === name;
-  $("draw").hidden = !blind();
-  $("draw-button").textContent = state.audit.length ? "Enlarge" : "Draw";
-  const size = state.audit.length || Math.min(300, state.frames.length);
-  Object.assign($("size"), { min: Math.max(1, state.audit.length), max: state.frames.length, value: size });
-  place = 0;
-  return goToUnmarked(0);
+  for (const tab of ["queue", "audit"]) $(`${tab}-tab`).ariaPressed = tab === name;
+  await openUnmarked(0);
 }
 
-async function load(name) {
-  state = await ask("state");
-  const models = `${state.primary || "the model"}, checked by ${state.referees.join(", ")}`;
-  $("source").textContent = `${state.table} · ${count(state.frames.length)} frames · ${models}`;
-  $("notices").replaceChildren(...state.notices.map((notice) => element("li", notice)));
-  await openQueue(name);
+function offerChoices() {
+  const { choices, classes, referees } = table;
+  for (const name of ["group", "video", "reason"]) {
+    filters[name].append(...choices[name].map((value) => new Option(name === "reason" ? table.glossary.Reasons[value].title : value, value)));
+    filters[name].hidden = choices[name].length < 2;
+  }
+  for (const option of [...filters.verdict.options].slice(1, -1)) if (!choices.verdict.includes(option.value)) option.remove();
+  $("class").append(...classes.map((name) => new Option(name, name)));
+  $("class").hidden = classes.length < 2;
+  document.body.classList.toggle("no-referee", !referees.length);
 }
+
+function prepareForPrint() {
+  const chosen = [...$("filters").querySelectorAll("select")].filter((select) => select.value).map((select) => select.selectedOptions[0].text);
+  const narrowed = [...chosen, filters.search.value && `“${filters.search.value}”`].filter(Boolean).join(", ");
+  drawPrintedList(listed(), blind() ? "Audit" : `Queue: ${narrowed || "all frames"}`);
+  $("printed").append($("glossary").cloneNode(true));
+}
+
+// Keys and buttons
 
 const ACTIONS = {
   right: () => mark("right"),
   wrong: () => mark("wrong"),
-  clear: () => mark(null),
-  previous: () => go(place - 1),
-  next: () => go(place + 1),
-  unmarked: () => goToUnmarked(),
-  overlay() {
-    overlaid = !overlaid;
-    return show();
-  },
-  doubt() {
-    doubting = view() !== "doubt";
-    overlaid = true;
-    return show();
-  },
-  "flagged-tab": () => openQueue("flagged"),
-  "audit-tab": () => openQueue("audit"),
+  "all-right": () => markStretch("right"),
+  "all-wrong": () => markStretch("wrong"),
+  undo,
+  clear,
+  previous: () => open(place - 1),
+  next: () => open(place + 1),
+  back: () => move(-1),
+  forward: () => move(1),
+  unmarked: () => openUnmarked(),
+  play,
+  overlay: () => setStyle("plain"),
+  primary: () => setStyle("primary"),
+  doubt: () => setStyle("doubt"),
+  help: () => $("guide").showModal(),
+  plan: () => askForAudit(table, () => openList("audit")),
+  "queue-tab": () => openList("queue"),
+  "audit-tab": () => openList("audit"),
 };
+const MARKING = ["right", "wrong", "all-right", "all-wrong"];
 const KEYS = {
-  r: "right", w: "wrong", u: "clear", n: "unmarked", o: "overlay", d: "doubt",
-  arrowleft: "previous", arrowup: "previous", arrowright: "next", arrowdown: "next",
+  r: "right", w: "wrong", u: "undo", c: "clear", n: "unmarked", p: "play", " ": "play", "?": "help",
+  o: "overlay", m: "primary", d: "doubt", arrowup: "previous", arrowdown: "next", arrowleft: "back", arrowright: "forward",
 };
 
-for (const [id, action] of Object.entries(ACTIONS)) $(id).onclick = action;
-$("scroller").onscroll = window.onresize = () => state && drawRows();
-$("draw").onsubmit = async (event) => {
-  event.preventDefault();
-  document.activeElement.blur();
-  await ask("audit", { size: $("size").valueAsNumber });
-  await load("audit");
-};
-document.onkeydown = (event) => {
-  const action = KEYS[event.key.toLowerCase()];
-  if (!action || !state || event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input")) return;
-  event.preventDefault();
-  // A held key may leaf through frames, but must not mark them unseen.
-  if (!event.repeat || event.key.startsWith("Arrow")) ACTIONS[action]();
-};
-window.onunhandledrejection = (event) => report(event.reason.message);
-load(location.hash === "#audit" ? "audit" : "flagged");
+function onClick(event) {
+  const { id } = event.currentTarget;
+  if (MARKING.includes(id) && event.detail > 1) return refuse("A double click marks only the frame of its first click.");
+  // After a click the keys go back to the page. Someone who tabbed here keeps the focus.
+  if (event.detail) event.currentTarget.blur();
+  return ACTIONS[id]();
+}
+
+function onKey(event) {
+  const key = event.key.toLowerCase();
+  const presses = key === "enter" || (key === " " && event.target.matches("button, a, [type=checkbox]"));
+  if (presses && event.repeat) event.preventDefault();
+  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
+  if (event.target.matches("input[type=search]")) return ["enter", "escape"].includes(key) && event.target.blur();
+  if (presses || event.target.matches("select")) return;
+  const action = event.shiftKey && MARKING.includes(KEYS[key]) ? `all-${KEYS[key]}` : KEYS[key];
+  if (action || key === "/") event.preventDefault();
+  if (key === "/") filters.search.focus();
+  // A held key may leaf through frames, but does nothing else.
+  if (action && (!event.repeat || key.startsWith("arrow"))) ACTIONS[action]();
+}
+
+function listen() {
+  for (const id of Object.keys(ACTIONS)) $(id).onclick = onClick;
+  document.addEventListener("keydown", onKey);
+  $("filters").onsubmit = (event) => event.preventDefault();
+  $("filters").oninput = () => openList("queue");
+  // A list that was just chosen from would take the next R or W for its own.
+  document.onchange = ({ target }) => target.matches("select") && target.blur();
+  $("class").oninput = () => {
+    view.class_name = $("class").value;
+    return show();
+  };
+  $("step").oninput = () => stepTo($("step").valueAsNumber);
+  $("slice").oninput = () => onScreen && scrollTo($("slice").valueAsNumber);
+  $("stage").onwheel = (event) => {
+    if (event.ctrlKey || !event.deltaY || !(onScreen?.shown.volume || card()?.frames.length > 1)) return;
+    event.preventDefault();
+    move(Math.sign(event.deltaY));
+  };
+  $("scroller").onscroll = window.onresize = () => drawCards(listed());
+  window.onfocus = () => refresh().then(drawMarks);
+  window.onbeforeprint = prepareForPrint;
+  window.onafterprint = () => $("printed").replaceChildren();
+  window.onbeforeunload = (event) => {
+    if (marks.pending) event.preventDefault();
+  };
+}
+
+window.onunhandledrejection = (event) => say("failure", event.reason.message);
+table = await get("state");
+marks = new Marks(table, drawMarks, onFailure);
+const checked = table.referees.length ? `, checked by ${table.referees.join(", ")}` : "";
+$("source").textContent = `${table.table} · ${count(table.frames)} frames · ${table.primary || "the model"}${checked}`;
+drawGlossary(table.glossary);
+offerChoices();
+listen();
+await openList(location.hash === "#audit" ? "audit" : "queue");

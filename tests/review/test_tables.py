@@ -1,0 +1,98 @@
+"""Each kind of scores table can be reviewed."""
+
+import numpy as np
+import pytest
+
+from rbqe import Gate
+from rbqe.review.pictures import View
+from rbqe.signals.catalog import temporary_signals
+from tests.made_up_files import save
+from tests.review.site import SIZE, band, colour, open_session, position, saved_marks, score, scored_site, titles
+
+PLUGIN = """
+import rbqe
+
+@rbqe.signal(better="lower", title="Stray pixels")
+def stray(primary, referee):
+    return int((primary.mask ^ referee.mask).sum())
+"""
+
+
+def test_a_gate_with_no_referee(rbqe_cli, tmp_path):
+    for name, belief in {"sure": 0.95, "shaky": 0.6, "nothing": 0.1}.items():
+        save(tmp_path / "frames" / f"{name}.png", np.full((*SIZE, 3), 90, dtype=np.uint8))
+        save(tmp_path / "model" / f"{name}.npy", (band(10, 40) * belief).astype(np.float32))
+    gate = Gate(signal="soft_dice_confidence", cutoff=0.9, referees=[])
+    gate.save(tmp_path / "gate.json")
+    options = ["--primary", tmp_path / "model", "--gate", tmp_path / "gate.json", "--out", tmp_path / "scores.csv"]
+    assert rbqe_cli("score", *options).code == 0
+    session = open_session(tmp_path / "scores.csv")
+    assert titles(session) == titles(open_session(tmp_path / "scores.csv", gate)) == ["shaky"]
+    assert titles(session, verdict="") == ["shaky", "sure", "nothing"]
+    shown = session.show(position(session, "shaky"), View())
+    assert (shown["reason"], shown["problems"], shown["regions"]) == ("unsure", [], [])
+    assert [meaning for _, meaning in shown["legend"]] == ["The model's mask"]
+    assert "Referee" not in session.state()["glossary"]["Terms"]
+    assert "include 2 with a finding" in session.plan_audit(3)[0]
+
+
+@pytest.mark.parametrize("command", ["score", "run"])
+def test_several_classes_open_at_the_worst_and_are_told_apart_in_the_audit(rbqe_cli, tmp_path, command):
+    maps = {
+        "a": (band(5, 20) + 2 * band(30, 45), band(5, 20) + 2 * band(40, 55)),
+        "b": (1 * band(5, 20), 1 * band(15, 30)),
+    }
+    for name, (model, referee) in maps.items():
+        save(tmp_path / "frames" / f"{name}.png", np.full((*SIZE, 3), 90 + len(model[model > 0]) % 3, dtype=np.uint8))
+        save(tmp_path / "model" / f"{name}.png", model.astype(np.uint8))
+        save(tmp_path / "referee" / f"{name}.png", referee.astype(np.uint8))
+    words = ("run", tmp_path / "frames") if command == "run" else ("score",)
+    session = open_session(score(rbqe_cli, tmp_path, "--classes", "liver=1,tumour=2", command=words))
+    assert [session.show(at, View())["class_name"] for at in (0, 1)] == ["tumour", "liver"]
+    assert colour(session.show(0, View()), 12) == pytest.approx([90] * 3, abs=4)
+    assert [region["status"] for region in session.show(0, View(class_name="liver"))["regions"]] == ["confirmed"]
+    blind = session.show(0, View(blind=True))
+    assert [meaning for _, meaning in blind["legend"]] == ["The model's liver", "The model's tumour"]
+    for (tint, _), x in zip(blind["legend"], (12, 37), strict=True):
+        assert colour(blind, x) == pytest.approx(0.6 * 90 + 0.4 * np.array(tint), abs=6)
+
+    session.mark(0, "right")
+    assert saved_marks(session) == {"a": "right"}
+    save(tmp_path / "model" / "a.png", (2 * band(5, 20) + band(30, 45)).astype(np.uint8))
+    score(rbqe_cli, tmp_path, "--classes", "liver=1,tumour=2", command=words)
+    assert saved_marks(session) == {}
+
+
+def test_a_signal_of_a_plug_in_needs_no_plug_in_to_be_reviewed(rbqe_cli, tmp_path):
+    scored_site(rbqe_cli, tmp_path)
+    (tmp_path / "mine.py").write_text(PLUGIN)
+    with temporary_signals():
+        scores = score(rbqe_cli, tmp_path, "--plugin", tmp_path / "mine.py")
+        Gate(signal="stray", cutoff=100, referees=["referee"]).save(tmp_path / "own.json")
+        score(rbqe_cli, tmp_path, "--plugin", tmp_path / "mine.py", "--gate", tmp_path / "own.json", gated=False)
+    with temporary_signals():
+        session = open_session(scores)
+    assert titles(session) == ["missed", "unconfirmed", "far & é", "=near"]
+    assert dict(session.show(position(session, "=near"), View())["facts"])["Stray pixels"] == "560.00"
+    assert "Lower is better" in session.state()["glossary"]["Terms"]["Stray pixels"]["meaning"]
+
+
+@pytest.mark.parametrize("command", ["score", "run"])
+def test_masks_of_another_size_than_their_frames_can_be_marked(rbqe_cli, tmp_path, command):
+    scored_site(rbqe_cli, tmp_path)
+    for path in (tmp_path / "frames").iterdir():
+        save(path, np.full((72, 96, 3), 90, dtype=np.uint8))
+    session = open_session(
+        score(rbqe_cli, tmp_path, command=("run", tmp_path / "frames") if command == "run" else ("score",))
+    )
+    session.mark(position(session, "=near"), "wrong")
+    assert saved_marks(session) == {"=near": "wrong"}
+
+
+def test_a_run_that_kept_only_the_flagged_masks_can_be_reviewed_but_not_audited(rbqe_cli, tmp_path):
+    scored_site(rbqe_cli, tmp_path)
+    scores = score(rbqe_cli, tmp_path, "--masks", "flagged", command=("run", tmp_path / "frames"))
+    session = open_session(scores)
+    session.mark(position(session, "missed"), "wrong")
+    refusal = rbqe_cli("review", scores, "--audit", 6).err
+    assert "2 of its 6 frames cannot be shown" in refusal and "--masks all" in refusal
