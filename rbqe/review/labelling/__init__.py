@@ -1,0 +1,1 @@
+"""Choosing frames to label, and writing them for an annotation tool."""

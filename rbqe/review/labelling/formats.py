@@ -1,0 +1,84 @@
+"""Images with polygons, in the COCO and Ultralytics YOLO layouts that CVAT imports."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import yaml
+
+from rbqe.core.atomic import write_text
+from rbqe.core.prediction import Mask
+from rbqe.review.labelling.polygons import centre_polygons, corner_polygons
+
+
+@dataclass(frozen=True)
+class Annotated:
+    file: str
+    """The image's name in the format's `images` folder."""
+    height: int
+    width: int
+    polygons: Mapping[str, Sequence[np.ndarray]]
+    """By class."""
+
+
+@dataclass(frozen=True)
+class Format:
+    images: str
+    annotations: str
+    """The file that a reader is given."""
+    cvat_name: str
+    polygons: Callable[[Mask], list[np.ndarray]]
+    write: Callable[[Path, "Format", Sequence[Annotated], Sequence[str]], None]
+
+
+def _write_coco(folder: Path, layout: Format, images: Sequence[Annotated], classes: Sequence[str]) -> None:
+    regions = [
+        (image_id, classes.index(name) + 1, polygon)
+        for image_id, image in enumerate(images, 1)
+        for name, own in image.polygons.items()
+        for polygon in own
+    ]
+    content = {
+        "info": {"description": "A model's masks, chosen by rbqe select. They are yet to be corrected."},
+        "licenses": [],
+        "categories": [{"id": number, "name": name, "supercategory": ""} for number, name in enumerate(classes, 1)],
+        "images": [
+            {"id": number, "file_name": image.file, "width": image.width, "height": image.height}
+            for number, image in enumerate(images, 1)
+        ],
+        "annotations": [
+            {
+                "id": number,
+                "image_id": image_id,
+                "category_id": category,
+                "segmentation": [polygon.ravel().tolist()],
+                "area": cv2.contourArea(polygon),
+                "bbox": [*polygon.min(axis=0).tolist(), *np.ptp(polygon, axis=0).tolist()],
+                "iscrowd": 0,
+            }
+            for number, (image_id, category, polygon) in enumerate(regions, 1)
+        ],
+    }
+    write_text(folder / layout.annotations, json.dumps(content) + "\n")
+
+
+def _write_yolo(folder: Path, layout: Format, images: Sequence[Annotated], classes: Sequence[str]) -> None:
+    for image in images:
+        lines = (
+            f"{classes.index(name)} {' '.join(f'{x:.6f}' for x in (polygon / (image.width, image.height)).flat)}\n"
+            for name, own in image.polygons.items()
+            for polygon in own
+        )
+        write_text(folder / "labels/train" / f"{Path(image.file).stem}.txt", "".join(lines))
+    write_text(folder / "train.txt", "".join(f"{layout.images}/{image.file}\n" for image in images))
+    settings = {"path": "./", "train": "train.txt", "names": dict(enumerate(classes))}
+    write_text(folder / layout.annotations, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
+
+
+FORMATS = {
+    "coco": Format("images/default", "annotations/instances_default.json", "COCO 1.0", corner_polygons, _write_coco),
+    "yolo": Format("images/train", "data.yaml", "Ultralytics YOLO Segmentation 1.0", centre_polygons, _write_yolo),
+}

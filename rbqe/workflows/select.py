@@ -1,0 +1,164 @@
+"""`rbqe select`: from scores tables to a folder of frames to label."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, count, islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rbqe.core.atomic import atomic_folder
+from rbqe.core.console import log, progress
+from rbqe.core.errors import InputError
+from rbqe.core.hashing import pixels_sha256
+from rbqe.core.plural import counted
+from rbqe.core.prediction import Frame, Prediction
+from rbqe.data.io.images import write_image
+from rbqe.gate.calibration.selection import Selection
+from rbqe.gate.decisions import Marks
+from rbqe.gate.verdicts import BOTH_EMPTY, EMPTY, ERROR, POSSIBLE_MISS, UNCONFIRMED
+from rbqe.review.labelling.choice import DistinctFrames, Spread
+from rbqe.review.labelling.formats import FORMATS, Annotated, Format
+from rbqe.review.queue import review_frames, shown_signal
+from rbqe.scores.classes import class_names
+from rbqe.scores.lookup import FrameLookup
+from rbqe.scores.write import write_csv
+
+LISTING = "selected.csv"
+UNNAMED_CLASS = "object"
+_LISTED = ("image", "group", "table", "dataset", "source_image", "score", "reason", "mark")
+_MARKED_RIGHT, _UNSCORED = "marked right by the reviewer", "that could not be scored"
+_NEAR_DUPLICATE, _NOT_FOUND = "nearly the same as a selected one", "whose picture or mask was not found"
+
+
+@dataclass
+class Selected:
+    out: Path
+    layout: Format
+    budget: int
+    candidates: int
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    """Those of `selected.csv`, in the order in which they were chosen."""
+    passed_over: Counter[str] = field(default_factory=Counter)
+
+    def summary(self) -> list[str]:
+        groups = len({row["group"] for row in self.rows} - {""})
+        spread = f", from {counted(groups, 'group')}" if groups else ""
+        lines = [f"Selected {len(self.rows):,} of {counted(self.candidates, 'frame')}{spread}."]
+        if wrong := sum(row["mark"] == "wrong" for row in self.rows):
+            lines.append(f"The reviewer marked {wrong:,} of them wrong.")
+        lines += [
+            f"Passed over {counted(number, 'frame')} {why}." for why, number in self.passed_over.items() if number
+        ]
+        if len(self.rows) < self.budget:
+            lines.append(f"No other frame is left, so {self.budget - len(self.rows):,} of the budget are unspent.")
+        return [
+            *lines,
+            f"Wrote {self.out / self.layout.annotations}, the images, and {self.out / LISTING}.",
+            f"The masks are the model's own, and need correcting. In CVAT, import the folder's contents as a zip file "
+            f"in the format {self.layout.cvat_name}.",
+        ]
+
+
+def select_frames(
+    tables: Sequence[Selection], budget: int, format_name: str, out: Path, images: Path | None = None
+) -> Selected:
+    """Write the `budget` frames that are most worth labelling to the new folder `out`, with the primary's masks."""
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise InputError(f"{out} already exists, and may hold corrected labels. Give --out a new folder.")
+    layout, frames = FORMATS[format_name], _candidates(tables)
+    selected = Selected(out, layout, budget, len(frames))
+    right, unscored = frames["mark"] == "right", frames["reason"] == ERROR
+    selected.passed_over.update({_MARKED_RIGHT: int(right.sum()), _UNSCORED: int((unscored & ~right).sum())})
+    lookups = {str(table.path): FrameLookup(table.path, images) for table in tables}
+    chosen = islice(_in_order_of_worth(frames[~right & ~unscored], lookups, selected.passed_over), budget)
+    annotated: list[Annotated] = []
+    used: set[str] = set()
+    with atomic_folder(out) as folder:
+        for row, frame, layers in progress(chosen, "Selecting", budget):
+            stem = _file_stem(row, used, several_datasets=frames["dataset"].nunique() > 1)
+            # PNG keeps the pixels, by which `calibrate` knows the frames that a model was trained on.
+            write_image(folder / layout.images / f"{stem}.png", frame)
+            outlines = {name or UNNAMED_CLASS: layout.polygons(layer.mask) for name, layer in layers.items()}
+            annotated.append(Annotated(f"{stem}.png", frame.shape[0], frame.shape[1], outlines))
+            selected.rows.append(row | {"image": stem, "source_image": row["image"]})
+        if not annotated:
+            raise InputError(_why_nothing(selected))
+        classes = list(dict.fromkeys(chain(class_names(frames), *(image.polygons for image in annotated))))
+        layout.write(folder, layout, annotated, classes)
+        write_csv(folder / LISTING, _LISTED, selected.rows)
+    return selected
+
+
+def _candidates(tables: Sequence[Selection]) -> pd.DataFrame:
+    """The frames of all tables, with their `mark`, `group_id`, and a `rank` that equally bad frames share."""
+    signal, parts = shown_signal(tables[0], None), []
+    for table in tables:
+        if (own := shown_signal(table, None)).name != signal.name:
+            raise InputError(
+                f"{tables[0].path} is scored by {signal.name} and {table.path} by {own.name}, which cannot be "
+                "compared. Select from each table by itself."
+            )
+        marks = Marks(table)
+        for notice in marks.notices():
+            log.warning("%s: %s", marks.path.name, notice)
+        frames, said = review_frames(table, None), marks.current()
+        parts.append(frames.assign(table=str(table.path), mark=[said.get(position, "") for position in frames.index]))
+    frames = pd.concat(parts, ignore_index=True)
+    quality = pd.Series(signal.quality(frames["score"].to_numpy()))
+    lowest = quality.min()
+    quality = quality.mask(frames["reason"].isin([POSSIBLE_MISS, UNCONFIRMED]), 0 if pd.isna(lowest) else lowest)
+    # Without groups, a video or a folder is the nearest thing to one.
+    place = frames["dataset"] + "/" + frames["image"].str.rpartition("/")[0]
+    return frames.assign(
+        rank=quality.mask(frames["reason"].isin([BOTH_EMPTY, EMPTY])).rank(na_option="bottom"),
+        group_id=frames["group"].where(frames["group"] != "", place),
+    )
+
+
+def _in_order_of_worth(
+    frames: pd.DataFrame, lookups: Mapping[str, FrameLookup], passed_over: Counter[str]
+) -> Iterator[tuple[dict[str, Any], Frame, Mapping[str, Prediction]]]:
+    """Frames marked wrong and then the rest, each with its pixels and masks. Repeats are left out."""
+    wrong = frames["mark"] == "wrong"
+    distinct, hashes = DistinctFrames(), set()
+    taken: Counter[Any] = Counter()
+    for label in chain(Spread(frames[wrong], taken), Spread(frames[~wrong], taken)):
+        row = frames.loc[label].to_dict()
+        lookup, group = lookups[row["table"]], row["group_id"]
+        if lookup.volume(row) is not None:
+            raise InputError(
+                f"{row['table']} holds volumes, and COCO and YOLO hold only images. Select from 2D frames."
+            )
+        if (frame := lookup.frame(row)) is None:
+            passed_over[_NOT_FOUND] += 1
+        elif (pixels := pixels_sha256(frame)) in hashes or distinct.repeats(frame, group):
+            passed_over[_NEAR_DUPLICATE] += 1
+        elif not (layers := lookup.layers(row["primary"], row)):
+            passed_over[_NOT_FOUND] += 1
+        else:
+            taken[group] += 1
+            hashes.add(pixels)
+            distinct.add(frame, group)
+            yield row, frame, layers
+
+
+def _file_stem(row: Mapping[str, Any], used: set[str], *, several_datasets: bool) -> str:
+    """A flat name that any file system and annotation tool takes, and that no other image has."""
+    name = f"{row['dataset']}/{row['image']}" if several_datasets else row["image"]
+    plain = re.sub(r"[^\w-]+", "_", name)[-60:].strip("_-") or "frame"
+    stem = next(s for s in chain([plain], (f"{plain}-{n}" for n in count(2))) if s.casefold() not in used)
+    used.add(stem.casefold())
+    return stem
+
+
+def _why_nothing(selected: Selected) -> str:
+    if selected.passed_over[_NOT_FOUND]:
+        return (
+            "No frame was found with both its picture and the model's mask. Give the frames' folder or video with "
+            "--images, and keep the table beside its .meta.json file, which says where the masks are."
+        )
+    return "There is nothing to select: every frame was marked right, or could not be scored."
