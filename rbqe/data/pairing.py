@@ -3,14 +3,16 @@
 import os
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from pathlib import Path, PurePosixPath
 from typing import Literal, TypeAlias
 
 from rbqe.core.errors import InputError
+from rbqe.data.folders import SplitName, without_layout
 from rbqe.data.io.images import IMAGE_SUFFIXES
+from rbqe.data.volumes.files import volume_stem
 
 Role: TypeAlias = Literal["frame", "truth", "prediction"]
 
@@ -25,6 +27,9 @@ _KINDS = _WORDS | {"p": "truth", "cp": "contour"}
 _WORD = "|".join(sorted(_WORDS, key=len, reverse=True))
 _PREFIX = re.compile(rf"(?:c?p(?=\d+$)|(?:{_WORD})[ ._-])(?=.)")
 _SUFFIX = re.compile(rf"(?<=.)[ ._-](?:{_WORD})$")
+_FURTHER_MASK = re.compile(r"(.+[ ._-](?:mask|seg|segmentation))_[0-9]{1,2}", re.IGNORECASE | re.DOTALL)
+_FIRST_CHANNEL = "_0000"
+_OTHER_CHANNEL = re.compile(r"_000[1-9]$")
 _MOST_TELLING = ("prediction", "truth", "contour", "mask", "frame")
 """`img_1_pred_mask` is a prediction."""
 _RANKS: dict[Role, dict[str, int]] = {
@@ -35,15 +40,6 @@ _RANKS: dict[Role, dict[str, int]] = {
 """Which file is meant where a folder holds several of one name, such as `1.tif` beside `p1.tif`. The lowest wins."""
 
 
-@dataclass(frozen=True)
-class Pairing:
-    files: dict[str, Path]
-    missing: list[str]
-    """The keys that have no file."""
-    unpaired: list[Path]
-    """The files that no key took."""
-
-
 class Names:
     """The names in one folder or table, found by any other spelling of the same image.
 
@@ -52,14 +48,24 @@ class Names:
     """
 
     def __init__(self, names: Iterable[str], source: Path, role: Role) -> None:
-        self._by_core, self._source, self._ranks = _by_core(names), source, _RANKS[role]
+        names = dict.fromkeys(names)
+        passed_over = {name for further in further_masks(names).values() for name in further}
+        if role == "frame" and source.name in ("imagesTr", "imagesTs", "imagesVal"):
+            passed_over |= {
+                name
+                for name in filter(_OTHER_CHANNEL.search, names)
+                if _OTHER_CHANNEL.sub(_FIRST_CHANNEL, name) in names
+            }
+        self._by_core = _by_core(name for name in names if name not in passed_over)
+        self._source, self._ranks = source, _RANKS[role]
 
     def own(self) -> list[str]:
         """The names that suit the role, without the files of other roles that lie beside them."""
         return [name for names in self._by_core.values() for name in self._best(names)]
 
     def find(self, key: str) -> str | None:
-        best = self._best(self._by_core.get(_parse(key)[0], []))
+        core = _parse(key)[0]
+        best = self._best(self._by_core.get(core) or self._loosely(core))
         if key in best:
             return key
         if len(best) > 1:
@@ -68,13 +74,38 @@ class Names:
 
     def match(self, keys: Iterable[str]) -> dict[str, str]:
         partners: dict[str, str] = {}
+        guessed = []
         for core, rivals in _by_core(keys).items():
             if len(rivals) > 1:
                 # The affix or the letter case is what tells these images apart.
                 partners |= {key: key for key in rivals if key in self._by_core.get(core, [])}
             elif name := self.find(rivals[0]):
                 partners[rivals[0]] = name
+                guessed += [rivals[0]] * (core not in self._by_core)
+        # A name that fits two images, such as `7` for `train/7` and `val/7`, belongs to neither.
+        takers = Counter(partners.values()) if guessed else Counter()
+        for key in [key for key in guessed if takers[partners[key]] > 1]:
+            del partners[key]
         return partners
+
+    def _loosely(self, core: str) -> list[str]:
+        split, name = _loose(core)
+        cores = [
+            other
+            for its_split, other in self._by_loose.get(name, [])
+            if not (split and its_split) or its_split == split
+        ]
+        return self._by_core[cores[0]] if len(cores) == 1 else []
+
+    @cached_property
+    def _by_loose(self) -> dict[str, list[tuple[SplitName, str]]]:
+        found = defaultdict(list)
+        for core in self._by_core:
+            split, name = _loose(core)
+            # A folder above `masks` may hold other models' folders too, so the user must name the one that is meant.
+            if split or name.count("/") == core.removeprefix("/").count("/") or core.startswith("images/"):
+                found[name].append((split, core))
+        return found
 
     def _best(self, names: list[str]) -> list[str]:
         if len(names) < 2:
@@ -83,7 +114,7 @@ class Names:
         return [name for name, rank in zip(names, ranks, strict=True) if rank == min(ranks)]
 
 
-def index_names(folder: Path, prefer: str | None = None) -> dict[str, str]:
+def index_names(folder: Path, prefer: str | None = None, suffixes: Iterable[str] = IMAGE_SUFFIXES) -> dict[str, str]:
     """The relative path of each image under `folder`, by that path without its extension, in natural order.
 
     `prefer` is the extension that wins where two files share a stem.
@@ -91,31 +122,46 @@ def index_names(folder: Path, prefer: str | None = None) -> dict[str, str]:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder." if folder.exists() else f"There is no folder {folder}.")
     found: dict[str, list[str]] = defaultdict(list)
-    for name in _image_names(folder):
-        found[name.rpartition(".")[0]].append(name)
+    suffixes = sorted(suffixes, key=len, reverse=True)
+    for name in list_files(folder, suffixes):
+        lower = name.lower()
+        found[name[: -len(next(suffix for suffix in suffixes if lower.endswith(suffix)))]].append(name)
     return {key: _only(found[key], folder, prefer) for key in sorted(found, key=natural_order)}
 
 
-def index_files(folder: Path, prefer: str | None = None) -> dict[str, Path]:
-    return {key: folder / name for key, name in index_names(folder, prefer).items()}
+def index_files(folder: Path, prefer: str | None = None, suffixes: Iterable[str] = IMAGE_SUFFIXES) -> dict[str, Path]:
+    return {key: folder / name for key, name in index_names(folder, prefer, suffixes).items()}
 
 
-def index_frames(folder: Path, prefer: str | None = None) -> dict[str, Path]:
+def index_frames(folder: Path, prefer: str | None = None, suffixes: Iterable[str] = IMAGE_SUFFIXES) -> dict[str, Path]:
     """`index_files`, less the masks and contours that lie beside their frames."""
-    files = index_files(folder, prefer)
+    files = index_files(folder, prefer, suffixes)
     return {key: files[key] for key in Names(files, folder, "frame").own()}
 
 
-def pair_files(keys: Iterable[str], folder: Path, role: Role = "truth") -> Pairing:
-    """Find each key's file in `folder`, across extensions, letter case and the usual affixes."""
-    keys, files = list(keys), index_files(folder)
-    partners = Names(files, folder, role).match(keys)
-    taken = set(partners.values())
-    return Pairing(
-        files={key: files[partners[key]] for key in keys if key in partners},
-        missing=[key for key in keys if key not in partners],
-        unpaired=[path for name, path in files.items() if name not in taken],
-    )
+def further_masks(names: Collection[str]) -> dict[str, list[str]]:
+    """The masks that have a file for each further object, as in BUSI.
+
+    >>> further_masks(["a_mask", "a_mask_1", "b_mask_1"])
+    {'a_mask': ['a_mask_1']}
+    """
+    further = defaultdict(list)
+    for found in filter(None, map(_FURTHER_MASK.fullmatch, names)):
+        if found[1] in names:
+            further[found[1]].append(found[0])
+    return dict(further)
+
+
+def image_name(file_name: str) -> str:
+    r"""The name of an image that a table or an annotation refers to by its file.
+
+    >>> image_name("./scans\\7.PNG"), image_name(r"C:\data\7.v2.jpg"), image_name("../images/7")
+    ('scans/7', '7.v2', '7')
+    """
+    path = PurePosixPath(file_name.replace("\\", "/"))
+    # A path that leaves the folder is one on the annotator's machine, of which only the file's name still holds.
+    name = path.name if ".." in path.parts or re.match("/|[A-Za-z]:/", str(path)) else str(path)
+    return name.removesuffix(path.suffix) if path.suffix.lower() in IMAGE_SUFFIXES else volume_stem(name) or name
 
 
 def natural_order(name: str) -> tuple[str, str]:
@@ -126,7 +172,12 @@ def natural_order(name: str) -> tuple[str, str]:
     return re.sub(r"[0-9]+", lambda digits: digits[0].rjust(20, "0"), name.casefold()), name
 
 
-def _image_names(folder: Path, prefix: str = "", above: tuple[Path, ...] = ()) -> Iterator[str]:
+def list_files(folder: Path, suffixes: Iterable[str]) -> Iterator[str]:
+    """The relative paths of the files with those suffixes. Links are followed, and hidden files are left out."""
+    return _walk(folder, tuple(suffixes), "", ())
+
+
+def _walk(folder: Path, suffixes: tuple[str, ...], prefix: str, above: tuple[Path, ...]) -> Iterator[str]:
     real = folder.resolve()
     if real in above:
         return
@@ -135,8 +186,8 @@ def _image_names(folder: Path, prefix: str = "", above: tuple[Path, ...] = ()) -
             if entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir"):
                 continue
             if entry.is_dir():
-                yield from _image_names(folder / entry.name, f"{prefix}{entry.name}/", (*above, real))
-            elif entry.name[entry.name.rfind(".") :].lower() in IMAGE_SUFFIXES:
+                yield from _walk(folder / entry.name, suffixes, f"{prefix}{entry.name}/", (*above, real))
+            elif entry.name.lower().endswith(suffixes):
                 yield prefix + entry.name
 
 
@@ -167,3 +218,9 @@ def _by_core(names: Iterable[str]) -> dict[str, list[str]]:
     for name in names:
         cores[_parse(name)[0]].append(name)
     return cores
+
+
+def _loose(core: str) -> tuple[SplitName, str]:
+    """The split, and the name without the folders of a data set's layout or nnU-Net's mark of the first channel."""
+    split, name = without_layout(core.removeprefix("/"))
+    return split, name.removesuffix(_FIRST_CHANNEL)

@@ -22,12 +22,14 @@ def score_masks(request: ScoringRequest, out: Path) -> ScoresWriter:
         raise InputError(f"--out must name a CSV file, such as {out / 'scores.csv'}, but is {out}.")
     request.refuse_overwriting(result_files(out))
     notices, path = Notices(), request.models[request.primary]
-    masks = open_masks(path, "prediction", request.options)
+    masks = open_masks(path, "prediction", request.options, request.truth)
+    if masks.absent_is_empty and (other := request.truth or next(map(request.models.get, request.referees), None)):
+        masks.complete_from(open_masks(other, "truth" if request.truth else "prediction", request.options))
     images = masks.images()
     cases = Cases(request.dataset_name(request.truth or path), images)
     cases.groups = read_groups(request.groups, images) if request.groups else {}
     part = request.shard.part(len(images))
-    note_passed_over(masks.entries, images, notices)
+    note_passed_over(masks.entries, masks.own_entries(), notices)
     primary = PrecomputedSource(request.primary, {cases.dataset: masks}, {cases.dataset: images})
     primary.describe(notices)
     scorer = open_scorer(request, cases, notices, primary)

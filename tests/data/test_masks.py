@@ -7,7 +7,7 @@ from PIL import Image
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Prediction
 from rbqe.data.io.images import read_frame
-from rbqe.data.masks.binary import read_mask, read_truth, to_grid
+from rbqe.data.masks.binary import read_mask, to_grid
 from rbqe.data.masks.formats.folder import MaskFolder
 from rbqe.data.masks.label_maps import parse_classes, read_classes
 from rbqe.data.masks.options import MaskOptions
@@ -115,7 +115,7 @@ def test_a_soft_map_is_cut_at_half_of_full_scale(tmp_path, name, scale, dtype):
     read = read_mask(path)
     assert read.probabilities == pytest.approx(probabilities, abs=0.03)
     assert np.array_equal(read.mask, read.probabilities > 0.5)
-    assert read_truth(path).probabilities is None
+    assert MaskFolder(tmp_path, "truth", MaskOptions()).read(path.stem)[""].probabilities is None
 
 
 FAINT = {
@@ -207,7 +207,7 @@ def test_what_cannot_hold_labels(tmp_path, name, pixels, cause):
         read_classes(save(tmp_path / name, pixels), {"lesion": [1]})
 
 
-@pytest.mark.parametrize("spec", ["liver", "liver=x", "=1", "a:b=1", "a=1,A=2", "a=-1"])
+@pytest.mark.parametrize("spec", ["1", "liver=1x", "=1", "a:b=1", "a=1,A=2", "a=-1"])
 def test_bad_classes(spec):
     with pytest.raises(InputError, match="--classes"):
         parse_classes([spec])

@@ -4,7 +4,7 @@ import pytest
 
 from rbqe.core.errors import InputError
 from rbqe.data.groups import read_groups
-from rbqe.data.pairing import index_files, index_frames, pair_files
+from rbqe.data.pairing import Names, index_files, index_frames
 
 
 def touch(folder, *names):
@@ -12,6 +12,11 @@ def touch(folder, *names):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
     return folder
+
+
+def partners(keys, folder, role="truth"):
+    files = index_files(folder)
+    return {key: files[name] for key, name in Names(files, folder, role).match(keys).items()}
 
 
 def test_index_is_in_natural_order_without_junk(tmp_path):
@@ -49,34 +54,48 @@ def test_two_files_with_one_stem(tmp_path):
         ("sub/Frame 1", "SUB/frame 1-segmentation.npy"),
         ("é", unicodedata.normalize("NFD", "é.png")),
         ("mask", "mask.png"),
+        ("case_001_0000", "case_001.png"),
+        ("case_001", "case_001_0000.png"),
+        ("valid/images/1", "1.png"),
     ],
 )
 def test_partners(tmp_path, key, file):
-    assert pair_files([key], touch(tmp_path, file)).files == {key: tmp_path / file}
+    assert partners([key], touch(tmp_path, file)) == {key: tmp_path / file}
 
 
 def test_what_has_no_partner(tmp_path):
-    pairing = pair_files(["1", "01", "a/2", "polyp"], touch(tmp_path, "1.png", "b/2.png", "olyp.png"))
-    assert list(pairing.files) == ["1"]
-    assert pairing.missing == ["01", "a/2", "polyp"]
-    assert pairing.unpaired == [tmp_path / "b/2.png", tmp_path / "olyp.png"]
+    pairing = partners(["1", "01", "a/2", "polyp"], touch(tmp_path, "1.png", "b/2.png", "olyp.png"))
+    assert list(pairing) == ["1"]
+
+
+def test_a_name_without_its_split_must_fit_one_image_only(tmp_path):
+    touch(tmp_path, "a/1.png", "a/2.png", "b/train/1.png", "b/val/1.png", "b/val/2.png")
+    assert list(partners(["train/images/1", "valid/images/1", "valid/images/2"], tmp_path / "a")) == ["valid/images/2"]
+    assert partners(["1", "train/2"], tmp_path / "b") == {}
+    assert partners(["valid/1"], tmp_path / "b") == {"valid/1": tmp_path / "b/val/1.png"}
+
+
+def test_nnunets_further_channels_are_no_frames_but_a_videos_frames_are(tmp_path):
+    touch(tmp_path, *(f"{folder}/a_000{n}.png" for folder in ("imagesTr", "clip") for n in range(2)))
+    assert list(index_frames(tmp_path / "imagesTr")) == ["a_0000"]
+    assert list(index_frames(tmp_path / "clip")) == ["a_0000", "a_0001"]
 
 
 def test_an_affix_that_tells_two_images_apart_is_kept(tmp_path):
-    pairing = pair_files(["1", "p1"], touch(tmp_path, "1.png", "p1.png"))
-    assert pairing.files == {"1": tmp_path / "1.png", "p1": tmp_path / "p1.png"}
+    pairing = partners(["1", "p1"], touch(tmp_path, "1.png", "p1.png"))
+    assert pairing == {"1": tmp_path / "1.png", "p1": tmp_path / "p1.png"}
 
 
 def test_each_role_takes_its_own_file_from_a_mixed_folder(tmp_path):
     touch(tmp_path, "1.tif", "p1.tif", "cp1.tif", "1_pred.png")
     assert list(index_frames(tmp_path)) == ["1"]
     for role, name in (("truth", "p1.tif"), ("prediction", "1_pred.png"), ("frame", "1.tif")):
-        assert pair_files(["1"], tmp_path, role).files == {"1": tmp_path / name}
+        assert partners(["1"], tmp_path, role) == {"1": tmp_path / name}
 
 
 def test_two_equally_good_partners(tmp_path):
     with pytest.raises(InputError, match="both 1_gt and 1_label"):
-        pair_files(["1"], touch(tmp_path, "1_gt.png", "1_label.png"))
+        partners(["1"], touch(tmp_path, "1_gt.png", "1_label.png"))
 
 
 def groups_from(tmp_path, text, images):
@@ -104,6 +123,6 @@ def test_bad_groups(tmp_path, rows, message):
 
 
 def test_groups_by_folder():
-    assert read_groups("folder", ["a/1", "b/c/1"]) == {"a/1": "a", "b/c/1": "b/c"}
+    assert read_groups("folder", ["a/1", "b/c/1"]) == {"a/1": "a", "b/c/1": "b"}
     with pytest.raises(InputError, match="lie in none, such as '2'"):
         read_groups("folder", ["a/1", "2"])

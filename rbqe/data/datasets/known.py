@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
+from rbqe.data.folders import plain_name
+
 ETIS_BLOCKS = 34
 
 
@@ -66,11 +68,6 @@ KNOWN = (KVASIR, CLINIC, COLON, ETIS, CVC_300)
 def known_dataset(name: str) -> KnownDataset | None:
     spelled = plain_name(name)
     return next((known for known in KNOWN if spelled in map(plain_name, (known.name, *known.aliases))), None)
-
-
-def plain_name(name: str) -> str:
-    """Without case and punctuation, which differ between packagings."""
-    return "".join(filter(str.isalnum, name.casefold()))
 
 
 def sequence_group(known: KnownDataset, image: str) -> str:

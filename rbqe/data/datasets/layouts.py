@@ -1,24 +1,33 @@
-"""Folders of frames and masks, in the layouts that they are distributed in."""
+"""Labelled data in any format, as frames with their truth, group and split."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from rbqe.core.errors import InputError
-from rbqe.core.prediction import Frame, Mask
-from rbqe.data.datasets.known import ETIS, ETIS_GROUPS, KnownDataset, known_dataset, plain_name, sequence_group
-from rbqe.data.groups import folder_groups, read_groups
-from rbqe.data.io.images import read_frame
-from rbqe.data.masks.binary import read_truth, to_grid
-from rbqe.data.pairing import index_frames, pair_files
+from rbqe.core.geometry import Grid
+from rbqe.core.hashing import file_sha256, json_sha256
+from rbqe.core.plural import counted
+from rbqe.core.prediction import Frame, Mask, Masks, Prediction, merge_classes
+from rbqe.data.datasets.known import ETIS, ETIS_GROUPS, KnownDataset, known_dataset, sequence_group
+from rbqe.data.folders import FRAME_FOLDERS, Part, SplitName, children, find_parts, plain_name, without_layout
+from rbqe.data.groups import describe_folder_groups, folder_groups, folder_level, read_groups
+from rbqe.data.io.images import IMAGE_SUFFIXES, read_frame
+from rbqe.data.masks.mask_set import MaskSet, SplitMasks, holds_masks, open_masks
+from rbqe.data.masks.options import MaskOptions
+from rbqe.data.pairing import index_frames
+from rbqe.data.volumes.files import VOLUME_SUFFIXES, volume_stem
 
 SYNTHETIC_MARKER = "SYNTHETIC.txt"
 GROUPS_FILE = "groups.csv"
-_FRAME_FOLDERS = ("images", "image", "original", "frames", plain_name(ETIS.name))
-_MASK_FOLDERS = ("masks", "mask", "groundtruth")
-_WRAPPERS = ("png", "tif")
+_ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]{16,}")
+"""Roboflow gives each augmented copy of an image another hash after the image's name."""
 
 
 @dataclass(frozen=True)
@@ -28,29 +37,78 @@ class Sample:
     group: str
     frame_path: Path
     truth_path: Path | None
-    """None for a frame that is known to hold no polyp."""
+    """None for a frame that is known to hold no object."""
+    split: SplitName = ""
+    """The user's own, where the data has one."""
+    masks: MaskSet | None = field(default=None, compare=False, repr=False)
+    entry: str | None = field(default=None, compare=False, repr=False)
 
     @property
     def paths(self) -> list[Path]:
         return [self.frame_path, *filter(None, [self.truth_path])]
 
     def read(self) -> tuple[Frame, Mask]:
-        """The frame, and its truth on the same grid."""
+        """The frame, and its truth on the same grid, with all classes as one."""
+        frame, truth = self.read_labelled()
+        return frame, truth.mask
+
+    def read_labelled(self) -> tuple[Frame, Prediction]:
+        """As `read`, with the pixels that are to be left out of every count in `Prediction.ignored`."""
         frame = read_frame(self.frame_path)
-        if self.truth_path is None:
-            return frame, np.zeros(frame.shape[:2], dtype=bool)
-        grid = (frame.shape[0], frame.shape[1])
-        return frame, to_grid(read_truth(self.truth_path), grid, self.truth_path).mask
+        return frame, merge_classes(self.truth(frame.shape[:2]))
+
+    def truth(self, shape: tuple[int, ...]) -> Masks:
+        """The mask of each class, on the frame's grid."""
+        grid = Grid(tuple(shape))
+        if self.masks is None:
+            return {"": Prediction(np.zeros(shape, dtype=bool))}
+        if self.entry is None:
+            return self.masks.empty(grid)
+        own = self.masks.read(self.entry, grid)
+        return {name: self.masks.on_grid(mask, grid, self.entry) for name, mask in own.items()}
+
+    def fingerprint(self) -> str:
+        """A hash of the frame's file and of all that its truth depends on."""
+        if self.masks is None or self.entry is None:
+            return file_sha256(self.frame_path)
+        options = self.masks.options.model_dump()
+        return json_sha256(
+            file_sha256(self.frame_path), self.masks.fingerprint(self.entry), options, self.masks.reading
+        )
 
 
 @dataclass(frozen=True)
 class Dataset:
     name: str
     frames: Path
+    """The folder from which the samples' `image` names start."""
     truths: Path
+    """What `open_masks` opens for the truth."""
     samples: list[Sample]
     unpaired: list[Path]
     synthetic: bool
+    masks: MaskSet = field(compare=False, repr=False)
+    grouping: str = ""
+    """One line on where the groups come from, if the user did not give them in a table."""
+
+    @property
+    def class_names(self) -> list[str]:
+        return self.masks.class_names
+
+    @property
+    def reading(self) -> str:
+        """One line on how the truth is read."""
+        return self.masks.reading
+
+    @property
+    def volumes(self) -> bool:
+        return any(volume_stem(sample.frame_path.name) for sample in self.samples[:1])
+
+    @property
+    def has_split(self) -> bool:
+        """Whether the user has set frames aside from those for training."""
+        splits = {sample.split for sample in self.samples}
+        return "train" in splits and bool(splits & {"validation", "test"})
 
     @property
     def notices(self) -> list[str]:
@@ -66,47 +124,72 @@ class Dataset:
                 f"{self.name}: {len(self.unpaired)} files have no partner and are left out; "
                 "`rbqe data check` names them."
             )
-        return notices
+        return notices + self.masks.notices
 
 
-def find_dataset(data_dir: Path, name: str) -> Dataset | None:
-    """The data set `name`, which is a folder under `data_dir` or its `TestDataset`, or a path."""
+def find_dataset(
+    data_dir: Path, name: str, options: MaskOptions | None = None, groups: str | None = None
+) -> Dataset | None:
+    """The data set `name`, which lies under `data_dir` or its `TestDataset`, or is a path."""
     known = known_dataset(name)
     places = [data_dir / Path(name).expanduser()]
     if known:
-        homes = [data_dir, *_children(data_dir, ["testdataset"])]
+        homes = [data_dir, *children(data_dir, ["testdataset"])]
         spellings = [plain_name(spelling) for spelling in (known.name, *known.aliases)]
-        places += [child for home in homes for child in _children(home, spellings)]
+        places += [child for home in homes for child in children(home, spellings)]
         places += [data_dir] if known_dataset(data_dir.resolve().name) is known else []
-    folder = next((place for place in places if place.is_dir()), None)
-    return None if folder is None else open_dataset(folder)
+    place = next((place for place in places if place.is_dir() or holds_masks(place)), None)
+    return None if place is None else open_dataset(place, options, groups)
 
 
-def open_dataset(folder: Path) -> Dataset:
-    known = known_dataset(folder.resolve().name) or known_dataset(folder.name)
-    name = known.name if known else folder.resolve().name
-    frames, truths = _layout(folder) or (folder, folder)
-    frame_files = index_frames(frames) if frames != truths or _is_flat(folder) else {}
-    pairing = pair_files(frame_files, truths)
-    pairs = {image: path for image, path in pairing.files.items() if path != frame_files[image]}
+def open_dataset(path: Path, options: MaskOptions | None = None, groups: str | None = None) -> Dataset:
+    """Open labelled data: frames with masks, a YOLO `data.yaml`, a COCO file, or a LabelMe or nnU-Net folder.
+
+    `groups` is as for `--groups`. Without it they come from a `groups.csv` in the data, or from its sub-folders.
+    """
+    if not path.exists():
+        raise InputError(f"There is no {path}. Give a folder with images/ and masks/, a data.yaml or a COCO .json.")
+    home = data_folder(path)
+    known = known_dataset(home.resolve().name) or known_dataset(home.name)
+    name = known.name if known else home.resolve().name
+    layout = known.layout if known else "images/ and masks/ with files of the same names, or annotations"
+    nothing = InputError(f"{path} holds no frame with a mask. It should hold {layout}.")
+    parts = find_parts(path) or [Part(path)]
+    if parts[0].masks == path and path.is_dir() and not _is_flat(path):
+        raise nothing
+    masks = open_masks(path, "truth", options or MaskOptions())
+    members = masks.members if isinstance(masks, SplitMasks) else [(parts[0], masks)]
+    paired = [pair for part, member in members for pair in _pairs(part, member, masks)]
+    pairs = [pair for pair in paired if isinstance(pair, _Pair)]
     if not pairs:
-        layout = known.layout if known else "images/ and masks/, with files of the same names"
-        raise InputError(f"{folder} holds no frame with a mask. It should hold {layout}.")
-    groups = _groups(folder, name, known, pairs)
-    samples = [Sample(name, image, groups[image], frame_files[image], path) for image, path in pairs.items()]
-    unpaired = [path for image, path in frame_files.items() if image not in pairs]
-    unpaired += pairing.unpaired if frames != truths else []
-    return Dataset(name, frames, truths, samples, unpaired, synthetic=(folder / SYNTHETIC_MARKER).exists())
+        raise _without_frames(path, masks) if masks.path.is_file() else nothing
+    root = _common_folder({pair.folder for pair in pairs})
+    images = {_image_of(pair, root): pair for pair in pairs}
+    group_of, grouping = _groups(home, name, known, list(images), groups)
+    samples = [
+        Sample(name, image, group_of[image], pair.frame, pair.truth, pair.split, masks, pair.entry)
+        for image, pair in images.items()
+    ]
+    unpaired = [file for file in paired if isinstance(file, Path)]
+    return Dataset(name, root, masks.path, samples, unpaired, (home / SYNTHETIC_MARKER).exists(), masks, grouping)
 
 
-def is_dataset(folder: Path) -> bool:
-    """Whether `folder` itself holds a folder of frames and one of masks."""
-    return _own_layout(folder) is not None
+def data_folder(path: Path) -> Path:
+    """The folder of the data that `path` describes, whose name is the data set's."""
+    if not path.is_file():
+        return path
+    folder = path.absolute().parent
+    return folder.parent if folder.name.lower() == "annotations" or without_layout(f"{folder.name}/x")[0] else folder
+
+
+def is_dataset(path: Path) -> bool:
+    """Whether `path` itself is labelled data, with its frames."""
+    return bool(find_parts(path)) or (path.is_file() and holds_masks(path)) or _has_annotations_beside_frames(path)
 
 
 def polyp_free_samples(folder: Path) -> list[Sample]:
     """A user's negatives: a folder of frames, which need no masks."""
-    frames = index_frames(next(_children(folder, _FRAME_FOLDERS), folder))
+    frames = index_frames(next(children(folder, FRAME_FOLDERS), folder))
     if not frames:
         raise InputError(f"{folder} holds no frames.")
     return [Sample(folder.name, image, "", path, None) for image, path in frames.items()]
@@ -114,33 +197,102 @@ def polyp_free_samples(folder: Path) -> list[Sample]:
 
 def how_to_get(data_dir: Path, name: str) -> str:
     known = known_dataset(name)
-    remedy = f"`rbqe data download {known.name}` gets it or says how" if known else "It needs images/ and masks/"
-    return f"There is no data set {name} in {data_dir}. {remedy}; data_dir=DIR or RBQE_DATA names another folder."
+    own = "A data set is a folder with images/ and masks/, or annotations in YOLO, COCO, LabelMe or nnU-Net format."
+    remedy = f"`rbqe data download {known.name}` gets it or says how." if known else own
+    return f"There is no data set {name} in {data_dir}. {remedy} To look elsewhere, set data_dir=DIR or RBQE_DATA."
 
 
-def _layout(folder: Path) -> tuple[Path, Path] | None:
-    # Archives often unpack into a folder of their own name.
-    inner = _children(folder, [plain_name(folder.name), *_WRAPPERS])
-    return _own_layout(folder) or next(filter(None, map(_layout, inner)), None)
+class _Pair(NamedTuple):
+    folder: Path
+    name: str
+    """Of the frame, inside `folder`."""
+    frame: Path
+    truth: Path | None
+    entry: str | None
+    split: SplitName
 
 
-def _own_layout(folder: Path) -> tuple[Path, Path] | None:
-    frames, truths = (next(_children(folder, names), None) for names in (_FRAME_FOLDERS, _MASK_FOLDERS))
-    return (frames, truths) if frames and truths else None
+def _pairs(part: Part, member: MaskSet, whole: MaskSet) -> Iterator[_Pair | Path]:
+    """Each frame with its truth, and then each file that has no partner."""
+    if member.frames and member.frames_folder:
+        folder, frames = member.frames_folder, {name: path for name, path in member.frames.items() if path.is_file()}
+        found = {name: name for name in frames}
+        frames = {name: frames[name] for name in member.entries if name in frames}
+    elif part.frames or part.masks.is_dir():
+        folder = part.frames or part.masks
+        frames = index_frames(folder, member.options.prefer, [*IMAGE_SUFFIXES, *VOLUME_SUFFIXES])
+        found = {
+            image: entry for image, entry in member.match(frames).items() if member.location(entry) != frames[image]
+        }
+    else:
+        return
+    renamed = whole.entries_of(member) if isinstance(whole, SplitMasks) else {}
+    for image, frame in frames.items():
+        entry = found.get(image)
+        if entry is None and not member.absent_is_empty:
+            yield frame
+            continue
+        truth = None if entry is None else member.location(entry)
+        split = part.split or member.splits.get(image) or without_layout(image)[0]
+        truth = truth if truth != frame and truth and truth.exists() else None
+        yield _Pair(folder, image, frame, truth, entry and renamed.get(entry, entry), split)
+    taken = set(found.values())
+    # Where masks lie beside their frames, the frames are entries too.
+    if member.frames or folder != part.masks:
+        yield from (member.frames.get(one) or member.location(one) for one in member.entries if one not in taken)
+
+
+def _common_folder(folders: set[Path]) -> Path:
+    return next(iter(folders)) if len(folders) == 1 else Path(os.path.commonpath(list(map(os.path.abspath, folders))))
+
+
+def _image_of(pair: _Pair, root: Path) -> str:
+    return pair.name if pair.folder == root else (Path(os.path.relpath(pair.folder, root)) / pair.name).as_posix()
+
+
+def _without_frames(path: Path, masks: MaskSet) -> InputError:
+    example = f", such as {next(iter(masks.entries))}," if masks.entries else ""
+    return InputError(f"The images that {path} annotates{example} are not beside it, nor in a folder named images.")
 
 
 def _is_flat(folder: Path) -> bool:
-    return next(_children(folder, _FRAME_FOLDERS), None) is None
+    """Whether the masks or annotations lie among the frames."""
+    return (
+        next(children(folder, FRAME_FOLDERS), None) is None and holds_masks(folder)
+    ) or _has_annotations_beside_frames(folder)
 
 
-def _children(folder: Path, plain_names: Iterable[str]) -> Iterator[Path]:
-    folders = {plain_name(child.name): child for child in folder.iterdir() if child.is_dir()} if folder.is_dir() else {}
-    return (folders[name] for name in plain_names if name in folders)
+def _has_annotations_beside_frames(folder: Path) -> bool:
+    files = [file for pattern in ("[!.]*", "images/[!.]*") for file in folder.glob(pattern)] if folder.is_dir() else []
+    frames = {file.with_suffix("") for file in files if file.suffix.lower() in IMAGE_SUFFIXES}
+    return any(file.suffix in (".json", ".txt") and file.with_suffix("") in frames for file in files)
 
 
-def _groups(folder: Path, name: str, known: KnownDataset | None, images: Iterable[str]) -> dict[str, str]:
-    if (folder / GROUPS_FILE).exists():
-        return read_groups(folder / GROUPS_FILE, images)
-    if known:
-        return {image: sequence_group(known, image.rpartition("/")[2]) for image in images}
-    return {image: group and f"{name}/{group}" for image, group in folder_groups(images).items()}
+def _groups(
+    home: Path, name: str, known: KnownDataset | None, images: list[str], spec: str | None
+) -> tuple[dict[str, str], str]:
+    """Each image's group, and a line that says how it was found. A split's folder is not a patient."""
+    inner = {image: without_layout(image)[1] for image in images}
+    level = folder_level(spec) if spec else 1
+    if level is None or (not spec and (home / GROUPS_FILE).exists()):
+        return read_groups(spec or home / GROUPS_FILE, images), ""
+    if known and not spec:
+        return {image: sequence_group(known, image.rpartition("/")[2]) for image in images}, ""
+    by_folder = read_groups(spec, inner.values()) if spec else folder_groups(inner.values())
+    if any(by_folder.values()):
+        grouping = (
+            ""
+            if spec
+            else describe_folder_groups(
+                {one: group for one, group in by_folder.items() if group}, option="the groups setting "
+            )
+        )
+        return {image: by_folder[one] and f"{name}/{by_folder[one]}" for image, one in inner.items()}, grouping
+    originals = {image: copy[1] if (copy := _ROBOFLOW_COPY.fullmatch(one)) else one for image, one in inner.items()}
+    copies = Counter(originals[image] for image, one in inner.items() if originals[image] != one)
+    if max(copies.values(), default=0) > 1:
+        grouping = (
+            f"Roboflow's copies of one image are a group. That makes {counted(len(set(originals.values())), 'group')}."
+        )
+        return {image: f"{name}/{original}" for image, original in originals.items()}, grouping
+    return dict.fromkeys(images, ""), ""

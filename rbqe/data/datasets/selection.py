@@ -6,10 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.data.datasets.known import known_dataset
 from rbqe.data.datasets.layouts import Dataset, find_dataset, how_to_get, is_dataset, open_dataset
 from rbqe.data.datasets.phantoms import write_phantoms
+from rbqe.data.masks.options import MaskOptions, mask_options
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,7 @@ class TestData:
 
 @dataclass(frozen=True)
 class DataSelection:
-    """`train` and `test` name folders under `root`. A `root` that is itself a data set stands for both."""
+    """`train` and `test` name labelled data under `root`. A `root` that is itself a data set stands for both."""
 
     root: str
     train: str
@@ -30,6 +32,10 @@ class DataSelection:
     split_seed: int = 0
     sample: int | None = None
     phantoms: bool = False
+    classes: str | None = None
+    ignore: str | int | None = None
+    groups: str | None = None
+    """These three are as `--classes`, `--ignore` and `--groups`."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.split_seed, int) or not 0 <= self.split_seed < 2**32:
@@ -41,31 +47,37 @@ class DataSelection:
     def folder(self) -> Path:
         return Path(str(self.root)).expanduser()
 
+    def mask_options(self, options: MaskOptions | None = None) -> MaskOptions:
+        """`options`, with this selection's classes and ignored labels where it has any."""
+        own = mask_options(self.classes, self.ignore).model_dump(exclude_defaults=True)
+        return (options or MaskOptions()).model_copy(update=own)
+
     def training_set(self) -> Dataset:
         self._prepare()
-        if dataset := find_dataset(self.folder, str(self.train)):
-            return dataset
+        if dataset := find_dataset(self.folder, str(self.train), self.mask_options(), self.groups):
+            return _described(dataset)
         if known_dataset(str(self.train)) and is_dataset(self.folder):
-            return open_dataset(self.folder)
+            return _described(open_dataset(self.folder, self.mask_options(), self.groups))
         raise InputError(how_to_get(self.folder, str(self.train)))
 
-    def test_data(self) -> TestData:
+    def test_data(self, options: MaskOptions | None = None) -> TestData:
         self._prepare()
+        options = self.mask_options(options)
         names = [str(name) for name in (self.test if isinstance(self.test, list | tuple) else [self.test])]
-        found = {name: find_dataset(self.folder, name) for name in names}
+        found = {name: find_dataset(self.folder, name, options, self.groups) for name in names}
         datasets = [dataset for dataset in found.values() if dataset]
         missing = [name for name, dataset in found.items() if not dataset]
         # Only the paper's sets may be absent: any other name was typed, so its absence is a mistake.
         if typed := [name for name in missing if not known_dataset(name)]:
             raise InputError(how_to_get(self.folder, typed[0]))
         if not datasets and is_dataset(self.folder):
-            datasets, missing = [open_dataset(self.folder)], []
+            datasets, missing = [open_dataset(self.folder, options, self.groups)], []
         if not datasets:
             raise InputError(how_to_get(self.folder, names[0]) if names else "data.test names no data set.")
         if len({dataset.name for dataset in datasets}) < len(datasets):
             raise InputError(f"data.test names two folders of one name: {', '.join(names)}. Rename one.")
         notices = [f"{name} is missing, and left out." for name in missing]
-        notices += [notice for dataset in datasets for notice in dataset.notices]
+        notices += [notice for dataset in datasets for notice in _described(dataset).notices]
         return self._sampled(TestData(datasets, notices))
 
     def _prepare(self) -> None:
@@ -81,3 +93,8 @@ class DataSelection:
         datasets = [replace(one, samples=[s for s in one.samples if s in chosen]) for one in whole.datasets]
         notice = f"These are results on a random sample of {self.sample} of the {len(samples)} frames."
         return TestData(datasets, [*whole.notices, notice])
+
+
+def _described(dataset: Dataset) -> Dataset:
+    log.info("%s: %s", dataset.name, f"{dataset.reading} {dataset.grouping}".strip())
+    return dataset

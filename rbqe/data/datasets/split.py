@@ -7,12 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from rbqe.core.console import progress
+from rbqe.core.console import log, progress
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import pixels_sha256
+from rbqe.core.plural import counted
 from rbqe.data.datasets.layouts import Sample
 
 SHARES = (0.7, 0.2, 0.1)
+_WITHOUT_HELD_OUT = (0.8, 0.2)
 
 
 @dataclass(frozen=True)
@@ -30,28 +32,58 @@ class Digest:
 
 def read_digests(samples: Sequence[Sample]) -> dict[Sample, Digest]:
     """Reads every file, so that a corrupt one stops a run at its start."""
-    return {
-        sample: Digest(*(pixels_sha256(pixels) for pixels in sample.read()))
-        for sample in progress(samples, "Reading frames", len(samples))
-    }
+    return {sample: _digest(sample) for sample in progress(samples, "Reading frames", len(samples))}
+
+
+def _digest(sample: Sample) -> Digest:
+    frame, truth = sample.read_labelled()
+    ignores = truth.ignored is not None and truth.ignored.any()
+    return Digest(pixels_sha256(frame), pixels_sha256(np.stack([truth.mask, truth.ignored]) if ignores else truth.mask))
 
 
 def split_samples(digests: Mapping[Sample, Digest], seed: int) -> Split:
-    """70 / 20 / 10 at random. A group stays in one part, and so do copies of a frame."""
+    """The user's own split where the data has one, and otherwise 70 / 20 / 10 at random.
+
+    In a random split a group stays in one part, and so do copies of a frame. The user's test split is held out. Where
+    they have no validation split, it is drawn from their training split.
+    """
+    own = {name: [sample for sample in digests if sample.split == name] for name in ("validation", "test")}
+    training = {sample: digest for sample, digest in digests.items() if sample.split not in own}
+    if not (any(sample.split == "train" for sample in training) and any(own.values())):
+        return Split(*_at_random(digests, SHARES, seed))
+    _warn_of_leaks(digests)
+    if own["validation"]:
+        return Split(list(training), own["validation"], own["test"])
+    train, validation = _at_random(training, _WITHOUT_HELD_OUT, seed)
+    return Split(train, validation, own["test"])
+
+
+def _warn_of_leaks(digests: Mapping[Sample, Digest]) -> None:
+    leaking = [unit for unit in _units(digests) if len({sample.split for sample in unit}) > 1]
+    if leaking:
+        log.warning(
+            "Your split is kept, but it has the same patient, video or frame in several parts in %s, such as that of "
+            "%s. Results on its validation and test parts will look better than they are.",
+            counted(len(leaking), "case"),
+            leaking[0][0].image,
+        )
+
+
+def _at_random(digests: Mapping[Sample, Digest], shares: Sequence[float], seed: int) -> list[list[Sample]]:
     units = _units(digests)
-    if len(units) < len(SHARES):
+    if len(units) < len(shares):
         raise InputError(
-            f"Training needs at least {len(SHARES)} groups or distinct frames, to validate on other ones than it "
+            f"Training needs at least {len(shares)} groups or distinct frames, to validate on other ones than it "
             f"learns from, but the data has {len(units)}."
         )
     # RandomState's stream is frozen, so a seed gives the same split under every NumPy.
     shuffled = [units[index] for index in np.random.RandomState(seed).permutation(len(units))]
-    parts: list[list[Sample]] = [[] for _ in SHARES]
+    parts: list[list[Sample]] = [[] for _ in shares]
     for placed, unit in enumerate(shuffled):
         empty = [index for index, part in enumerate(parts) if not part]
-        open_parts = empty if len(empty) == len(shuffled) - placed else range(len(SHARES))
-        parts[min(open_parts, key=lambda index: len(parts[index]) - round(SHARES[index] * len(digests)))] += unit
-    return Split(*parts)
+        open_parts = empty if len(empty) == len(shuffled) - placed else range(len(shares))
+        parts[min(open_parts, key=lambda index: len(parts[index]) - round(shares[index] * len(digests)))] += unit
+    return parts
 
 
 def _units(digests: Mapping[Sample, Digest]) -> list[list[Sample]]:

@@ -10,47 +10,60 @@ from numpy.typing import NDArray
 
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Mask, Prediction
-from rbqe.data.io.images import full_scale, read_picture
-from rbqe.data.masks.planes import NOISE, flatten, painted_area
+from rbqe.data.io.images import Picture, decode_picture, full_scale, read_picture
+from rbqe.data.masks.label_maps import listed
+from rbqe.data.masks.planes import NOISE, LabelMapError, flatten, painted_area
 
 ASPECT_TOLERANCE = 0.02
-_MOST_LABELS = 64
+MOST_LABELS = 64
+VOID = 255
+"""The label that Pascal VOC, Cityscapes and most training code give to pixels that are not labelled."""
 _FEW_LEVELS = 5
 """Up to here, consecutive values are as likely nested classes as the contours of a faint map."""
-
-
-class LabelMapError(InputError):
-    """A file's grey values may be classes or probabilities."""
 
 
 def read_mask(path: Path, *, soft: bool = False) -> Prediction:
     """A file's mask, with probabilities where it is a soft map. `soft` says that it is one, whatever it looks like."""
     picture = read_picture(path)
-    plane = flatten(picture)
+    return plane_mask(flatten(picture), picture, path, soft=soft)
+
+
+def decode_mask(content: bytes, source: str = "the mask") -> Prediction:
+    """`read_mask` for the bytes of a file. `source` names them in an error."""
+    picture = decode_picture(content, source)
+    return plane_mask(flatten(picture), picture, source)
+
+
+def plane_mask(plane: NDArray[Any], picture: Picture, source: object, *, soft: bool = False) -> Prediction:
+    """The mask in `plane`, which is the flattened `picture`. Raises `LabelMapError` where it has several classes."""
     if plane.ndim == 3:
-        return Prediction(painted_area(plane, picture.lossy, path))
+        return Prediction(painted_area(plane, picture.lossy, source))
     if plane.dtype == np.bool_:
         return Prediction(plane)
-    plane = _in_range(plane, path)
+    plane = _in_range(plane, source)
     if soft or plane.dtype.kind == "f":
         return _cut_at_half(plane)
-    levels = _levels(plane)
-    if _is_hard(levels, full_scale(plane)):
+    levels = distinct_values(plane)
+    voided = len(levels) > 2 and levels[-1] == VOID and not picture.lossy and _has_void(plane, levels, picture)
+    if not voided and _is_hard(levels, full_scale(plane)):
         return Prediction(plane == max(int(levels[-1]), 1))
     if picture.lossy:
         return Prediction(plane > 127) if _is_noisy_mask(plane) else _cut_at_half(plane)
-    if _is_label_map(plane, levels):
-        shown = ", ".join(map(str, levels[:8])) + (", …" if len(levels) > 8 else "")
-        raise LabelMapError(
-            f"{path} looks like a label map with several classes (values {shown}). Name the classes to score, "
-            f"as in --classes lesion={levels[-1]}, or pass --soft if the values are probabilities."
-        )
+    if voided or _is_label_map(plane, levels):
+        raise LabelMapError(f"{source} looks like a label map (values {listed(levels)}). {_remedy(levels)}")
     return _cut_at_half(plane)
 
 
-def read_truth(path: Path) -> Prediction:
-    """A ground truth is a hard mask, however soft its edge is in the file."""
-    return Prediction(read_mask(path).mask)
+def _remedy(levels: NDArray[Any]) -> str:
+    if levels[-1] == VOID and levels[-2] < VOID // 2:
+        return (
+            f"If {VOID} marks pixels that are not labelled, such as a rim around each object, pass --ignore {VOID}. "
+            f"To choose the classes to score, name them, as in --classes object={levels[-2]}."
+        )
+    return (
+        f"Name the classes to score, as in --classes object={levels[-1]}, "
+        "or pass --soft if the values are probabilities."
+    )
 
 
 def to_grid(prediction: Prediction, size: tuple[int, ...], source: object, *, stretch: bool = False) -> Prediction:
@@ -63,10 +76,11 @@ def to_grid(prediction: Prediction, size: tuple[int, ...], source: object, *, st
             f"{source} is {width}×{height}, another aspect ratio than {new_width}×{new_height}. "
             "Pass --stretch if it covers the whole frame; a padded or cropped mask must be saved again."
         )
+    ignored = None if prediction.ignored is None else _resize_mask(prediction.ignored, size)
     if prediction.probabilities is None:
-        return Prediction(_resize_mask(prediction.mask, size), None, prediction.confidence)
+        return Prediction(_resize_mask(prediction.mask, size), None, prediction.confidence, ignored=ignored)
     resized = cv2.resize(prediction.probabilities, (new_width, new_height), interpolation=cv2.INTER_LINEAR)
-    return Prediction.from_probabilities(resized, prediction.confidence)
+    return Prediction(resized > 0.5, resized, prediction.confidence, ignored=ignored)
 
 
 def same_aspect(first: tuple[int, ...], second: tuple[int, ...]) -> bool:
@@ -79,7 +93,7 @@ def _resize_mask(mask: Mask, size: tuple[int, ...]) -> Mask:
     return cv2.resize(mask.view(np.uint8), size[::-1], interpolation=cv2.INTER_NEAREST_EXACT) != 0
 
 
-def _in_range(plane: NDArray[Any], path: Path) -> NDArray[Any]:
+def _in_range(plane: NDArray[Any], source: object) -> NDArray[Any]:
     """Floats from 0 to 1, or whole numbers from 0."""
     if plane.dtype == np.uint8:
         return plane
@@ -89,14 +103,14 @@ def _in_range(plane: NDArray[Any], path: Path) -> NDArray[Any]:
     # Interpolated probabilities overshoot by a rounding error.
     if not (low >= -1e-3 and (high <= 1 + 1e-3 or plane.dtype.kind != "f")):
         raise InputError(
-            f"{path} holds values from {low:g} to {high:g}, which are neither a mask nor probabilities. "
+            f"{source} holds values from {low:g} to {high:g}, which are neither a mask nor probabilities. "
             "Save probabilities from 0 to 1 (logits need a sigmoid first)."
         )
     return plane.clip(0, 1) if plane.dtype.kind == "f" else plane
 
 
-def _levels(plane: NDArray[Any]) -> NDArray[Any]:
-    """The distinct values, in rising order."""
+def distinct_values(plane: NDArray[Any]) -> NDArray[Any]:
+    """In rising order. Of a map with more than `MOST_LABELS` values, some may be missed."""
     if plane.dtype != np.uint8:
         return np.unique(plane)
     high = plane.max()
@@ -104,7 +118,7 @@ def _levels(plane: NDArray[Any]) -> NDArray[Any]:
         return np.array([0, high])
     # A sample of rows shows most soft maps for what they are, at a fraction of the cost.
     sampled = np.flatnonzero(cv2.calcHist([plane[::16]], [0], None, [256], [0, 256]))
-    return sampled if len(sampled) > _MOST_LABELS else np.flatnonzero(cv2.calcHist([plane], [0], None, [256], [0, 256]))
+    return sampled if len(sampled) > MOST_LABELS else np.flatnonzero(cv2.calcHist([plane], [0], None, [256], [0, 256]))
 
 
 def _cut_at_half(plane: NDArray[Any]) -> Prediction:
@@ -126,9 +140,23 @@ def _is_hard(levels: NDArray[Any], scale: int) -> bool:
     return bool(levels[-1] == scale and levels[-2] < scale * NOISE and levels[1] > _FEW_LEVELS)
 
 
+def _has_void(plane: NDArray[Any], levels: NDArray[Any], picture: Picture) -> bool:
+    """Whether 255 lies around or between labelled areas, and is not itself an object with a dark fringe."""
+    if len(levels) > MOST_LABELS or levels[-2] >= VOID * NOISE:
+        return False
+    if picture.palette is not None and np.array_equal(plane, picture.pixels):
+        return bool(np.ptp(picture.palette[levels, :3], axis=1).any())
+    labelled, square = ((plane > 0) & (plane < VOID)).view(np.uint8), np.ones((3, 3), np.uint8)
+    if cv2.countNonZero(cv2.erode(labelled, square)) < cv2.countNonZero(labelled) / 2:
+        return False
+    around = plane[cv2.dilate(labelled, square) > labelled]
+    several = len(levels) > 3 and cv2.countNonZero(labelled) > np.count_nonzero(plane == VOID)
+    return bool(several or np.mean(around == VOID) > 0.75)
+
+
 def _is_label_map(plane: NDArray[Any], levels: NDArray[Any]) -> bool:
     """Labels fill flat areas with jumps between them. A soft map, however faint, is noisy or moves by single steps."""
-    if not 1 < len(levels) <= _MOST_LABELS or (levels[0] > 0 and levels[-1] > _MOST_LABELS):
+    if not 1 < len(levels) <= MOST_LABELS or (levels[0] > 0 and levels[-1] > MOST_LABELS):
         return False
     values = plane.astype(np.float32)
     steps = cv2.morphologyEx(values, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))

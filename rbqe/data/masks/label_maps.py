@@ -1,56 +1,137 @@
-"""Masks with several classes."""
+"""Labels: how users name them, and which pixels of a file carry them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Mask, Prediction
 from rbqe.data.io.images import Picture, read_picture
+from rbqe.data.masks.colours import SAME_PAINT, Colour, find_paints, is_near, nearest_paint
 
-Classes: TypeAlias = dict[str, list[int | str]]
-"""Each class's labels. A number is a grey value or a palette index, and text is a colour such as `#ff0000`."""
+Label: TypeAlias = int | str
+"""A grey value, palette index or class number; a colour such as `#ff0000`; or the name that a file gives a class."""
+Classes: TypeAlias = dict[str, list[Label]]
+"""Each class's labels."""
+
+_LABEL = re.compile(r"([0-9]{1,9})|#[0-9a-fA-F]{6}|[^\W\d][^=]*")
+_LABELS_SHOWN = 8
 
 
 def parse_classes(specs: Sequence[str]) -> Classes:
-    """
-    >>> parse_classes(["liver=1+2, tumour=2", "stent=#ff0000"])
-    {'liver': [1, 2], 'tumour': [2], 'stent': ['#ff0000']}
+    """Read the text of `--classes`. A name alone picks the class of that name from annotations.
+
+    >>> parse_classes(["liver=1+2, tumour=2", "stent=#ff0000,Pothole"])
+    {'liver': [1, 2], 'tumour': [2], 'stent': ['#ff0000'], 'Pothole': ['Pothole']}
     """
     classes: Classes = {}
-    for item in filter(str.strip, re.split("[,;]", ",".join(specs))):
-        name, _, text = (part.strip() for part in item.partition("="))
-        labels = [label.strip() for label in text.split("+")]
-        if not name or ":" in name or not all(re.fullmatch("[0-9]{1,9}|#[0-9a-fA-F]{6}", label) for label in labels):
+    for item in _items(specs):
+        name, equals, text = (part.strip() for part in item.partition("="))
+        labels = _labels(text if equals else name)
+        if not name or ":" in name or not labels or (not equals and (labels != [name] or name.startswith("#"))):
             raise InputError(
                 f"--classes cannot use {item.strip()!r}. Give NAME=LABEL for each class, as in liver=1,tumour=2. "
-                "A label is a number or a colour (#ff0000), and + joins several."
+                "A label is a number, a colour (#ff0000) or a class name in your annotations, and + joins several."
             )
         if name.casefold() in map(str.casefold, classes):
             raise InputError(f"--classes names {name!r} twice. Join its labels with +, as in {name}=1+2.")
-        classes[name] = [label if label.startswith("#") else int(label) for label in labels]
+        classes[name] = labels
     return classes
 
 
+def parse_ignore(specs: Sequence[str]) -> list[Label]:
+    """Read the text of `--ignore`.
+
+    >>> parse_ignore(["255", "#e0e0c0, blurred"])
+    [255, '#e0e0c0', 'blurred']
+    """
+    if wrong := [item for item in _items(specs) if not _labels(item)]:
+        raise InputError(
+            f"--ignore cannot use {wrong[0].strip()!r}. Give a number such as 255, a colour such as '#e0e0c0', "
+            "or a class name in your annotations."
+        )
+    return [label for item in _items(specs) for label in _labels(item)]
+
+
+def listed(labels: Iterable[object]) -> str:
+    """Labels for a message, the first few only."""
+    labels = list(labels)
+    return ", ".join(map(str, labels[:_LABELS_SHOWN])) + (", …" if len(labels) > _LABELS_SHOWN else "")
+
+
+def colour_of(label: Label) -> Colour | None:
+    """A number is a grey. A class name has no colour."""
+    if isinstance(label, int):
+        return (label,) * 3
+    return tuple(bytes.fromhex(label[1:])) if re.fullmatch("#[0-9a-fA-F]{6}", label) else None
+
+
+def label_of(colour: Colour) -> Label:
+    return colour[0] if len(set(colour)) == 1 else "#" + bytes(colour).hex()
+
+
 def read_classes(path: Path, classes: Classes) -> dict[str, Prediction]:
-    """The mask of each class. A label means the same in every file, whichever other labels the file holds."""
-    picture = read_picture(path)
+    """The mask of each class in a label map."""
+    areas = labelled_areas(read_picture(path), list(classes.values()), path)
+    return {name: Prediction(area) for name, area in zip(classes, areas, strict=True)}
+
+
+def labelled_areas(picture: Picture, groups: Sequence[Sequence[Label]], source: object) -> list[Mask]:
+    """The pixels of each group of labels. A label means the same whichever other labels the file holds."""
     pixels = picture.pixels
     if pixels.dtype.kind == "f" and not np.array_equal(pixels, np.rint(pixels)):
-        raise InputError(f"{path} holds fractions, not labels. Leave out --classes, or save each pixel's class.")
-    if picture.lossy and len(np.unique(pixels)) > 1 + 3 * sum(map(len, classes.values())):
-        raise InputError(f"{path} is compressed with loss, which changes its labels. Save label maps as PNG.")
-    return {
-        name: Prediction(np.logical_or.reduce([_labelled(picture, label) for label in labels]))
-        for name, labels in classes.items()
-    }
+        raise InputError(f"{source} holds fractions, not labels. Leave out --classes, or save each pixel's class.")
+    if picture.lossy:
+        picture = _restored(picture, [label for group in groups for label in group], source)
+    nothing = np.zeros(pixels.shape[:2], dtype=bool)
+    return [np.logical_or.reduce([_labelled(picture, label) for label in group] or [nothing]) for group in groups]
 
 
-def _labelled(picture: Picture, label: int | str) -> Mask:
+def _items(specs: Sequence[str]) -> list[str]:
+    return list(filter(str.strip, re.split("[,;]", ",".join(specs))))
+
+
+def _labels(text: str) -> list[Label]:
+    """Nothing if any of them is malformed."""
+    found = [_LABEL.fullmatch(label.strip()) for label in text.split("+")]
+    return [int(one[1]) if one[1] else one[0] for one in found if one] if all(found) else []
+
+
+def _restored(picture: Picture, labels: Sequence[Label], source: object) -> Picture:
+    """A compressed picture with each pixel set back to the colour that it was painted in."""
+    named = [colour for colour in map(colour_of, labels) if colour and max(colour) < 256]
+    pixels = np.atleast_3d(picture.pixels)
+    pixels = np.ascontiguousarray(pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., [0, 0, 0]])
+    if any(0 < max(colour) <= SAME_PAINT for colour in named):
+        # Such labels survive only in a file that is in truth lossless, as a WebP can be.
+        paints = None
+        if len(np.unique(picture.pixels)) <= 1 + 3 * len(labels):
+            return picture
+    else:
+        paints = find_paints(pixels, lossy=True)
+    if paints is None:
+        raise InputError(
+            f"{source} is compressed with loss, which changes its labels. Save label maps as PNG. "
+            "A JPEG can only hold colours that are far apart, such as --classes 'a=#ff0000,b=#00ff00'."
+        )
+    # A thin object has no flat inside by which its paint would be found.
+    paints += [colour for colour in named if _occurs(pixels, colour) and not any(is_near(colour, p) for p in paints)]
+    meant = [min(named, key=lambda colour: np.abs(np.subtract(colour, paint)).sum(), default=paint) for paint in paints]
+    palette = [colour if is_near(colour, paint) else paint for colour, paint in zip(meant, paints, strict=True)]
+    return Picture(np.array(palette, dtype=np.uint8)[nearest_paint(pixels, paints)])
+
+
+def _occurs(pixels: NDArray[np.uint8], colour: Colour) -> bool:
+    low, high = (tuple(value + shift for value in colour) for shift in (-SAME_PAINT, SAME_PAINT))
+    return len(set(colour)) > 1 and cv2.countNonZero(cv2.inRange(pixels, low, high)) > 8
+
+
+def _labelled(picture: Picture, label: Label) -> Mask:
     if picture.palette is None:
         return _matching(np.atleast_3d(picture.pixels), label)
     colours = picture.palette[:, :3]
@@ -61,10 +142,13 @@ def _labelled(picture: Picture, label: int | str) -> Mask:
     return _matching(picture.palette, label)[picture.pixels]
 
 
-def _matching(colours: NDArray[Any], label: int | str) -> Mask:
+def _matching(colours: NDArray[Any], label: Label) -> Mask:
     """The last axis holds grey or RGB, with or without alpha."""
-    channels = colours.shape[-1]
-    wanted = [label] * 3 if isinstance(label, int) else bytes.fromhex(label[1:])
+    channels, wanted = colours.shape[-1], colour_of(label)
+    if wanted is None:
+        return np.zeros(colours.shape[:-1], dtype=bool)
+    if colours.dtype == np.bool_ and wanted == (255, 255, 255):
+        wanted = (1, 1, 1)
     tests = {(channel if channels >= 3 else 0, value) for channel, value in enumerate(wanted)}
     found = np.logical_and.reduce([colours[..., channel] == value for channel, value in tests])
     return found & (colours[..., -1] > 0) if channels in (2, 4) else found

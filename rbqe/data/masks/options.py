@@ -1,10 +1,12 @@
 """The options that settle what a user's mask files leave open."""
 
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
-from rbqe.data.masks.label_maps import Classes, parse_classes
+from rbqe.core.errors import InputError
+from rbqe.data.masks.label_maps import Classes, parse_classes, parse_ignore
 
 
 class MaskOptions(BaseModel):
@@ -20,6 +22,16 @@ class MaskOptions(BaseModel):
     """A mask of another aspect ratio covers the whole frame."""
     prefer: str | None = None
     """The extension that wins where two files share a stem."""
+    min_score: float = 0.25
+    """A detection in a COCO results file or a YOLO label file counts from this confidence."""
+    numbered_from_one: bool = False
+    """Mask files count a video's frames from 1."""
+    window: str | None = None
+    """The intensities of a volume that become black and white, as `--window` takes them."""
+    plane: Literal["auto", "axial", "coronal", "sagittal", "stored", "stored-transposed"] = "auto"
+    """Which slices of a volume a 2D model and the pages see."""
+    names_from: Path | None = Field(default=None, exclude=True)
+    """The truth, which `open_masks` passes on to the formats. It is no choice of the user's, and is not stored."""
 
 
 def mask_options(classes: Any = None, ignore: Any = None, **others: Any) -> MaskOptions:
@@ -29,11 +41,11 @@ def mask_options(classes: Any = None, ignore: Any = None, **others: Any) -> Mask
     [255]
     """
     if isinstance(classes, dict):
-        classes = [f"{name}={'+'.join(map(str, _listed(labels)))}" for name, labels in classes.items()]
-    ignored = "+".join(map(str, _listed(ignore))).replace(",", "+")
-    labels = parse_classes([f"ignore={ignored}"])["ignore"] if ignored else []
-    return MaskOptions(classes=parse_classes(_listed(classes)), ignore=labels, **others)
+        classes = [f"{name}={'+'.join(_listed(labels))}" for name, labels in classes.items()]
+    if not 0 <= others.get("min_score", 0) <= 1:
+        raise InputError(f"--min-score must lie between 0 and 1, but is {others['min_score']}.")
+    return MaskOptions(classes=parse_classes(_listed(classes)), ignore=parse_ignore(_listed(ignore)), **others)
 
 
-def _listed(value: Any) -> list[Any]:
-    return [] if value is None else value if isinstance(value, list) else [value]
+def _listed(value: Any) -> list[str]:
+    return [str(one) for one in (value if isinstance(value, list | tuple) else [value]) if one is not None]

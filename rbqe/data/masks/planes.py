@@ -1,6 +1,5 @@
 """From a mask file's palette, colours and alpha channel to one number for each pixel."""
 
-from pathlib import Path
 from typing import Any
 
 import cv2
@@ -14,6 +13,10 @@ NOISE = 1 / 8
 """The share of full scale by which lossy compression shifts a flat area or tints a grey one."""
 _VIRIDIS_ZERO = (68, 1, 84)
 """The background of a mask that matplotlib's `imsave` wrote."""
+
+
+class LabelMapError(InputError):
+    """A file holds several values or colours, which may be classes."""
 
 
 def flatten(picture: Picture) -> NDArray[Any]:
@@ -31,7 +34,7 @@ def flatten(picture: Picture) -> NDArray[Any]:
     return np.where((pixels == _VIRIDIS_ZERO).all(axis=2, keepdims=True), 0, pixels)
 
 
-def painted_area(colours: NDArray[Any], lossy: bool, source: Path) -> NDArray[np.bool_]:
+def painted_area(colours: NDArray[Any], lossy: bool, source: object) -> NDArray[np.bool_]:
     """The foreground of one colour on black, whose edge may be blurred or noisy."""
     strength = _brightest(colours)
     area = strength > strength.max() / 2
@@ -42,7 +45,7 @@ def painted_area(colours: NDArray[Any], lossy: bool, source: Path) -> NDArray[np
         usual = np.median(inside, axis=0)
         hue_shift = np.abs(inside / inside.max(axis=1, keepdims=True) - usual / usual.max()).max(axis=1)
         if np.mean(hue_shift > 2 * NOISE) > (0.02 if lossy else 0) or _is_shaded(strength[core], float(usual.max())):
-            raise InputError(
+            raise LabelMapError(
                 f"{source} holds several colours, as a photograph, a heat map or a label map does. "
                 "If it is a label map, name its classes, as in --classes 'liver=#ff0000,tumour=#00ff00'."
             )

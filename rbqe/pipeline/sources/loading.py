@@ -25,7 +25,9 @@ def open_scorer(request: ScoringRequest, cases: Cases, notices: Notices, primary
     part = [cases.images[position] for position in request.shard.part(len(cases.images))]
 
     def stored(name: str, path: Path, role: Role) -> MaskSource:
-        source = open_precomputed(name, {cases.dataset: path}, {cases.dataset: cases.images}, request.options, role)
+        paths, images = {cases.dataset: path}, {cases.dataset: cases.images}
+        truths = {cases.dataset: request.truth} if request.truth and role != "truth" else None
+        source = open_precomputed(name, paths, images, request.options, role, truths)
         source.report(cases.dataset, part, notices)
         return source
 
@@ -54,12 +56,16 @@ def open_scorer(request: ScoringRequest, cases: Cases, notices: Notices, primary
 
 
 def open_precomputed(
-    name: str, paths: Mapping[str, Path], images: Mapping[str, Sequence[str]], options: MaskOptions, role: Role
+    name: str,
+    paths: Mapping[str, Path],
+    images: Mapping[str, Sequence[str]],
+    options: MaskOptions,
+    role: Role,
+    truths: Mapping[str, Path] | None = None,
 ) -> PrecomputedSource:
-    """Both mappings are by data set."""
-    return PrecomputedSource(
-        name, {dataset: open_masks(path, role, options) for dataset, path in paths.items()}, images
-    )
+    """The mappings are by data set. `truths` name the images and classes that a model's files have only numbers for."""
+    sets = {dataset: open_masks(path, role, options, (truths or {}).get(dataset)) for dataset, path in paths.items()}
+    return PrecomputedSource(name, sets, images)
 
 
 def calibrated_backend(gate: Gate | None, referee: str | None) -> str | None:

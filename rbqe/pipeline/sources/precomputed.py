@@ -4,13 +4,12 @@ from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import Grid
 from rbqe.core.hashing import json_sha256
-from rbqe.core.prediction import Masks, Prediction
+from rbqe.core.plural import counted
+from rbqe.core.prediction import Masks
 from rbqe.data.masks.mask_set import MaskSet
 from rbqe.pipeline.cases.case import Case
 from rbqe.pipeline.notices import Notices
@@ -42,8 +41,7 @@ class PrecomputedSource(MaskSource):
         if entry is None:
             if grid is None:
                 raise InputError(f"{stored.path} has no entry for {case.image}, so the size of its mask is unknown.")
-            empty = Prediction(np.zeros(grid.shape, dtype=bool), geometry=grid.geometry)
-            return SourceOutput(dict.fromkeys(stored.options.classes or [""], empty))
+            return SourceOutput(stored.empty(grid))
         own = stored.read(entry, grid)
         if grid is None or next(iter(own.values())).grid == grid:
             return SourceOutput(own)
@@ -77,6 +75,10 @@ class PrecomputedSource(MaskSource):
         if not stored.absent_is_empty:
             missing = [image for image in images if image not in entries]
             notices.left_out(missing, f"of the frames had no mask from {self.name}")
+        elif absent := sum(image not in entries for image in images):
+            log.info(
+                "%s has no annotation for %s, which is read as an empty mask.", self.name, counted(absent, "frame")
+            )
         taken = set(entries.values())
         unpaired = [file for name, file in stored.entries.items() if name not in taken]
         notices.left_out(unpaired, f"of the files of {self.name} had no partner")

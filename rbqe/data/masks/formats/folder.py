@@ -1,21 +1,20 @@
 """A folder with one image file for each mask."""
 
-from contextlib import suppress
 from pathlib import Path
+
+import numpy as np
 
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import Grid
-from rbqe.core.prediction import Masks
-from rbqe.data.io.images import IMAGE_SUFFIXES
-from rbqe.data.masks.binary import LabelMapError, read_mask
-from rbqe.data.masks.label_maps import read_classes
-from rbqe.data.masks.mask_set import MaskSet
+from rbqe.core.hashing import file_sha256, json_sha256
+from rbqe.core.plural import counted
+from rbqe.core.prediction import Masks, Prediction
+from rbqe.data.io.images import IMAGE_SUFFIXES, read_picture
+from rbqe.data.masks.binary import to_grid
+from rbqe.data.masks.mask_set import MaskSet, holds_weights
 from rbqe.data.masks.options import MaskOptions
-from rbqe.data.pairing import Role, index_names
-
-_SAMPLED_FILES = 12
-_FEWEST_SOFT_MAPS = 3
-_WEIGHT_SUFFIXES = {".safetensors", ".pt", ".pth", ".bin", ".onnx", ".ckpt"}
+from rbqe.data.masks.survey import choose_rule
+from rbqe.data.pairing import Role, further_masks, index_names, list_files
 
 
 class MaskFolder(MaskSet):
@@ -23,37 +22,51 @@ class MaskFolder(MaskSet):
 
     def __init__(self, path: Path, role: Role, options: MaskOptions) -> None:
         super().__init__(path, role, options)
-        self.entries = index_names(path, options.prefer)
-        if not self.entries:
-            raise InputError(f"{path} holds no mask. The formats are {', '.join(sorted(IMAGE_SUFFIXES))}.")
-        # Among probability maps, a file of only 0 and 1 is a faint map and not a mask.
-        self._soft_maps = role == "prediction" and not options.classes and self._holds_soft_maps()
+        if path.is_file():
+            raise InputError(f"{path} is not a folder of masks, a YOLO data.yaml or a COCO .json. Give one of those.")
+        files = index_names(path, options.prefer)
+        if not files:
+            raise InputError(
+                f"{path} holds no mask. The formats are {', '.join(sorted(IMAGE_SUFFIXES))}, "
+                "YOLO, COCO and LabelMe annotations, and label volumes."
+            )
+        self._further = {name: [files.pop(one) for one in more] for name, more in further_masks(files).items()}
+        self.entries = files
+        self._rule, self.notices = choose_rule(path, [files[name] for name in self.own_entries()], role, options)
+        self.classes = list(self._rule.classes) or [self._rule.name]
+        self.reading = self._rule.description
+        if self._further:
+            example = next(iter(self._further.values()))[0]
+            self.reading += f" Further files, such as {example}, add to {counted(len(self._further), 'mask')}."
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
-        """A model's folder may hold plots too, so it is the weights that tell."""
-        suffixes = {file.suffix.lower() for file in path.rglob("[!.]*")} if path.is_dir() else set()
-        return bool(suffixes & IMAGE_SUFFIXES) and not suffixes & _WEIGHT_SUFFIXES
+        return path.is_dir() and next(list_files(path, IMAGE_SUFFIXES), None) is not None and not holds_weights(path)
 
     def location(self, name: str) -> Path:
         return self.path / self.entries[name]
 
-    def read(self, name: str, grid: Grid | None = None) -> Masks:
-        path = self.location(name)
-        if self.options.classes:
-            return read_classes(path, self.options.classes)
-        try:
-            return {"": read_mask(path, soft=self._soft_maps)}
-        except LabelMapError:
-            if not self.options.soft:
-                raise
-            return {"": read_mask(path, soft=True)}
+    def fingerprint(self, name: str) -> str:
+        hashes = [file_sha256(self.path / file) for file in (self.entries[name], *self._further.get(name, []))]
+        return json_sha256(hashes) if name in self._further else hashes[0]
 
-    def _holds_soft_maps(self) -> bool:
-        names = self.images()
-        sample, soft = names[:: max(1, len(names) // _SAMPLED_FILES)][:_SAMPLED_FILES], 0
-        if len(sample) > _FEWEST_SOFT_MAPS:
-            for name in sample:
-                with suppress(InputError):
-                    soft += read_mask(self.location(name)).probabilities is not None
-        return soft >= max(_FEWEST_SOFT_MAPS, 0.75 * len(sample))
+    def read(self, name: str, grid: Grid | None = None) -> Masks:
+        masks = self._read(self.location(name))
+        for path in (self.path / file for file in self._further.get(name, [])):
+            further = self._read(path)
+            masks = {key: _union(mask, to_grid(further[key], mask.mask.shape, path)) for key, mask in masks.items()}
+        return masks
+
+    def _read(self, path: Path) -> Masks:
+        masks = self._rule.apply(read_picture(path), path)
+        if self.role != "truth":
+            return masks
+        # A ground truth is a hard mask, however soft its edge is in the file.
+        return {name: Prediction(mask.mask, ignored=mask.ignored) for name, mask in masks.items()}
+
+
+def _union(first: Prediction, second: Prediction) -> Prediction:
+    soft = first.probabilities is not None and second.probabilities is not None
+    probabilities = np.maximum(first.probabilities, second.probabilities) if soft else None  # type: ignore[arg-type]
+    union = Prediction(first.mask | second.mask, probabilities)
+    return union if first.ignored is None or second.ignored is None else union.without(first.ignored | second.ignored)

@@ -1,0 +1,126 @@
+"""The files of a YOLO data set: what `data.yaml` says, and where its images and labels lie."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any
+
+import pydantic
+from pydantic import AliasChoices, BeforeValidator, Field, TypeAdapter
+
+from rbqe.core.errors import InputError
+from rbqe.data.folders import SplitName
+from rbqe.data.io.documents import read_lines, read_yaml
+from rbqe.data.pairing import index_files, index_names
+
+_MOST_CLASSES = 100_000
+_NOTHING = ("", "~", "null", "None")
+_Places = Annotated[list[str], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
+_Names = Annotated[
+    dict[int, str], BeforeValidator(lambda value: dict(enumerate(value)) if isinstance(value, list) else value)
+]
+
+
+@pydantic.dataclasses.dataclass(frozen=True)
+class Description:
+    """The content of `data.yaml`. Its `download` script is never run."""
+
+    path: str = ""
+    train: _Places = Field(default_factory=list)
+    val: _Places = Field(default_factory=list, validation_alias=AliasChoices("val", "valid", "validation"))
+    test: _Places = Field(default_factory=list)
+    names: _Names = Field(default_factory=dict)
+    nc: int | None = Field(default=None, ge=0, le=_MOST_CLASSES)
+    kpt_shape: Any = None
+
+    @property
+    def classes(self) -> dict[int, str]:
+        return self.names or {number: str(number) for number in range(self.nc or 0)}
+
+
+@dataclass(frozen=True)
+class YoloImage:
+    """Either file may be absent."""
+
+    frame: Path | None
+    labels: Path
+    split: SplitName = ""
+
+
+_DESCRIPTION = TypeAdapter(Description)
+
+
+def read_description(path: Path) -> Description:
+    description = read_yaml(path, _DESCRIPTION, "a YOLO data.yaml")
+    if description.kpt_shape:
+        raise InputError(f"{path} describes key points, not outlines. Export the data as instance segmentation.")
+    if description.names and description.nc not in (None, len(description.names)):
+        raise InputError(f"{path} gives nc: {description.nc} but {len(description.names)} names. Make the two agree.")
+    return description
+
+
+def list_images(path: Path, description: Description, prefer: str | None) -> tuple[dict[Path, YoloImage], list[str]]:
+    """Each image by its path without the extension, and a notice for each split that is not there."""
+    homes = [path.parent / description.path.replace("\\", "/"), path.parent]
+    splits: dict[SplitName, list[str]] = {
+        "train": description.train,
+        "validation": description.val,
+        "test": description.test,
+    }
+    images: dict[Path, YoloImage] = {}
+    notices = []
+    for split, places in splits.items():
+        for text in (place for place in places if place not in _NOTHING):
+            place = _located(text, homes)
+            found = list(_images_at(place, homes, prefer)) if place else []
+            if not found:
+                notices.append(f"{path} names {text} as its {split} split, but no image is there. It is left out.")
+            for stem, frame in found:
+                images.setdefault(stem, YoloImage(frame, labels_of(stem.with_name(f"{stem.name}.txt")), split))
+    return images, notices
+
+
+def labels_of(path: Path) -> Path:
+    """The place of an image's labels, or of a folder's: Ultralytics puts `labels` for the last `images`."""
+    return _swapped(path, "images", "labels")
+
+
+def frames_of(labels: Path) -> Path:
+    return _swapped(labels, "labels", "images")
+
+
+def _swapped(path: Path, old: str, new: str) -> Path:
+    parts = list(path.parts)
+    if old in parts:
+        parts[len(parts) - 1 - parts[::-1].index(old)] = new
+    return Path(*parts)
+
+
+def _located(text: str, homes: list[Path]) -> Path | None:
+    """Paths are written on another machine, or start with `../` as Roboflow's do. Their end is what still holds."""
+    written = PurePosixPath(text.strip().replace("\\", "/"))
+    tails = [PurePosixPath(*written.parts[start:]) for start in range(1, len(written.parts))]
+    candidates = [
+        home / place for place in (written, *tails) for home in homes if place == written or place.parts != ("images",)
+    ]
+    for candidate in map(Path, map(os.path.abspath, candidates)):
+        labels = labels_of(candidate)
+        # An export may hold the labels alone. Unlike `Path.exists`, this takes a name that is too long for a no.
+        if any(map(os.path.exists, (candidate, labels, labels.with_suffix(".txt") if labels.suffix else labels))):
+            return candidate
+    return None
+
+
+def _images_at(place: Path, homes: list[Path], prefer: str | None) -> Iterator[tuple[Path, Path | None]]:
+    if place.is_file():
+        for line in filter(str.strip, read_lines(place)):
+            if frame := _located(line, [place.parent, *homes]):
+                yield frame.with_suffix(""), frame if frame.is_file() else None
+        return
+    # Roboflow's users often name the split's folder, not the `images` inside it.
+    place = place / "images" if (place / "images").is_dir() else place
+    frames = index_files(place, prefer) if place.is_dir() else {}
+    yield from ((place / name, frame) for name, frame in frames.items())
+    if not frames and labels_of(place).is_dir():
+        yield from ((place / name, None) for name in index_names(labels_of(place), suffixes=[".txt"]))

@@ -1,0 +1,212 @@
+"""YOLO polygons: a `data.yaml` with its splits, or a folder of label files such as a model's predictions."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rbqe.core.errors import InputError
+from rbqe.core.geometry import Grid
+from rbqe.core.hashing import file_sha256
+from rbqe.core.prediction import Prediction
+from rbqe.data.folders import find_parts
+from rbqe.data.io.documents import first_bytes, is_yolo_description, read_lines
+from rbqe.data.io.images import IMAGE_SUFFIXES, image_size
+from rbqe.data.masks.annotations.annotation_set import AnnotationSet, Drawing, boxes_error
+from rbqe.data.masks.annotations.drawing import fill_as_ultralytics, require_drawable
+from rbqe.data.masks.annotations.yolo_files import YoloImage, frames_of, list_images, read_description
+from rbqe.data.masks.binary import read_mask, to_grid
+from rbqe.data.masks.label_maps import Label, listed
+from rbqe.data.masks.mask_set import holds_weights
+from rbqe.data.masks.options import MaskOptions
+from rbqe.data.pairing import Role, index_files, index_names, list_files, natural_order
+
+_SHAPE_WITHOUT_IMAGE = (640, 640)
+_OVERSHOOT = 0.25
+"""Of the image's size. Tools let an outline reach a little past the edge."""
+_FILES_SNIFFED = 50
+_CLASS_LIST = "classes"
+
+
+class _Line(NamedTuple):
+    label: int
+    points: NDArray[np.float64]
+    """In shares of the width and height. A box has two."""
+    score: float | None
+
+
+class YoloLabels(AnnotationSet):
+    priority = 10
+
+    def __init__(self, path: Path, role: Role, options: MaskOptions) -> None:
+        super().__init__(path, role, options)
+        names = self._open_folder() if path.is_dir() else self._open_description()
+        self._images = {name: self._images[name] for name in sorted(self._images, key=natural_order)}
+        self.entries = {name: f"{name}.txt" for name in self._images}
+        self.frames = {name: image.frame for name, image in self._images.items() if image.frame}
+        self.splits = {name: image.split for name, image in self._images.items()}
+        self.absent_is_empty = not self.frames
+        sample = [line for lines in islice(filter(None, self._readable_files()), _FILES_SNIFFED) for line in lines]
+        if sample and all(len(line.points) == 2 for line in sample):
+            raise boxes_error(path)
+        self.scored = any(line.score is not None for line in sample)
+        if not names:
+            used = {line.label for lines in self._readable_files() for line in lines}
+            names = {label: str(label) for label in sorted(used)}
+        threshold = f" with a confidence of at least {options.min_score:g}" if self.scored else ""
+        self.set_categories(dict[Label, str](names), f"YOLO polygons{threshold}")
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        if not path.is_dir():
+            return is_yolo_description(path)
+        texts = [file for file in list_files(path, [".txt"]) if Path(file).stem != _CLASS_LIST]
+        starts = [first_bytes(path / file)[:200] for file in sorted(texts)[:_FILES_SNIFFED]]
+        numeric = sum(not start or bool(re.match(rb"\d+(\.0*)?[ \t]+-?[\d.]", start)) for start in starts)
+        return 2 * numeric > len(starts) and not holds_weights(path) and not _holds_mask_images(path)
+
+    def location(self, name: str) -> Path:
+        return self._images[name].labels if name in self._images else self.path
+
+    def describe(self, name: str) -> object:
+        image = self._images[name]
+        labels = file_sha256(image.labels) if image.labels.exists() else ""
+        size = None
+        with suppress(InputError):
+            size = image.frame and image_size(image.frame)
+        return labels, size
+
+    def on_grid(self, prediction: Prediction, grid: Grid, name: str) -> Prediction:
+        """Shares of the width and height fit any grid, so a mask that was drawn without its image is stretched."""
+        stretch = self.options.stretch or name not in self.frames
+        return to_grid(prediction, grid.shape, self.location(name), stretch=stretch)
+
+    def draw(self, name: str, grid: Grid | None) -> Drawing:
+        image = self._images[name]
+        shape = image_size(image.frame) if image.frame else grid.shape if grid else _SHAPE_WITHOUT_IMAGE
+        if len(shape) != 2:
+            raise InputError(f"{image.labels} holds 2D polygons, which cannot be compared with a volume.")
+        lines = [
+            line for line in self._lines(image.labels) if line.score is None or line.score >= self.options.min_score
+        ]
+        polygons, scores = defaultdict(list), dict[Label, float]()
+        for line in lines:
+            if len(line.points) == 2:
+                raise boxes_error(f"{image.labels} has a line that")
+            if line.label not in self.categories:
+                raise InputError(
+                    f"{image.labels} uses the class {line.label}, but the classes that are named are "
+                    f"{listed(self.categories)}. Add it to the names, which count from 0."
+                )
+            polygons[line.label].append(line.points * shape[::-1])
+            if line.score is not None:
+                scores[line.label] = max(scores.get(line.label, 0), line.score)
+        require_drawable(len(lines), [one for outlines in polygons.values() for one in outlines], str(image.labels))
+        return Drawing(
+            shape, {label: fill_as_ultralytics(outlines, shape) for label, outlines in polygons.items()}, scores
+        )
+
+    def _open_description(self) -> Mapping[int, str]:
+        description = read_description(self.path)
+        images, notices = list_images(self.path, description, self.options.prefer)
+        if not images:
+            named = listed(filter(None, [*description.train, *description.val, *description.test]))
+            raise InputError(
+                f"{self.path} names no folder of images that is there (it names {named or 'none'}). "
+                "Give train and val as paths from the folder of that file, such as `val: valid/images`."
+            )
+        if not any(image.labels.exists() for image in images.values()):
+            raise InputError(
+                f"No image of {self.path} has a label file, such as {next(iter(images.values())).labels}. "
+                "Each folder named images needs one named labels beside it."
+            )
+        self.notices += notices
+        self.frames_folder = Path(os.path.commonpath([stem.parent for stem in images]))
+        self._images = {stem.relative_to(self.frames_folder).as_posix(): image for stem, image in images.items()}
+        return description.classes
+
+    def _open_folder(self) -> Mapping[int, str]:
+        """Ultralytics saves its predictions in `labels`, below the pictures that it draws."""
+        folder = self.path / "labels" if (self.path / "labels").is_dir() else self.path
+        files = {name: file for name, file in index_names(folder, suffixes=[".txt"]).items() if name != _CLASS_LIST}
+        frames: dict[str, Path] = {}
+        for place in (frames_of(folder.absolute()), self.path):
+            if not frames.keys() & files.keys():
+                self.frames_folder, frames = place, index_files(place, self.options.prefer) if place.is_dir() else {}
+        frames = frames if frames.keys() & files.keys() else {}
+        self._images = {
+            name: YoloImage(frames.get(name), folder / files.get(name, f"{name}.txt")) for name in frames | files
+        }
+        return self._names_near(folder)
+
+    def _names_near(self, folder: Path) -> Mapping[int, str]:
+        """The class names: from a list beside the labels, the `data.yaml` above them, or that of the truth."""
+        for home in (folder, folder.absolute().parent):
+            if (home / f"{_CLASS_LIST}.txt").is_file():
+                return dict(enumerate(filter(None, map(str.strip, read_lines(home / f"{_CLASS_LIST}.txt")))))
+        if names := _described_names(folder):
+            return names
+        truth = self.options.names_from
+        if truth is None:
+            return {}
+        described = [part.masks for part in find_parts(truth)] or [truth]
+        return read_description(described[0]).classes if is_yolo_description(described[0]) else _described_names(truth)
+
+    def _readable_files(self) -> Iterator[list[_Line]]:
+        """A file that cannot be read is passed over here, and reported when its turn comes."""
+        for image in self._images.values():
+            with suppress(InputError):
+                yield self._lines(image.labels)
+
+    def _lines(self, path: Path) -> list[_Line]:
+        texts = enumerate(read_lines(path) if path.exists() else [], 1)
+        lines = (_parse(text, self.role, f"{path}, line {number}") for number, text in texts if text.strip())
+        return [line for line in lines if line]
+
+
+def _parse(text: str, role: Role, source: str) -> _Line | None:
+    try:
+        numbers = np.array(text.split(), dtype=np.float64)
+    except ValueError:
+        raise InputError(f"{source} holds something other than numbers with spaces between them. Correct it.") from None
+    label, shares = numbers[0], numbers[1:]
+    if not (0 <= label < 1e9 and label.is_integer()):
+        raise InputError(f"{source} starts with {label:g}, which is no class number. Correct it.")
+    score = None
+    if len(shares) % 2 and role == "prediction":
+        shares, score = shares[:-1], float(shares[-1])
+    # A model's mask of a pixel or two has no outline, but Ultralytics still writes its line.
+    if len(shares) < 4 and role == "prediction":
+        return None
+    if len(shares) % 2 or len(shares) < 4:
+        raise InputError(
+            f"{source} has {len(shares)} numbers after the class, which are no pairs of x and y. Correct it."
+        )
+    if not (np.abs(numbers[1:] - 0.5) <= 0.5 + _OVERSHOOT).all():
+        raise InputError(f"{source} has numbers outside 0 to 1. Divide x by the image's width, and y by its height.")
+    return _Line(int(label), shares.reshape(-1, 2), score)
+
+
+def _described_names(labels: Path) -> Mapping[int, str]:
+    """The names in the `data.yaml` above a folder of labels, if that folder is one of its splits."""
+    labels = Path(os.path.abspath(labels))  # noqa: PTH100
+    for file in filter(is_yolo_description, (home / "data.yaml" for home in labels.parents[:3])):
+        with suppress(InputError):
+            description = read_description(file)
+            if any(labels in image.labels.parents for image in list_images(file, description, None)[0].values()):
+                return description.classes
+    return {}
+
+
+def _holds_mask_images(folder: Path) -> bool:
+    """A folder of masks may hold a text file for each, with its box."""
+    with suppress(InputError, ValueError):
+        return read_mask(folder / min(list_files(folder, IMAGE_SUFFIXES))).probabilities is None
+    return False

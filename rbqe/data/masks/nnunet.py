@@ -1,0 +1,67 @@
+"""The class names in an nnU-Net or Medical Segmentation Decathlon `dataset.json`."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from rbqe.core.errors import InputError
+from rbqe.data.io.documents import first_bytes, read_json
+from rbqe.data.masks.label_maps import Classes, Label
+from rbqe.data.masks.options import MaskOptions
+
+DATASET_FILE = "dataset.json"
+
+
+@dataclass(frozen=True)
+class _Document:
+    labels: dict[str, int | list[int] | str]
+    regions_class_order: list[int] | None = None
+
+
+_DOCUMENT = TypeAdapter(_Document)
+
+
+@dataclass(frozen=True)
+class DatasetLabels:
+    classes: Classes = field(default_factory=dict)
+    ignore: list[Label] = field(default_factory=list)
+    regions: bool = False
+    """The model has a sigmoid for each class, in this order, and no channel for the background."""
+
+    def applied_to(self, options: MaskOptions) -> MaskOptions:
+        """The user's own classes come first, and may use these names as labels. One class needs no name."""
+        known = {name.casefold(): labels for name, labels in self.classes.items()}
+
+        def numbers(labels: list[Label]) -> list[Label]:
+            return [number for label in labels for number in known.get(str(label).casefold(), [label])]
+
+        classes = {name: numbers(labels) for name, labels in options.classes.items()}
+        ignore = numbers(options.ignore)
+        kept = {name: labels for name, labels in self.classes.items() if not set(labels) <= set(ignore)}
+        default = kept if len(self.classes) > 1 else {}
+        return options.model_copy(update={"classes": classes or default, "ignore": ignore + self.ignore})
+
+
+def find_labels(masks: Path, truth: Path | None = None) -> DatasetLabels:
+    """The labels for a folder: from the file in it or above `labelsTr`, or else from that of the truth."""
+    for folder in filter(None, (masks, truth)):
+        homes = [folder, folder.absolute().parent] if folder.absolute().name.startswith("labels") else [folder]
+        for home in homes:
+            if b'"labels"' in first_bytes(home / DATASET_FILE):
+                return _read_labels(home / DATASET_FILE)
+    return DatasetLabels()
+
+
+def _read_labels(path: Path) -> DatasetLabels:
+    document = read_json(path, _DOCUMENT, "an nnU-Net dataset.json")
+    classes: Classes = {}
+    for key, value in document.labels.items():
+        # The Decathlon and nnU-Net 1 write "1": "liver", and nnU-Net 2 writes "liver": 1.
+        name, labels = (value, key) if key.isdecimal() and isinstance(value, str) else (key, value)
+        if isinstance(labels, str) and not labels.isdecimal():
+            raise InputError(f"{path} gives the class {name} the label {labels!r}. A label is a whole number.")
+        classes.setdefault(name.replace(":", " "), []).extend(labels if isinstance(labels, list) else [int(labels)])
+    ignore = classes.pop("ignore", [])
+    classes = {name: labels for name, labels in classes.items() if labels not in ([0], [])}
+    return DatasetLabels(classes, ignore, regions=document.regions_class_order is not None)
