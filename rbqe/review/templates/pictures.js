@@ -5,6 +5,7 @@ const KEPT = 24;
 const loaded = new Map();
 let wanted = [];
 let preloading = false;
+let latest = Promise.resolve();
 
 async function load(address) {
   const { picture, ...shown } = await get(address);
@@ -14,13 +15,24 @@ async function load(address) {
   return { ...shown, image };
 }
 
-export function picture(address) {
+function picture(address) {
   const loading = loaded.get(address) ?? load(address);
   loaded.delete(address);
   loaded.set(address, loading);
   if (loaded.size > KEPT) loaded.delete(loaded.keys().next().value);
   loading.catch(() => loaded.delete(address));
   return loading;
+}
+
+// A held key or a dragged slider asks for many pictures. Those that are passed before their turn are never fetched.
+export async function pictureToShow(address, stillWanted) {
+  if (!loaded.has(address)) {
+    wanted = [];
+    await latest;
+    if (!stillWanted()) return null;
+    latest = picture(address).catch(() => {});
+  }
+  return picture(address);
 }
 
 // One at a time, so that a picture which the reviewer asks for never waits behind many.

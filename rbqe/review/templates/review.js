@@ -3,7 +3,7 @@ import { askForAudit } from "./audit.js";
 import { $, count, counted, element, say, toast } from "./dom.js";
 import { drawCards, drawList, drawPrintedList } from "./list.js";
 import { Marks } from "./marks.js";
-import { picture, preload } from "./pictures.js";
+import { pictureToShow, preload } from "./pictures.js";
 import { address, get } from "./server.js";
 import { drawFrame, drawGlossary, drawMark, drawNothing, drawStretch } from "./viewer.js";
 
@@ -83,7 +83,7 @@ async function show() {
   drawMarks();
   document.body.classList.toggle("loading", Boolean(card()));
   if (!card()) return drawNothing(whyEmpty());
-  const shown = await picture(addressOf(frame())).catch((error) => ({ failure: error.message }));
+  const shown = await pictureToShow(addressOf(frame()), () => mine === turn).catch((error) => ({ failure: error.message }));
   if (mine !== turn) return;
   document.body.classList.remove("loading");
   if (shown.failure) {
