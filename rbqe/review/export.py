@@ -1,6 +1,7 @@
 """The marks as a CSV. Exporting again onto the same file loses nothing that was typed into it."""
 
 import io
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -71,6 +72,6 @@ def _with_notes(rows: Rows, earlier: Table, added: Sequence[str]) -> Iterator[Ma
 
 
 def _key(row: Mapping[str, Any]) -> tuple[str, ...]:
-    """A spreadsheet drops the leading zeros of a name such as 0042."""
+    """A spreadsheet drops the leading zeros of a name such as 0042, and pandas may write 1 as 1.0."""
     parts = (cell_text(cell(row.get(column))) for column in _KEY)
-    return tuple(part.lstrip("0") if part.isdecimal() else part for part in parts)
+    return tuple(re.sub(r"^0*(\d+)(\.0*)?$", r"\1", part) for part in parts)

@@ -41,7 +41,7 @@ def test_notes_stay_with_their_frames_even_when_a_mark_is_changed_or_cleared(sit
         f"{header},Notes",
         *(f"{line},{'flat lesion' if 'missed' in line else 'bubble é'}" for line in lines[::-1]),
     ]
-    out.write_text("\r\n".join(noted).replace(",", separator), "utf-8-sig")
+    out.write_text("\r\n".join(noted).replace(",0,", ",0.0,").replace(",", separator), "utf-8-sig")
     session.mark(position(session, "missed"), "right")
     session.mark(position(session, "=near"), None)
     session.mark(position(session, "accepted"), "wrong")

@@ -6,8 +6,20 @@ import pytest
 from rbqe import Gate
 from rbqe.review.pictures import View
 from rbqe.signals.catalog import temporary_signals
-from tests.made_up_files import save
-from tests.review.site import SIZE, band, colour, open_session, position, saved_marks, score, scored_site, titles
+from tests.made_up_files import save, save_video
+from tests.review.site import (
+    CASES,
+    SIZE,
+    band,
+    colour,
+    open_session,
+    position,
+    save_masks,
+    saved_marks,
+    score,
+    scored_site,
+    titles,
+)
 
 PLUGIN = """
 import rbqe
@@ -96,3 +108,17 @@ def test_a_run_that_kept_only_the_flagged_masks_can_be_reviewed_but_not_audited(
     session.mark(position(session, "missed"), "wrong")
     refusal = rbqe_cli("review", scores, "--audit", 6).err
     assert "2 of its 6 frames cannot be shown" in refusal and "--masks all" in refusal
+
+
+def test_several_videos_in_one_table(rbqe_cli, tmp_path):
+    videos = {"monday": 40, "tuesday": 140}
+    for name, grey in videos.items():
+        save_video(tmp_path / f"{name}.mp4", [np.full((*SIZE, 3), grey + 10 * n, dtype=np.uint8) for n in range(3)], 25)
+        save_masks(tmp_path, {f"{name}/frame_{n:06d}": CASES["=near"] for n in range(3)})
+    session = open_session(score(rbqe_cli, tmp_path, command=("run", *(tmp_path / f"{name}.mp4" for name in videos))))
+    assert session.state()["choices"]["video"] == list(videos)
+    assert titles(session) == [f"{name} · 0:00.0 to 0:00.1" for name in videos]
+    assert titles(session, video="tuesday", stretches=False)[1] == "tuesday / frame_000001"
+    assert [colour(session.show(at, View()), 5)[0] for at in (1, 4, 2)] == pytest.approx([50, 150, 60], abs=3)
+    session.mark(4, "wrong")
+    assert [(row["dataset"], row["image"]) for row in session.decisions()] == [("tuesday", "frame_000001")]
