@@ -45,6 +45,7 @@ class ScoringRequest:
     groups: str | None = None
     gate: Gate | None = None
     gate_path: Path | None = None
+    """The gate's file, or its bundle."""
     dataset: str | None = None
     shard: Shard = Shard()
     boundary_tolerance: float = BOUNDARY_TOLERANCE
@@ -115,7 +116,7 @@ def build_request(
     return ScoringRequest(
         models,
         gate=gate,
-        gate_path=gate_path,
+        gate_path=gate_path or bundle_path,
         shard=_parse_shard(shard),
         boundary_tolerance=_tolerance(boundary_tolerance, gate),
         options=options,

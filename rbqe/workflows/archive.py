@@ -101,23 +101,20 @@ def _plan(sources: Sequence[Path], request: ScoringRequest, out: Path, outputs: 
             raise InputError(f"{count} inputs are named {name!r}. Give each once, and rename those that share a name.")
     videos = [name for name, path in zip(names, paths, strict=True) if not path.is_dir()]
     groups = read_groups(request.groups, videos) if request.groups and videos else {}
+    # Frames' names repeat across inputs, so stored masks lie in a sub-folder for each.
+    stored = {place for place in request.models.values() if holds_masks(place)}
     for position in request.shard.part(len(paths)):
         name, path = names[position], paths[position]
         own = replace(
             request,
-            models={model: _of_input(place, name) for model, place in request.models.items()},
-            truth=request.truth and _of_input(request.truth, name),
+            models={model: place / name if place in stored else place for model, place in request.models.items()},
+            truth=request.truth and request.truth / name,
             groups=request.groups if path.is_dir() else None,
             video_group=groups.get(name, name),
             dataset=name,
             shard=Shard(),
         )
         yield InputTask(name, path, own, out / INPUTS / name, outputs)
-
-
-def _of_input(place: Path, name: str) -> Path:
-    """Frames' names repeat across inputs, so stored masks lie in a sub-folder for each."""
-    return place / name if holds_masks(place) else place
 
 
 def _refuse_to_drop_inputs(tasks: Sequence[InputTask], out: Path) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from pathlib import Path
+from threading import Lock
 
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import file_sha256
@@ -10,6 +11,9 @@ from rbqe.core.prediction import Frame
 from rbqe.data.io.video import Video, VideoFrame, frame_name
 from rbqe.pipeline.cases.case import Case, Cases
 from rbqe.pipeline.notices import Notices
+
+_WORTH_SEEKING = 250
+"""Over fewer frames, decoding on is quicker than opening the video again."""
 
 
 class VideoCases(Cases):
@@ -25,7 +29,7 @@ class VideoCases(Cases):
             notices.fail(shortfall)
         super().__init__(dataset, [frame_name(index) for index in range(count)], path)
         self._cursor: Iterator[VideoFrame] = iter(())
-        self._next_index = -1
+        self._next_index, self._cursor_lock = -1, Lock()
 
     def read(self, part: range, known_times: Mapping[str, float | None] | None = None) -> Iterator[Case]:
         start, known = part.start, known_times or {}
@@ -62,7 +66,8 @@ class VideoCases(Cases):
 
     def _decode_again(self, index: int) -> VideoFrame | None:
         """For a finished frame that is needed after all. Such frames are asked for in runs, so the decoder goes on."""
-        if not 0 <= self._next_index <= index <= self._next_index + 250:
-            self._cursor = self._video.frames(index)
-        self._next_index = index + 1
-        return next((frame for frame in self._cursor if frame.index == index), None)
+        with self._cursor_lock:
+            if not 0 <= self._next_index <= index <= self._next_index + _WORTH_SEEKING:
+                self._cursor = self._video.frames(index)
+            self._next_index = index + 1
+            return next((frame for frame in self._cursor if frame.index == index), None)
