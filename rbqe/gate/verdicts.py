@@ -24,7 +24,7 @@ IN_WORDS = {
     CONFIDENT: "The model is confident enough of what it found. No referee checked it.",
     DISAGREE: "The model and its referee both found something, but do not agree closely enough.",
     UNSURE: "The model found something, but is not confident enough of it.",
-    POSSIBLE_MISS: "The model found nothing, but a referee did. The model may have missed a lesion.",
+    POSSIBLE_MISS: "The model found nothing, but a referee did. The model may have missed something.",
     UNCONFIRMED: "The model found something that no referee saw. It may be a false alarm.",
     ERROR: "This frame could not be checked, because the frame or a model failed.",
     BOTH_EMPTY: "Neither the model nor a referee found anything. That does not show that nothing is there.",

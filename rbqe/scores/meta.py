@@ -52,6 +52,7 @@ class JudgedBy(BaseModel):
 
     signal: str
     referees: list[str]
+    class_name: str | None = None
 
 
 class ScoresMeta(StoredRecord):

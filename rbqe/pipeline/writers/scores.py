@@ -110,7 +110,9 @@ class ScoresWriter:
             models=models,
             truths=self._places(scorer.truth.locations() if scorer.truth else {}),
             own_signals={signal.name: OwnSignal.of(signal) for signal in own},
-            judged_by=JudgedBy(signal=gate.signal, referees=gate.referees) if gate else None,
+            judged_by=JudgedBy(signal=gate.signal, referees=gate.referees, class_name=gate.class_name)
+            if gate
+            else None,
             notices=self.notices.lines,
             hardware=hardware(),
             **fields,
