@@ -1,0 +1,96 @@
+"""The service's routes."""
+
+from http import HTTPStatus
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.exceptions import HTTPException
+
+from rbqe import __version__
+from rbqe.core.errors import InputError
+from rbqe.service.access import refusal
+from rbqe.service.dispatcher import Dispatcher
+from rbqe.service.judge import Judge
+from rbqe.service.limits import Limits
+from rbqe.service.metrics import Metrics
+from rbqe.service.schema import JUDGE_BODY, Health, JudgeOptions, Refusal, StreamName, StreamSummary, Verdict
+
+_DESCRIPTION = (
+    "Tells whether a segmentation model's mask for a frame can be trusted. Frames are neither stored nor logged. "
+    "This is research software, not a medical device."
+)
+_REFUSALS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Refusal, "description": "The request is at fault."}}
+_BUSY: dict[int | str, dict[str, Any]] = {503: {"model": Refusal, "description": "Too many frames are waiting."}}
+
+
+def create_app(judge: Judge, token: str | None = None, limits: Limits | None = None) -> FastAPI:
+    """The service as an ASGI application. Its OpenAPI page is served whole from here, and calls no other host."""
+    app = FastAPIOffline(title="rbqe", version=__version__, description=_DESCRIPTION, redoc_url=None)
+    dispatcher = Dispatcher(judge, limits or Limits())
+    _answer_errors(app, dispatcher.metrics)
+
+    async def require_access(request: Request) -> None:
+        if refused := refusal(request, token):
+            raise refused
+
+    # HTTPBearer only gives the OpenAPI page its field for the token.
+    guards = [Depends(require_access), *([Depends(HTTPBearer(auto_error=False))] if token else [])]
+    guarded = APIRouter(dependencies=guards, responses=_REFUSALS)
+
+    @guarded.post("/v1/judge", summary="Judge a frame", responses=_BUSY, openapi_extra={"requestBody": JUDGE_BODY})
+    async def judge_frame(request: Request, options: Annotated[JudgeOptions, Query()]) -> Verdict:
+        """Runs the bundle's models on an image file, and says whether to accept the primary's mask or to review it."""
+        return await dispatcher.answer(request, options)
+
+    @guarded.get("/v1/streams/{name}", summary="List a stream's events")
+    async def show_stream(name: StreamName) -> StreamSummary:
+        """The stretches of frames that raised the stream's alarm. The last one still grows while the alarm is on."""
+        return dispatcher.streams.find(name).summary()
+
+    @guarded.delete("/v1/streams/{name}", summary="End a stream")
+    async def end_stream(name: StreamName) -> StreamSummary:
+        """Returns the stream's events and forgets it, so that the name can serve the next video or patient."""
+        return dispatcher.streams.close(name).summary()
+
+    @guarded.get("/metrics", summary="Prometheus metrics", response_class=PlainTextResponse)
+    async def metrics() -> Response:
+        return Response(generate_latest(dispatcher.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    app.include_router(guarded)
+
+    @app.get("/v1/health", summary="Check the service")
+    async def health(request: Request) -> Health:
+        """Answers once the models are loaded. It needs no token, so that a load balancer can ask."""
+        return Health(version=__version__, gate=None if refusal(request, token) else judge.summary)
+
+    @app.get("/", include_in_schema=False)
+    async def home() -> Response:
+        return RedirectResponse("docs")
+
+    return app
+
+
+def _answer_errors(app: FastAPI, metrics: Metrics) -> None:
+    """Every refusal is counted, and its body is one sentence in `detail`."""
+
+    def refuse(status: int, detail: str, headers: Any = None) -> Response:
+        metrics.refusals.labels(int(status)).inc()
+        return JSONResponse({"detail": detail}, status, headers)
+
+    @app.exception_handler(HTTPException)
+    async def refused(_: Request, error: HTTPException) -> Response:
+        return refuse(error.status_code, error.detail, error.headers)
+
+    @app.exception_handler(InputError)
+    async def bad_input(_: Request, error: InputError) -> Response:
+        return refuse(HTTPStatus.BAD_REQUEST, str(error))
+
+    @app.exception_handler(RequestValidationError)
+    async def bad_option(_: Request, error: RequestValidationError) -> Response:
+        faults = "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
+        return refuse(422, f"The URL cannot be used. {faults}. The page /docs lists the options.")

@@ -1,0 +1,92 @@
+"""Judges uploaded frames with a bundle's models, through the same scorer as `Monitor`."""
+
+import base64
+import threading
+
+import cv2
+import numpy as np
+
+from rbqe.core.errors import InputError
+from rbqe.core.prediction import Frame, Masks, Prediction, merge_classes
+from rbqe.data.io.images import decode_frame, decode_picture
+from rbqe.data.masks.binary import decode_mask
+from rbqe.data.masks.planes import flatten
+from rbqe.gate.verdicts import ERROR_JUDGEMENT, IN_WORDS, Judgement
+from rbqe.pipeline.bundle import Bundle
+from rbqe.pipeline.cases.case import Case
+from rbqe.pipeline.monitor import live_scorer
+from rbqe.pipeline.sources.network import ModelError, NetworkSource
+from rbqe.service.schema import GateSummary, JudgeOptions, Verdict
+from rbqe.service.uploads import Upload
+
+_NEEDS_MASK = "This bundle holds no primary, so send your model's mask too, as in: curl -F frame=@a.jpg -F mask=@a.png"
+
+
+class Judge:
+    """Several threads may call it. They decode side by side, and take turns at the models, which use all cores."""
+
+    def __init__(self, bundle: Bundle, backend: str | None = None) -> None:
+        self.gate, self._classes, self._needs_mask = bundle.gate, bundle.options.classes, bundle.primary is None
+        primary, referees = bundle.load_models(_no_primary if self._needs_mask else None, backend)
+        self._scorer, self._turn = live_scorer(primary, referees, self.gate, self._classes), threading.Lock()
+        sources = [self._scorer.primary] * (not self._needs_mask) + self._scorer.referees
+        self.summary = GateSummary(
+            signal=self.gate.signal,
+            cutoff=self.gate.cutoff,
+            promise=str(self.gate.promise) if self.gate.promise else None,
+            backends={source.name: source.identity.backend for source in sources},
+            needs_mask=self._needs_mask,
+            notices=self._scorer.notices,
+        )
+
+    def __call__(self, upload: Upload, options: JudgeOptions) -> tuple[Judgement, Verdict]:
+        """Raises `InputError` where the request is at fault. A model that fails gives `review`."""
+        if upload.mask is None and self._needs_mask:
+            raise InputError(_NEEDS_MASK)
+        if upload.mask is None and options.confidence is not None:
+            raise InputError("`confidence` goes with a mask of your own, but the request has none.")
+        frame = decode_frame(upload.frame, "The frame")
+        given = None if upload.mask is None else self._given_masks(upload.mask, frame, options.confidence)
+        with self._turn:
+            found = self._scorer.predict(Case(read=lambda: frame), given)
+            scored = self._scorer.measure(found)
+        judgement = scored.judgement or ERROR_JUDGEMENT
+        return judgement, Verdict.model_validate(
+            {name: value for name, value in vars(judgement).items() if name in Verdict.model_fields}
+            | {
+                "explanation": IN_WORDS[judgement.reason],
+                "verified": self._scorer.verified and given is None,
+                "error": " ".join(scored.failures) or None,
+                "mask_png": _png(found.primary) if options.return_mask and found.primary else None,
+            }
+        )
+
+    def _given_masks(self, content: bytes, frame: Frame, confidence: float | None) -> Masks:
+        """The caller's mask, checked and resized as the result of a user's function is."""
+        if self._scorer.views:
+            raise InputError(f"This gate's signal, {self.gate.signal}, runs the primary again, so it takes no mask.")
+        if not self._classes:
+            value: object = decode_mask(content, "The mask")
+        elif all(isinstance(label, int) for labels in self._classes.values() for label in labels):
+            value = flatten(decode_picture(content, "The mask"))
+        else:
+            raise InputError("This bundle's classes are given as colours or names, so it cannot read a label map.")
+        classes = self._classes or ({self.gate.class_name: []} if self.gate.class_name else {})
+        try:
+            masks = NetworkSource("The mask", lambda _: value, classes).predict(frame)
+        except ModelError as error:
+            raise InputError(f"The mask does not fit the frame. {error}") from error
+        if classes and masks.keys() != classes.keys():
+            raise InputError(f"The mask must be a label map with the classes {dict(classes)}.")
+        if confidence is None:
+            return masks
+        return {name: Prediction(own.mask, own.probabilities, confidence) for name, own in masks.items()}
+
+
+def _no_primary(_: Frame) -> Prediction:
+    raise InputError(_NEEDS_MASK)
+
+
+def _png(masks: Masks) -> str:
+    _, content = cv2.imencode(".png", merge_classes(masks).mask.astype(np.uint8) * 255)
+    return base64.b64encode(content.tobytes()).decode()

@@ -1,0 +1,16 @@
+"""What the service holds at most. Together these bound its memory."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Limits:
+    body_bytes: int = 32_000_000
+    upload_seconds: float = 30
+    pending_requests: int = 32
+    """Those that are being received, waiting or being judged. One more is answered with 503."""
+    streams: int = 1000
+    stream_idle_seconds: float = 600
+    """A stream that has had no frame for so long is forgotten."""
+    stream_events: int = 1000
+    """A stream keeps only its latest events."""
