@@ -223,4 +223,4 @@ def _by_core(names: Iterable[str]) -> dict[str, list[str]]:
 def _loose(core: str) -> tuple[SplitName, str]:
     """The split, and the name without the folders of a data set's layout or nnU-Net's mark of the first channel."""
     split, name = without_layout(core.removeprefix("/"))
-    return split, name.removesuffix(_FIRST_CHANNEL)
+    return split, _parse(name.removesuffix(_FIRST_CHANNEL))[0].removeprefix("/")

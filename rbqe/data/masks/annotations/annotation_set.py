@@ -61,7 +61,7 @@ class AnnotationSet(MaskSet):
         self.class_names = list(self._classes)
         meanings = [self._meaning(name, labels) for name, labels in self._classes.items()]
         classes = f"The {'class is' if len(meanings) == 1 else 'classes are'} {listed(meanings)}."
-        left_out = f" Areas of {listed(self._names(self._ignored))} are left out of every count." * bool(self._ignored)
+        left_out = f" Areas of {listed(self._names_of(self._ignored))} are left out of every count." * bool(self._ignored)
         self.reading = f"The masks are drawn from {kind}. {classes if meanings else 'They hold no object.'}{left_out}"
         if not self.options.classes and len(self._classes) < 2:
             self._classes = {"": set().union(*self._classes.values())}
@@ -128,11 +128,11 @@ class AnnotationSet(MaskSet):
             raise InputError(f"{message} Name one of these by its name or its number.")
         self.notices.append(message)
 
-    def _names(self, labels: set[Label]) -> list[str]:
+    def _names_of(self, labels: set[Label]) -> list[str]:
         return sorted({self.categories[label] for label in labels})
 
     def _meaning(self, name: str, labels: set[Label]) -> str:
-        names = self._names(labels)
+        names = self._names_of(labels)
         return name if names == [name] else f"{name} ({' and '.join(names) or 'absent'})"
 
 
