@@ -257,13 +257,13 @@ def _without_frames(path: Path, masks: MaskSet) -> InputError:
 
 def _is_flat(folder: Path) -> bool:
     """Whether the masks or annotations lie among the frames."""
-    return (
-        next(children(folder, FRAME_FOLDERS), None) is None and holds_masks(folder)
-    ) or _has_annotations_beside_frames(folder)
+    no_folder_of_frames = next(children(folder, FRAME_FOLDERS), None) is None
+    return (no_folder_of_frames and holds_masks(folder)) or _has_annotations_beside_frames(folder)
 
 
 def _has_annotations_beside_frames(folder: Path) -> bool:
-    files = [file for pattern in ("[!.]*", "images/[!.]*") for file in folder.glob(pattern)] if folder.is_dir() else []
+    inner = [child for child in folder.glob("*/") if without_layout(f"{child.name}/x")[1] == "x"]
+    files = [file for home in (folder, *inner) for file in home.glob("[!.]*")]
     frames = {file.with_suffix("") for file in files if file.suffix.lower() in IMAGE_SUFFIXES}
     return any(file.suffix in (".json", ".txt") and file.with_suffix("") in frames for file in files)
 
