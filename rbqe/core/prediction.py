@@ -107,8 +107,10 @@ Masks: TypeAlias = Mapping[str, Prediction]
 class LazyMasks(Mapping[str, Prediction]):
     """Makes a class's prediction each time that it is asked for. All the classes of a volume may not fit in memory."""
 
-    def __init__(self, names: Iterable[str], make: Callable[[str], Prediction]) -> None:
+    def __init__(self, names: Iterable[str], make: Callable[[str], Prediction], *, resized: bool = False) -> None:
         self._names, self._make = list(names), make
+        self.resized = resized
+        """They were stored with another count of voxels."""
 
     def __getitem__(self, name: str) -> Prediction:
         if name not in self._names:

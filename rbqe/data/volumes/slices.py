@@ -40,11 +40,13 @@ class Window:
     relative: bool = False
 
     @classmethod
-    def parse(cls, text: str) -> "Window":
-        """
+    def parse(cls, text: str | None) -> "Window":
+        """Read the text of `--window`. None stands for the default.
+
         >>> print(Window.parse("lung"), "|", Window.parse("1%:99%"))
         -1350 to 150 | percentiles 1 to 99 of each volume
         """
+        text = DEFAULT_WINDOW if text is None else text
         if ends := re.fullmatch(f"{_END}:{_END}", CT_WINDOWS.get(text.strip().lower(), text).replace("−", "-")):
             low, high, relative = float(ends[1]), float(ends[3]), bool(ends[2])
             if ends[2] == ends[4] and low < high and (not relative or 0 <= low < high <= 100):
@@ -82,11 +84,26 @@ class Slices:
         """From an array on the volume's grid to slices × height × width."""
         self._voxels = self.turn.apply(volume.voxels)
 
+    def to_volume(self, stack: NDArray[Any]) -> NDArray[Any]:
+        """From slices × height × width back to the volume's own order of axes."""
+        return np.flip(stack, self.turn.reversed_axes).transpose(np.argsort(self.turn.axes))
+
     def __len__(self) -> int:
         return len(self._voxels)
 
     def __getitem__(self, index: int) -> Frame:
         return cv2.cvtColor(np.ascontiguousarray(self.window.grey(self._voxels[index])), cv2.COLOR_GRAY2RGB)
+
+
+def describe_slices(window: str | None, plane: Plane) -> str:
+    """
+    >>> describe_slices("brain", "coronal")
+    'Slices are coronal, and their window from black to white is 0 to 80.'
+    """
+    taken = (
+        "in the plane of the scan" if plane == "auto" else plane.replace("stored", "as stored").replace("-", " and ")
+    )
+    return f"Slices are {taken}, and their window from black to white is {Window.parse(window)}."
 
 
 def scanned_plane(geometry: Geometry) -> Plane:

@@ -53,6 +53,8 @@ class Resampling:
     turn: Turn
     nearest: list[NDArray[np.intp]]
     """For each axis of the new grid, the index of each voxel in the turned array."""
+    resizes: bool
+    """The count of voxels changes, and not only their order."""
 
     def apply(self, voxels: NDArray[Any]) -> NDArray[Any]:
         voxels = self.turn.apply(voxels)
@@ -73,10 +75,11 @@ def resampling(own: Grid, wanted: Grid, source: object, *, stretch: bool = False
     turn = Turn.towards(geometry_of(own).directions, wanted.geometry.directions)
     nearest = _nearest(turn.grid(own), wanted)
     if nearest is not None:
-        return Resampling(turn, nearest)
+        return Resampling(turn, nearest, turn.grid(own).shape != wanted.shape)
     if stretch:
         sizes = zip(own.shape, wanted.shape, strict=True)
-        return Resampling(Turn(), [(2 * np.arange(new) + 1) * old // (2 * new) for old, new in sizes])
+        spread = [(2 * np.arange(new) + 1) * old // (2 * new) for old, new in sizes]
+        return Resampling(Turn(), spread, own.shape != wanted.shape)
     # Positions and spacings stay out of the message, since a DICOM series has them from its tags.
     own_size, size = ("×".join(map(str, reversed(grid.shape))) for grid in (own, wanted))
     if own.shape == wanted.shape:
