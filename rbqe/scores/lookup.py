@@ -6,22 +6,24 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
-
 from rbqe.core.cache import Cache
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import Grid
 from rbqe.core.hashing import json_sha256, mask_sha256, short_hash
-from rbqe.core.prediction import Frame, Masks, Prediction, merge_classes
+from rbqe.core.prediction import Frame, LazyMasks, Masks, Prediction
 from rbqe.data.io.images import IMAGE_SUFFIXES, image_size, read_frame
 from rbqe.data.masks.binary import to_grid
 from rbqe.data.masks.mask_set import MaskSet, open_masks
 from rbqe.data.masks.options import MaskOptions
 from rbqe.data.pairing import Names, Role, index_names
+from rbqe.data.volumes.files import Volume
+from rbqe.data.volumes.scans import find_scans, read_scan
+from rbqe.data.volumes.slices import Slices, Window
 from rbqe.scores.cached_masks import get_masks
 from rbqe.scores.columns import MASK_HASH, TIME
 from rbqe.scores.meta import ScoresMeta, load_meta
+from rbqe.scores.volume_view import VolumeView, blank_slices, one_class
 
 Found = TypeVar("Found")
 Row = Mapping[str, Any]
@@ -33,6 +35,7 @@ class FrameLookup:
 
     Every mask comes on its frame's grid or, without a frame, on the primary's. For label maps it holds `class_name`,
     or else all classes as one. What cannot be found or read is None, and the cause is logged once.
+    Of a volume, the frame and the masks are those of its worst slice, and `volume` gives the others.
     """
 
     def __init__(self, scores_path: Path, images: Path | None = None, class_name: str | None = None) -> None:
@@ -41,26 +44,33 @@ class FrameLookup:
         self.meta = load_meta(scores_path) or ScoresMeta()
         self._home, self._images, self._reading = scores_path.resolve().parent, images, self.meta.reading
         self._class_name = class_name or ""
-        if class_name in self._reading.classes:
-            self._reading = self._reading.model_copy(
-                update={"classes": {class_name: self._reading.classes[class_name]}}
-            )
         self._frames_in, self._masks_in = cache(self._index_frames), cache(self._index_masks)
         self._video = lru_cache(maxsize=4)(_open_video)
+        self._scans_in = cache(self._index_scans)
+        self._latest_volume: tuple[object, VolumeView | None] = (None, None)
         self._warn_once = cache(log.warning)
 
     def frame(self, row: Row) -> Frame | None:
+        if self.meta.volumes:
+            view = self.volume(row)
+            return view.frame(view.worst_slice) if view and view.has_image else None
         return self._attempt(self._frame, row)
 
     def truth(self, row: Row) -> Prediction | None:
-        truth = self._fitted(self._shown(self._attempt(self._mask, self.meta.truths, "truth", row)), row)
+        if self.meta.volumes:
+            return self._shown(self._worst_slice(None, row))
+        truth = self._fitted(self._shown(self._attempt(self._truth, row)), row)
         return Prediction(truth.mask, ignored=truth.ignored, geometry=truth.geometry) if truth else None
 
     def prediction(self, model_name: str, row: Row) -> Prediction | None:
+        if self.meta.volumes:
+            return self._shown(self._worst_slice(model_name, row))
         return self._fitted(self._shown(self._attempt(self._prediction, model_name, row)), row)
 
     def layers(self, model_name: str, row: Row) -> Masks | None:
         """A model's mask of each class."""
+        if self.meta.volumes:
+            return self._worst_slice(model_name, row)
         masks = self._attempt(self._prediction, model_name, row)
         return masks and {name: self._fitted(mask, row) or mask for name, mask in masks.items()}
 
@@ -69,11 +79,58 @@ class FrameLookup:
         if not (masks := self._attempt(self._prediction, row["primary"], row)):
             return None
         own = _hash(masks)
-        # A mask of another size than its frame was scored on the frame's grid.
-        return own if row.get(MASK_HASH, "") in ("", own) else _hash(self.layers(row["primary"], row) or masks)
+        if row.get(MASK_HASH, "") in ("", own):
+            return own
+        # A mask on another grid than its frame's was scored on the frame's.
+        if not self.meta.volumes:
+            return _hash(self.layers(row["primary"], row) or masks)
+        view = self.volume(row)
+        return _hash((view and self._attempt(self._prediction, row["primary"], row, view.grid)) or masks)
 
-    def volume(self, row: Row) -> Any:
-        return None
+    def volume(self, row: Row) -> VolumeView | None:
+        """All slices of a row that is a volume, if its image or its primary's mask can be read."""
+        if not self.meta.volumes:
+            return None
+        key = [row.get(column) for column in ("dataset", "image", "primary", "referee")], str(row.get("seed"))
+        if self._latest_volume[0] != key:
+            self._latest_volume = key, self._open_volume(row)
+        return self._latest_volume[1]
+
+    def _worst_slice(self, model_name: str | None, row: Row) -> Masks | None:
+        view = self.volume(row)
+        return view.layers(model_name, view.worst_slice) if view else None
+
+    def _open_volume(self, row: Row) -> VolumeView | None:
+        image = self._attempt(self._scan, row)
+        if image:
+            slices = Slices(image, Window.parse(self._reading.window), self._reading.plane)
+        elif primary := self._attempt(self._prediction, row["primary"], row):
+            slices = blank_slices(next(iter(primary.values())).grid, self._reading.plane)
+        else:
+            return None
+
+        def masks_of(model_name: str | None) -> Masks | None:
+            if model_name is None:
+                return self._attempt(self._truth, row, slices.grid)
+            return self._attempt(self._prediction, model_name, row, slices.grid)
+
+        # A panel is no model of its own, so its first member stands for it.
+        referees = [model.name for model in self.meta.models if model.role == "referee"]
+        referee = row["referee"] if row.get("referee") in referees else next(iter(referees), "")
+        return VolumeView(slices, masks_of, (row["primary"], referee), self._class_name, has_image=bool(image))
+
+    def _scan(self, row: Row) -> Volume | None:
+        place = self._images or self._place(self.meta.frames, row)
+        if place is None:
+            return None
+        scans, names = self._scans_in(place, row.get("dataset", ""))
+        alone = place == self._images and list(scans.values()) == [place]
+        name = next(iter(scans)) if alone else names.find(row["image"])
+        return read_scan(scans[name]) if name else None
+
+    def _index_scans(self, place: Path, dataset: str) -> tuple[dict[str, Path], Names]:
+        scans = find_scans(_frames_of(place, dataset) if place == self._images else place, self._reading.prefer)
+        return scans, Names(scans, place, "frame")
 
     def _attempt(self, read: Callable[..., Found | None], *arguments: Any) -> Found | None:
         try:
@@ -120,7 +177,7 @@ class FrameLookup:
         files = index_names(place, self._reading.prefer)
         return place, files, Names(files, place, "frame")
 
-    def _prediction(self, model_name: str, row: Row) -> Masks | None:
+    def _prediction(self, model_name: str, row: Row, grid: Grid | None = None) -> Masks | None:
         seed = row.get("seed")
         model = self.meta.model(model_name, None if seed in (None, "") else int(row["seed"]))
         if model is None:
@@ -128,36 +185,35 @@ class FrameLookup:
         if model.cache and row.get("image_sha256"):
             cached = get_masks(Cache(self._home / model.cache), row["image_sha256"])
             return cached[0] if cached else None
-        if not model.saved:
-            return self._mask(model.masks, "prediction", row)
         if (place := self._place(model.masks, row)) is None:
             return None
+        if not model.saved:
+            return self._read(place, "prediction", row, grid)
         classes = [name for name in self._reading.classes if (place / name).is_dir()] or [""]
-        saved = {name: self._read(place / name, "prediction", row, saved=True) for name in classes}
-        return {name: masks[""] for name, masks in saved.items() if masks} if all(saved.values()) else None
+        saved = {name: self._read(place / name, "prediction", row, grid, saved=True) for name in classes}
+        found = {name: masks for name, masks in saved.items() if masks}
+        return LazyMasks(found, lambda name: found[name][""]) if len(found) == len(classes) else None
 
-    def _mask(self, places: Mapping[str, str], role: Role, row: Row) -> Masks | None:
-        place = self._place(places, row)
-        return None if place is None else self._read(place, role, row)
+    def _truth(self, row: Row, grid: Grid | None = None) -> Masks | None:
+        place = self._place(self.meta.truths, row)
+        return None if place is None else self._read(place, "truth", row, grid)
 
-    def _read(self, place: Path, role: Role, row: Row, *, saved: bool = False) -> Masks | None:
-        masks, names = self._masks_in(place, role, saved)
-        if (name := names.find(row["image"])) is None and not masks.absent_is_empty:
-            return None
-        path = self._frame_path(row)
-        grid = Grid(image_size(path)) if path and path.suffix.lower() in IMAGE_SUFFIXES else None
+    def _read(self, place: Path, role: Role, row: Row, grid: Grid | None, *, saved: bool = False) -> Masks | None:
+        masks = self._masks_in(place, role, saved, self._place(self.meta.truths, row))
+        name = masks.match([row["image"]]).get(row["image"])
+        if not self.meta.volumes and (path := self._frame_path(row)) and path.suffix.lower() in IMAGE_SUFFIXES:
+            grid = Grid(image_size(path))
         if name is None:
-            return grid and dict.fromkeys(masks.options.classes or [""], Prediction(np.zeros(grid.shape, dtype=bool)))
+            return masks.empty(grid) if grid and masks.absent_is_empty else None
         return masks.read(name, grid)
 
     def _shown(self, masks: Masks | None) -> Prediction | None:
-        if not masks:
-            return None
-        return masks[self._class_name] if self._class_name in masks else merge_classes(masks)
+        return one_class(masks, self._class_name) if masks else None
 
-    def _index_masks(self, place: Path, role: Role, saved: bool) -> tuple[MaskSet, Names]:
-        masks = open_masks(place, role, MaskOptions() if saved else self._reading)
-        return masks, Names(masks.entries, place, role)
+    def _index_masks(self, place: Path, role: Role, saved: bool, truth: Path | None) -> MaskSet:
+        if saved:
+            return open_masks(place, role, MaskOptions())
+        return open_masks(place, role, self._reading, truth if truth and truth.exists() else None)
 
     def _place(self, places: Mapping[str, str], row: Row) -> Path | None:
         location = places.get(row.get("dataset", ""))

@@ -1,0 +1,126 @@
+"""A scored volume as the pictures that a page shows."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from rbqe.core.geometry import Grid, geometry_of
+from rbqe.core.prediction import Frame, Masks, Prediction, merge_classes
+from rbqe.data.volumes.files import Volume
+from rbqe.data.volumes.slices import Plane, Slices, Window
+
+_SHORTEST, _LONGEST = 384, 2048
+"""A picture's longer side. A small crop is enlarged, so that an outline does not hide what it outlines."""
+_Packed = dict[str, dict[int, NDArray[np.uint8]]]
+"""For each class, the bits of the slices that hold any of it."""
+
+
+class VolumeView:
+    """Upright slices with square pixels, and each source's masks on them as 2D predictions.
+
+    Args:
+        slices: The volume's image, or `blank_slices` where there is none.
+        masks_of: Gives a model's masks on the volume's grid, or for None the truth's. It is asked once for each.
+        compared: The primary and the referee whose disagreement makes a slice the worst.
+        class_name: The class that `prediction`, `truth` and `disagreement` are about. By default it is all.
+    """
+
+    def __init__(
+        self,
+        slices: Slices,
+        masks_of: Callable[[str | None], Masks | None],
+        compared: tuple[str, str],
+        class_name: str = "",
+        *,
+        has_image: bool = True,
+    ) -> None:
+        self._slices, self._masks_of, self._compared, self._class_name = slices, masks_of, compared, class_name
+        self.grid, self.plane, self.has_image = slices.grid, slices.plane, has_image
+        self.window = str(slices.window) if has_image else ""
+        upright = slices.turn.grid(slices.grid)
+        self._shape, spacing = upright.shape[1:], geometry_of(upright).spacing[1:]
+        extent = np.multiply(self._shape, spacing)
+        longer = np.clip(extent.max() / min(spacing), _SHORTEST, _LONGEST)
+        self._size = tuple(max(1, round(side * longer / extent.max())) for side in extent[::-1])
+        self._packed: dict[str | None, _Packed | None] = {}
+
+    def __len__(self) -> int:
+        return len(self._slices)
+
+    def frame(self, index: int) -> Frame:
+        return cv2.resize(self._slices[index], self._size, interpolation=cv2.INTER_LINEAR)
+
+    def layers(self, model_name: str | None, index: int) -> Masks | None:
+        """Every class of one slice."""
+        if (classes := self._bits(model_name)) is None:
+            return None
+        return {name: self._enlarged(own.get(index)) for name, own in classes.items()}
+
+    def prediction(self, model_name: str | None, index: int) -> Prediction | None:
+        layers = self.layers(model_name, index)
+        return one_class(layers, self._class_name) if layers else None
+
+    def truth(self, index: int) -> Prediction | None:
+        return self.prediction(None, index)
+
+    @cached_property
+    def disagreement(self) -> NDArray[np.int64]:
+        """For each slice, the voxels on which the primary and the referee differ, summed over the classes."""
+        primary, referee = map(self._bits, self._compared)
+        if primary is None or referee is None:
+            return np.zeros(len(self), dtype=np.int64)
+        if primary.keys() != referee.keys():
+            primary, referee = _as_one(primary), _as_one(referee)
+        return self._differences(primary, referee)
+
+    @cached_property
+    def worst_slice(self) -> int:
+        """The slice with the most disagreement. Without any, it is the primary's largest, or else the middle one."""
+        counts = self.disagreement
+        if not counts.any():
+            counts = self._differences(self._bits(self._compared[0]) or {}, {})
+        return int(counts.argmax()) if counts.any() else len(self) // 2
+
+    def _differences(self, first: _Packed, second: _Packed) -> NDArray[np.int64]:
+        counts = np.zeros(len(self), dtype=np.int64)
+        for name in [self._class_name] if self._class_name in first else first:
+            one, other = first[name], second.get(name, {})
+            for index in one.keys() | other.keys():
+                counts[index] += int(np.bitwise_count(one.get(index, 0) ^ other.get(index, 0)).sum())
+        return counts
+
+    def _bits(self, model_name: str | None) -> _Packed | None:
+        if model_name not in self._packed:
+            masks = self._masks_of(model_name)
+            self._packed[model_name] = {name: self._pack(masks[name]) for name in masks} if masks else None
+        return self._packed[model_name]
+
+    def _pack(self, prediction: Prediction) -> dict[int, NDArray[np.uint8]]:
+        upright = self._slices.turn.apply(prediction.mask)
+        return {int(index): np.packbits(upright[index]) for index in np.flatnonzero(upright.any(axis=(1, 2)))}
+
+    def _enlarged(self, bits: NDArray[np.uint8] | None) -> Prediction:
+        if bits is None:
+            return Prediction(np.zeros(self._size[::-1], dtype=bool))
+        mask = np.unpackbits(bits, count=self._shape[0] * self._shape[1]).reshape(self._shape)
+        return Prediction(cv2.resize(mask, self._size, interpolation=cv2.INTER_NEAREST_EXACT) != 0)
+
+
+def blank_slices(grid: Grid, plane: Plane) -> Slices:
+    """Plain grey, for masks whose image is not known."""
+    return Slices(Volume(np.broadcast_to(np.uint8(64), grid.shape), geometry_of(grid)), Window(0, 255), plane)
+
+
+def one_class(masks: Masks, name: str) -> Prediction:
+    """That class where the masks have it, and else all classes as one."""
+    return masks[name] if name in masks else merge_classes(masks)
+
+
+def _as_one(classes: Mapping[str, Mapping[int, NDArray[np.uint8]]]) -> _Packed:
+    merged: dict[int, NDArray[np.uint8]] = {}
+    for own in classes.values():
+        merged |= {index: bits | merged.get(index, 0) for index, bits in own.items()}
+    return {"": merged}
