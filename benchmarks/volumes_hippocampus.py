@@ -2,7 +2,7 @@
 
 The primary is a 3D U-Net, and the referee a 2D U-Net that sees one sagittal slice at a time. Both learn from the same
 people. The script prints the failure threshold, which it takes from the validation people's true Dice alone.
-docs/volumes.md shows the commands that then score and analyse the test people.
+The referee is also saved as `sagittal.onnx`, for `rbqe run`. docs/volumes.md shows the commands that follow.
 """
 
 import argparse
@@ -126,6 +126,26 @@ def save(probabilities: np.ndarray, like: Path, folder: Path, name: str) -> None
     np.savez(folder / f"{name}.npz", probabilities=probabilities)
 
 
+class ForPictures(nn.Module):
+    """The 2D network as `rbqe run` calls it: on upright RGB slices, from 0 to 1 within the default window."""
+
+    def __init__(self, network: nn.Module, cases: list[Case]) -> None:
+        super().__init__()
+        ends = torch.stack([image.quantile(torch.tensor([0.005, 0.995])) for image, _ in cases])
+        self.network, (self.black, self.white) = network, ends.mean(0).tolist()
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        # The files store a sagittal slice with the head down and the face to the right.
+        stored = pictures[:, :1].flip(2, 3)
+        return self.network(self.black + stored * (self.white - self.black)).flip(2, 3)
+
+
+def export(network: nn.Module, cases: list[Case], out: Path) -> None:
+    example = torch.zeros(1, 3, 36, 52)
+    torch.onnx.export(ForPictures(network, cases).eval(), (example,), out / "sagittal.onnx", dynamo=False)
+    (out / "sagittal.yaml").write_text("model: sagittal.onnx\nnormalisation: unit\nactivation: softmax\n", "utf-8")
+
+
 def worst_class_dice(labels: np.ndarray, truth: np.ndarray) -> float:
     pairs = ((labels == label, truth == label) for label in range(1, CLASSES))
     return min(2 * (one & other).sum() / (one.sum() + other.sum()) for one, other in pairs)
@@ -153,8 +173,9 @@ def main() -> None:
         rng, network, start = np.random.default_rng(seed), UNet(dimensions, widths), process_time()
         network.to(memory_format=torch.channels_last_3d if dimensions == 3 else torch.channels_last)
         train(network, partial(batch, training, rng), arguments.steps)
-        torch.save(network.state_dict(), out / f"{model}.pt")
         seconds, dices = process_time() - start, []
+        if dimensions == 2:
+            export(network, training, out)
         for part in ("validation", "test"):
             for name in parts[part]:
                 probabilities = predict(network, dimensions, cases[name][0])
