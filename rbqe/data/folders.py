@@ -1,5 +1,6 @@
 """Where a folder of labelled data keeps its frames, its masks and its splits."""
 
+import os
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -67,8 +68,16 @@ def without_layout(name: str) -> tuple[SplitName, str]:
 
 def children(folder: Path, plain_names: Iterable[str]) -> Iterator[Path]:
     """The sub-folders of those names, in that order."""
-    folders = {plain_name(child.name): child for child in folder.iterdir() if child.is_dir()} if folder.is_dir() else {}
+    folders = {plain_name(child.name): child for child in subfolders(folder)}
     return (folders[name] for name in plain_names if name in folders)
+
+
+def subfolders(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        return []
+    # Unlike `iterdir`, this does not ask the disk about each of a folder's thousands of files.
+    with os.scandir(folder) as entries:
+        return sorted(folder / entry.name for entry in entries if entry.is_dir())
 
 
 def plain_name(name: str) -> str:
@@ -89,9 +98,10 @@ def _own_parts(folder: Path) -> list[Part]:
 
 
 def _nnunet_parts(folder: Path) -> Iterator[Part]:
+    inside = {plain_name(child.name): child for child in subfolders(folder)}
     for split, code in _NNUNET:
-        if labels := next(children(folder, [f"labels{code}"]), None):
-            yield Part(labels, next(children(folder, [f"images{code}"]), None), split)
+        if labels := inside.get(f"labels{code}"):
+            yield Part(labels, inside.get(f"images{code}"), split)
 
 
 def _coco_parts(folder: Path) -> list[Part]:
@@ -106,5 +116,5 @@ def _coco_parts(folder: Path) -> list[Part]:
 
 
 def _split_parts(folder: Path) -> list[Part]:
-    folders = sorted(child for child in folder.iterdir() if child.is_dir() and split_named(child.name))
+    folders = [child for child in subfolders(folder) if split_named(child.name)]
     return [replace(part, split=split_named(child.name)) for child in folders for part in _own_parts(child)]

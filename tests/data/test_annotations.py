@@ -117,7 +117,7 @@ def test_roboflows_augmented_copies_stay_together(tmp_path):
     [
         "train: ../train/images\nval: ../valid/images\nnc: 2\nnames: ['cat', 'dog']",
         "path: /content/datasets/pets\ntrain: train/images\nval: [valid/images]\ntest:\nnames:\n  0: cat\n  1: dog",
-        "\ufefftrain: C:\\data\\pets\\train\\images\r\nval: valid\r\nnames: {1: dog, 0: cat}\r\ndownload: exit()",
+        "\ufefftrain: C:\\data\\pets\\train\\images\r\nvalid: valid\r\nnames: {1: dog, 0: cat}\r\ndownload: exit()",
         "path: ./\ntrain: train.txt\nval: valid/images/\nnames: [cat, dog]",
     ],
 )

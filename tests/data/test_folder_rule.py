@@ -139,7 +139,7 @@ def test_a_photograph_among_colour_masks_is_no_mask(tmp_path):
 def test_plain_masks_stand_for_the_one_class_that_is_named(tmp_path, name, pixels, classes):
     masks = opened(save_all(tmp_path, {name: pixels}), "prediction", classes=classes)
     assert dice(masks.read("a")["polyp"].mask, MASK) > 0.97
-    assert "taken for polyp" in masks.reading
+    assert "taken for the class polyp" in masks.reading
 
 
 def test_a_label_that_no_file_holds(tmp_path):

@@ -16,7 +16,16 @@ from rbqe.core.hashing import file_sha256, json_sha256
 from rbqe.core.plural import counted
 from rbqe.core.prediction import Frame, Mask, Masks, Prediction, merge_classes
 from rbqe.data.datasets.known import ETIS, ETIS_GROUPS, KnownDataset, known_dataset, sequence_group
-from rbqe.data.folders import FRAME_FOLDERS, Part, SplitName, children, find_parts, plain_name, without_layout
+from rbqe.data.folders import (
+    FRAME_FOLDERS,
+    Part,
+    SplitName,
+    children,
+    find_parts,
+    plain_name,
+    subfolders,
+    without_layout,
+)
 from rbqe.data.groups import describe_folder_groups, folder_groups, folder_level, read_groups
 from rbqe.data.io.images import IMAGE_SUFFIXES, read_frame
 from rbqe.data.masks.mask_set import MaskSet, SplitMasks, holds_masks, open_masks
@@ -262,7 +271,7 @@ def _is_flat(folder: Path) -> bool:
 
 
 def _has_annotations_beside_frames(folder: Path) -> bool:
-    inner = [child for child in folder.glob("*/") if without_layout(f"{child.name}/x")[1] == "x"]
+    inner = [child for child in subfolders(folder) if without_layout(f"{child.name}/x")[1] == "x"]
     files = [file for home in (folder, *inner) for file in home.glob("[!.]*")]
     frames = {file.with_suffix("") for file in files if file.suffix.lower() in IMAGE_SUFFIXES}
     return any(file.suffix in (".json", ".txt") and file.with_suffix("") in frames for file in files)

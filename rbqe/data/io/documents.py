@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,7 +24,7 @@ _YOLO_KEY = re.compile(rb"^[ \"']*(train|val|valid|test)[\"']?\s*:", re.MULTILIN
 Document = TypeVar("Document")
 
 
-def read_json(path: Path, schema: TypeAdapter[Document], kind: str) -> Document:
+def read_json(path: Path, schema: type[Document], kind: str) -> Document:
     """A file's content, checked against `schema`. `kind` names the format in an error."""
     try:
         return _checked(json.loads(_content(path, MAX_JSON_BYTES)), schema, path, kind)
@@ -32,7 +34,7 @@ def read_json(path: Path, schema: TypeAdapter[Document], kind: str) -> Document:
         raise InputError(f"{path} is not valid JSON: {error}. It may be cut short. Export it again.") from error
 
 
-def read_yaml(path: Path, schema: TypeAdapter[Document], kind: str) -> Document:
+def read_yaml(path: Path, schema: type[Document], kind: str) -> Document:
     """As `read_json`. Every value is text at first, so that a class named `no` or `1.10` keeps its name."""
     try:
         return _checked(yaml.load(_content(path, MAX_YAML_BYTES), yaml.BaseLoader), schema, path, kind)
@@ -76,9 +78,13 @@ def _content(path: Path, limit: int) -> bytes:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
-def _checked(content: Any, schema: TypeAdapter[Document], path: Path, kind: str) -> Document:
+# Built on first use, since every command that reads masks imports every format.
+_validator: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def _checked(content: Any, schema: type[Document], path: Path, kind: str) -> Document:
     try:
-        return schema.validate_python(content)
+        return _validator(schema).validate_python(content)
     except ValidationError as error:
         first = error.errors(include_url=False, include_input=False)[0]
         steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"])

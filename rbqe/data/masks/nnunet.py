@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from rbqe.core.errors import InputError
 from rbqe.data.io.documents import first_bytes, read_json
 from rbqe.data.masks.label_maps import Classes, Label
@@ -17,9 +15,6 @@ DATASET_FILE = "dataset.json"
 class _Document:
     labels: dict[str, int | list[int] | str]
     regions_class_order: list[int] | None = None
-
-
-_DOCUMENT = TypeAdapter(_Document)
 
 
 @dataclass(frozen=True)
@@ -54,7 +49,7 @@ def find_labels(masks: Path, truth: Path | None = None) -> DatasetLabels:
 
 
 def _read_labels(path: Path) -> DatasetLabels:
-    document = read_json(path, _DOCUMENT, "an nnU-Net dataset.json")
+    document = read_json(path, _Document, "an nnU-Net dataset.json")
     classes: Classes = {}
     for key, value in document.labels.items():
         # The Decathlon and nnU-Net 1 write "1": "liver", and nnU-Net 2 writes "liver": 1.

@@ -98,7 +98,7 @@ class _Survey:
         name, *others = self._options.classes
         if others:
             return replace(rule, description=f"{rule.description} The files have no classes.")
-        return replace(rule, name=name, description=f"{rule.description} That object is taken for {name}.")
+        return replace(rule, name=name, description=f"{rule.description} The object is taken for the class {name}.")
 
     def _one_mask(self) -> PixelRule:
         rule = PixelRule("", ignore=self._ignore(), never_labels=self._options.soft)
@@ -123,9 +123,10 @@ class _Survey:
         rule = replace(rule, any_colour=mostly_alone and len(alone) > 1 and any(isinstance(a, str) for a in alone))
         if len(objects) == 1:
             value = objects[0] if isinstance(objects[0], int) else None
-            return replace(rule, description=f"The object is {objects[0]}, on a background of 0.", object_value=value)
-        shown = f" ({listed(objects)})" if objects else ""
-        return replace(rule, description=f"The object is whatever is not 0{shown}.")
+            description = f"The files are masks, in which {objects[0]} is the object and 0 the background."
+            return replace(rule, description=description, object_value=value)
+        seen = f"The labels seen are {listed(objects)}." if objects else "The files that were looked at are empty."
+        return replace(rule, description=f"Whatever is not 0 or black is the object. {seen}")
 
     def _without_zero(self, rule: PixelRule, labels: list[Label]) -> PixelRule:
         background = max(labels, key=self._border_share)
@@ -142,7 +143,7 @@ class _Survey:
             f"{cause} The label {background} lines the pictures' borders, so it is read as the background, and "
             f"{found[0]} as the object. If that is wrong, name the object's label with --classes."
         )
-        description = f"The object is {found[0]}, on a background of {background}."
+        description = f"The files are masks, in which {found[0]} is the object and {background} the background."
         return replace(rule, description=description, two_labels=(background, found[0]))
 
     def _note_doubts(self, objects: list[Label]) -> None:

@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
 
-import pydantic
-from pydantic import AliasChoices, BeforeValidator, Field, TypeAdapter
+from pydantic import AliasChoices, BeforeValidator, Field
 
 from rbqe.core.errors import InputError
 from rbqe.data.folders import SplitName
@@ -22,16 +21,16 @@ _Names = Annotated[
 ]
 
 
-@pydantic.dataclasses.dataclass(frozen=True)
+@dataclass(frozen=True)
 class Description:
     """The content of `data.yaml`. Its `download` script is never run."""
 
     path: str = ""
-    train: _Places = Field(default_factory=list)
-    val: _Places = Field(default_factory=list, validation_alias=AliasChoices("val", "valid", "validation"))
-    test: _Places = Field(default_factory=list)
-    names: _Names = Field(default_factory=dict)
-    nc: int | None = Field(default=None, ge=0, le=_MOST_CLASSES)
+    train: _Places = field(default_factory=list)
+    val: Annotated[_Places, Field(validation_alias=AliasChoices("val", "valid"))] = field(default_factory=list)
+    test: _Places = field(default_factory=list)
+    names: _Names = field(default_factory=dict)
+    nc: Annotated[int, Field(ge=0, le=_MOST_CLASSES)] | None = None
     kpt_shape: Any = None
 
     @property
@@ -48,11 +47,8 @@ class YoloImage:
     split: SplitName = ""
 
 
-_DESCRIPTION = TypeAdapter(Description)
-
-
 def read_description(path: Path) -> Description:
-    description = read_yaml(path, _DESCRIPTION, "a YOLO data.yaml")
+    description = read_yaml(path, Description, "a YOLO data.yaml")
     if description.kpt_shape:
         raise InputError(f"{path} describes key points, not outlines. Export the data as instance segmentation.")
     if description.names and description.nc not in (None, len(description.names)):

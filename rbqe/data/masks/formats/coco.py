@@ -3,13 +3,13 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from pydantic import BeforeValidator, Field, FiniteFloat, PositiveInt, TypeAdapter
-from pydantic.dataclasses import dataclass
+from pydantic import BeforeValidator, Field, FiniteFloat, PositiveInt
 
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import Grid
@@ -57,10 +57,7 @@ class _Annotation:
 class _Document:
     images: list[_Image]
     annotations: list[_Annotation]
-    categories: list[_Category] = Field(default_factory=list)
-
-
-_DOCUMENT, _RESULTS = TypeAdapter(_Document), TypeAdapter(list[_Annotation])
+    categories: list[_Category] = field(default_factory=list)
 
 
 class _Entry(NamedTuple):
@@ -74,7 +71,9 @@ class CocoFile(AnnotationSet):
     def __init__(self, path: Path, role: Role, options: MaskOptions) -> None:
         super().__init__(path, role, options)
         is_results = first_bytes(path).startswith(b"[")
-        annotations = read_json(path, _RESULTS, "a COCO results file") if is_results else _document(path).annotations
+        annotations = (
+            read_json(path, list[_Annotation], "a COCO results file") if is_results else _document(path).annotations
+        )
         if annotations and not any(annotation.segmentation for annotation in annotations):
             raise boxes_error(path)
         document = self._naming_document(annotations) if is_results else _document(path)
@@ -205,7 +204,7 @@ def _document(path: Path) -> _Document:
 
 @lru_cache(maxsize=1)
 def _cached_document(path: Path, modified: int, size: int) -> _Document:
-    return read_json(path, _DOCUMENT, "a COCO file")
+    return read_json(path, _Document, "a COCO file")
 
 
 def _polygons(segmentation: list[Any], shape: tuple[int, ...], source: str) -> Iterator[Any]:

@@ -2,13 +2,13 @@
 
 import base64
 import math
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from PIL import Image, ImageDraw
-from pydantic import BeforeValidator, Field, PositiveInt, TypeAdapter
-from pydantic.dataclasses import dataclass
+from PIL import Image
+from pydantic import BeforeValidator, Field, PositiveInt
 
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import Grid
@@ -47,11 +47,8 @@ class _Shape:
 @dataclass(frozen=True)
 class _Document:
     shapes: list[_Shape]
-    height: PositiveInt | None = Field(default=None, alias="imageHeight")
-    width: PositiveInt | None = Field(default=None, alias="imageWidth")
-
-
-_DOCUMENT = TypeAdapter(_Document)
+    height: Annotated[PositiveInt | None, Field(alias="imageHeight")] = None
+    width: Annotated[PositiveInt | None, Field(alias="imageWidth")] = None
 
 
 class LabelMeFolder(AnnotationSet):
@@ -80,7 +77,7 @@ class LabelMeFolder(AnnotationSet):
         path = self.location(name)
         if name not in self._files:
             return Drawing(image_size(path), {})
-        document = read_json(path, _DOCUMENT, "a LabelMe file")
+        document = read_json(path, _Document, "a LabelMe file")
         if document.height and document.width:
             size: tuple[int, ...] = (document.height, document.width)
         elif name in self.frames or grid:
@@ -107,7 +104,7 @@ class LabelMeFolder(AnnotationSet):
         labels, kinds = set(), set()
         for file in self._files.values():
             try:
-                shapes = read_json(self.path / file, _DOCUMENT, "a LabelMe file").shapes
+                shapes = read_json(self.path / file, _Document, "a LabelMe file").shapes
             except InputError:
                 continue
             labels |= {shape.label for shape in shapes}
@@ -123,6 +120,8 @@ def _is_labelme(path: Path) -> bool:
 
 
 def _paint(canvas: Image.Image, shape: _Shape, points: Polygon, value: int, path: Path) -> None:
+    from PIL import ImageDraw
+
     kind, xy, pen = shape.shape_type or "polygon", list(map(tuple, points.tolist())), ImageDraw.Draw(canvas)
     if kind not in (*_POINTS_NEEDED, "point") or len(xy) < _POINTS_NEEDED.get(kind, 1):
         raise InputError(
