@@ -1,0 +1,101 @@
+"""Each referee against the primary's own confidence: AUCs on the frames where the primary found something.
+
+python -m benchmarks.fit.tables outputs/reference/quick-referee.csv
+
+Intervals are 95%, by a bootstrap over groups, or over frames where there are none. A star marks a primary that fails in
+too few groups for its intervals to be trusted.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.timing import print_header, print_row
+from rbqe.core.console import command_line
+from rbqe.scores.read import read_scores
+from rbqe.stats.bootstrap import Bootstrap
+from rbqe.stats.ranking import Ranking
+from rbqe.stats.roc import Roc
+from rbqe.study.evidence import too_few_groups
+
+RIVAL = "soft_dice_confidence"
+OWN, PAIRED = ("confidence", RIVAL), ("soft_agreement", "pooled_agreement")
+
+
+class Primary:
+    def __init__(self, name: str, rows: pd.DataFrame) -> None:
+        self.dice = rows.drop_duplicates(["dataset", "image"])["true_dice"].mean()
+        self._rows = rows[~rows["primary_empty"]].set_index(["dataset", "image"])
+        self._frames = self._rows[~self._rows.index.duplicated()]
+        self.failed = self._frames["true_dice"].to_numpy() < 0.5
+        self._groups = pd.factorize(self._frames["group"], sort=True)[0] if self._frames["group"].any() else None
+        self._bootstrap = Bootstrap()
+        self.title = f"`{name}`" + (
+            " *" if self._groups is not None and too_few_groups(self.failed, self._groups) else ""
+        )
+
+    def roc(self, signal: str, referee: str | None = None) -> Roc | None:
+        rows = self._frames if referee is None else self._rows[self._rows["referee"] == referee]
+        return Roc(self.failed, Ranking.of(-rows[signal].loc[self._frames.index].to_numpy())) if len(rows) else None
+
+    def auc(self, signal: str, referee: str | None = None) -> str:
+        if (roc := self.roc(signal, referee)) is None:
+            return ""
+        low, high, _ = self._bootstrap.interval(roc, self._groups)
+        return f"{roc.auc:.3f} [{low:.3f}, {high:.3f}]"
+
+    def lead(self, signal: str, referee: str, rival: str, rival_referee: str | None = None) -> str:
+        """The difference of two AUCs on the same resamples."""
+        ours, theirs = self.roc(signal, referee), self.roc(rival, rival_referee)
+        if ours is None or theirs is None:
+            return ""
+        resampled = self._bootstrap.aucs(ours, self._groups) - self._bootstrap.aucs(theirs, self._groups)
+        low, high = np.nanquantile(resampled, [0.025, 0.975])
+        return f"{ours.auc - theirs.auc:+.3f} [{low:+.3f}, {high:+.3f}]"
+
+    def cut(self, signal: str, referee: str) -> str:
+        return f"{1 - (1 - self.roc(signal, referee).auc) / (1 - self.roc(RIVAL).auc):.0%}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scores", type=Path)
+    table = read_scores([parser.parse_args().scores])
+    primaries = [Primary(name, rows) for name, rows in table.groupby("primary", sort=False)]
+    referees = list(table["referee"].unique())
+    largest = [name for name in referees if name != "segformer"][-1]
+    titles = [primary.title for primary in primaries]
+
+    print_header("", *titles)
+    print_row("the primary's Dice", *(f"{primary.dice:.3f}" for primary in primaries))
+    print_row("failures", *(f"{primary.failed.sum()} of {len(primary.failed):,}" for primary in primaries))
+    for signal in OWN:
+        print_row(f"`{signal}`, no referee", *(primary.auc(signal) for primary in primaries))
+    for signal in PAIRED:
+        for referee in [name for name in ("segformer", largest) if name in referees]:
+            print_row(f"`{signal}`, `{referee}`", *(primary.auc(signal, referee) for primary in primaries))
+
+    print()
+    print_header(f"the lead of `{largest}`", *titles)
+    for signal in PAIRED:
+        for rival in OWN:
+            print_row(f"`{signal}` over `{rival}`", *(primary.lead(signal, largest, rival) for primary in primaries))
+        if "segformer" in referees:
+            print_row(
+                f"`{signal}` over `segformer`'s", *(one.lead(signal, largest, signal, "segformer") for one in primaries)
+            )
+        print_row(f"`{signal}`: cut in 1 − AUC of `{RIVAL}`", *(primary.cut(signal, largest) for primary in primaries))
+
+    dice = table.drop_duplicates(["dataset", "image", "referee"]).groupby("referee")["referee_dice"].mean()
+    for signal in PAIRED:
+        print()
+        print_header(f"referee, by `{signal}`", "its Dice", *titles)
+        for referee in referees:
+            print_row(f"`{referee}`", f"{dice[referee]:.3f}", *(primary.auc(signal, referee) for primary in primaries))
+
+
+if __name__ == "__main__":
+    with command_line():
+        main()

@@ -1,0 +1,98 @@
+"""The quick referee: the first two thirds of a frozen DINOv2, under a small convolutional head."""
+
+from pathlib import Path
+
+from safetensors.torch import save_model
+from torch import Tensor, nn
+from transformers import Dinov2Config, Dinov2Model
+
+from rbqe.predictors.architectures.pretrained import TransformersNetwork, load_whole
+from rbqe.predictors.architectures.weights import fitting, read_tensors
+
+KEPT_BLOCKS = 2 / 3
+"""The last blocks cost a third of the time, and their features made no better referee."""
+WIDTH = 64
+PRESENCE_LOGIT = 2.0
+"""A frame has a finding only if some patch has a logit above this."""
+_OF_THE_LAST_BLOCK = ("stage_names", "out_features", "out_indices", "_out_features", "_out_indices")
+
+
+class PatchFeatures(nn.Module):
+    """Maps a normalised batch to one feature vector for each patch, as batch × rows × columns × channels."""
+
+    def __init__(self, encoder: Dinov2Model) -> None:
+        super().__init__()
+        self.encoder = encoder
+
+    def forward(self, images: Tensor) -> Tensor:
+        return _patch_features(self.encoder, images)
+
+
+class Head(nn.Module):
+    """Maps patch features to one logit for each patch."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.project = nn.Sequential(nn.Conv2d(channels, WIDTH, 1), nn.ReLU(), nn.Dropout2d(0.1))
+        self.blocks = nn.ModuleList(
+            nn.Sequential(
+                nn.Conv2d(WIDTH, WIDTH, 3, padding=dilation, dilation=dilation, bias=False),
+                nn.BatchNorm2d(WIDTH),
+                nn.ReLU(),
+            )
+            for dilation in (1, 2)
+        )
+        self.classify = nn.Conv2d(WIDTH, 1, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        maps = self.project(features.permute(0, 3, 1, 2))
+        for block in self.blocks:
+            maps = maps + block(maps)
+        logits = self.classify(maps)
+        if self.training:
+            return logits
+        # False alarms are faint all over, so faint maps are lowered. A higher cutoff would shrink every true mask too.
+        return logits - (2 * PRESENCE_LOGIT - logits.amax((2, 3), keepdim=True)).clamp(0, PRESENCE_LOGIT)
+
+
+class QuickDinov2(TransformersNetwork):
+    family = "dinov2_quick"
+    description = "Frozen DINOv2 with a small head"
+
+    def __init__(self, encoder: Dinov2Model, head: Head) -> None:
+        super().__init__()
+        self.encoder, self.decoder = encoder, head
+        self.size_multiple = encoder.config.patch_size
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.decoder(_patch_features(self.encoder, images))
+
+    def head(self) -> nn.Module:
+        return self.decoder
+
+    def save(self, folder: Path) -> None:
+        self.encoder.save_pretrained(folder / "encoder")
+        save_model(self.decoder, str(folder / "head.safetensors"))
+
+
+def _patch_features(encoder: Dinov2Model, images: Tensor) -> Tensor:
+    grid = [side // encoder.config.patch_size for side in images.shape[2:]]
+    return encoder(pixel_values=images).last_hidden_state[:, 1:].reshape(images.shape[0], *grid, -1)
+
+
+def frozen_encoder(weights: Path) -> Dinov2Model:
+    """The blocks that the quick referee keeps of a pretrained DINOv2."""
+    whole = load_whole(Dinov2Model, weights)
+    settings = {key: value for key, value in whole.config.to_dict().items() if key not in _OF_THE_LAST_BLOCK}
+    settings["num_hidden_layers"] = round(KEPT_BLOCKS * whole.config.num_hidden_layers)
+    encoder, pretrained = Dinov2Model(Dinov2Config(**settings)), whole.state_dict()
+    encoder.load_state_dict({name: pretrained[name] for name in encoder.state_dict()})
+    return encoder.eval().requires_grad_(False)
+
+
+def load(folder: Path) -> QuickDinov2:
+    encoder = load_whole(Dinov2Model, folder / "encoder")
+    head = Head(encoder.config.hidden_size)
+    with fitting(folder, "the quick referee's head"):
+        head.load_state_dict(read_tensors(folder / "head.safetensors"))
+    return QuickDinov2(encoder, head)

@@ -1,0 +1,108 @@
+"""The frozen encoder's features of labelled frames, computed once and kept on disk."""
+
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from transformers import Dinov2Model
+
+from rbqe.core.cache import Cache, cache_key
+from rbqe.core.console import progress
+from rbqe.core.hashing import file_sha256, pixels_sha256
+from rbqe.core.identity import ModelIdentity
+from rbqe.core.prediction import Frame
+from rbqe.data.datasets.layouts import Sample
+from rbqe.predictors.architectures.dinov2_quick import KEPT_BLOCKS, PatchFeatures, frozen_encoder
+from rbqe.predictors.architectures.weights import weights_file
+from rbqe.predictors.engines.backends import choose_backends
+from rbqe.predictors.engines.openvino import OpenVinoEngine
+from rbqe.predictors.engines.torch import TorchEngine
+from rbqe.predictors.export.conversion import trace
+from rbqe.predictors.formats.description import Description
+from rbqe.predictors.network_predictor import Engine
+from rbqe.predictors.processing.decoding import DenseOutput
+from rbqe.predictors.processing.inputs import InputSpec, probe_frame
+from rbqe.training.quick.views import varied_view
+
+INPUT = InputSpec(size=308)
+TARGET_SCALE = 2
+"""The truth is kept at this many cells a patch."""
+FEWEST_VIEWS, MOST_VIEWS_A_FRAME = 200, 4
+"""A small training set gets more than one varied view of each frame."""
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    features: NDArray[np.float16]
+    """Rows × columns × channels."""
+    target: NDArray[np.float32]
+    """The share of each cell that is object."""
+    counted: NDArray[np.float32]
+    """The share of each cell that is not to be ignored."""
+
+
+class Encoder:
+    """Runs the frozen encoder on the fastest engine here. A killed run finds its features again in `cache`."""
+
+    def __init__(self, weights: Path, cache: Path) -> None:
+        self._weights = weights
+        self.key = cache_key(file_sha256(weights_file(weights)), KEPT_BLOCKS, INPUT.model_dump(), code=())
+        self._cache = Cache(cache / self.key)
+
+    @cached_property
+    def network(self) -> Dinov2Model:
+        return frozen_encoder(self._weights)
+
+    @cached_property
+    def engine(self) -> Engine:
+        network, backend = PatchFeatures(self.network), choose_backends("auto", onnx_only=False)[0]
+        runtime, device, precision = backend.split("-")[:3]
+        if runtime != "openvino":
+            return TorchEngine(network, device)
+        description = Description(input=INPUT, output=DenseOutput(), model=ModelIdentity())
+        return OpenVinoEngine(trace(network, INPUT.prepare(probe_frame()), description), precision)
+
+    def features(self, image: Frame) -> NDArray[np.float16]:
+        """Of an image that has the input's size."""
+        name = f"{pixels_sha256(image)}.npy"
+        if stored := self._cache.get(name):
+            return np.load(io.BytesIO(stored))
+        features, content = self.engine(INPUT.prepare(image))[0][0].astype(np.float16), io.BytesIO()
+        np.save(content, features)
+        self._cache.put(name, content.getvalue())
+        return features
+
+
+def encode(encoder: Encoder, samples: Sequence[Sample], negatives: Sequence[Sample]) -> dict[Sample, list[Example]]:
+    """Each labelled frame as it is and in varied views, and each negative as it is."""
+    backgrounds = [INPUT.resize(sample.read()[0]) for sample in negatives]
+    views = min(-(-FEWEST_VIEWS // len(samples)), MOST_VIEWS_A_FRAME)
+    work = [*((sample, views) for sample in samples), *((sample, 0) for sample in negatives)]
+    return {
+        sample: list(_examples(encoder, sample, count, backgrounds))
+        for sample, count in progress(work, "Computing features", len(work))
+    }
+
+
+def _examples(encoder: Encoder, sample: Sample, views: int, backgrounds: Sequence[Frame]) -> Iterator[Example]:
+    frame, truth = sample.read_labelled()
+    image = INPUT.resize(frame)
+    features = encoder.features(image)
+    cells = (TARGET_SCALE * features.shape[0], TARGET_SCALE * features.shape[1])
+    ignores = truth.ignored is not None and truth.ignored.any()
+    counted = 1 - _shares(truth.ignored, cells) if ignores else np.ones(cells, dtype=np.float32)
+    yield Example(features, _shares(truth.mask, cells), counted)
+    # A view moves only the frame and its truth, so ignored pixels would be learnt as background.
+    for number in range(0 if ignores else views):
+        random = np.random.default_rng([int(pixels_sha256(image)[:16], 16), number])
+        view, mask = varied_view(image, _shares(truth.mask, INPUT.shape) > 0.5, backgrounds, random)
+        yield Example(encoder.features(view), _shares(mask, cells), counted)
+
+
+def _shares(mask: NDArray[np.bool_], shape: tuple[int, int]) -> NDArray[np.float32]:
+    return cv2.resize(mask.astype(np.float32), shape[::-1], interpolation=cv2.INTER_AREA)

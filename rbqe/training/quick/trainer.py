@@ -1,0 +1,125 @@
+"""From labelled frames to a quick referee: an ordinary trained model in its folder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from rbqe.core.atomic import atomic_folder
+from rbqe.core.console import log
+from rbqe.core.hashing import json_sha256, short_hash
+from rbqe.core.identity import ModelIdentity
+from rbqe.core.machine import hardware, installed_versions
+from rbqe.core.plural import counted
+from rbqe.data.datasets.layouts import Dataset, Sample
+from rbqe.data.datasets.split import Digest
+from rbqe.predictors.architectures.dinov2_quick import Head, QuickDinov2
+from rbqe.predictors.architectures.fetch import find_weights, start_name
+from rbqe.predictors.formats.card import CARD_NAME, ModelCard, SplitRecord, weights_sha256
+from rbqe.predictors.network_predictor import Engine, NetworkPredictor
+from rbqe.predictors.processing.decoding import DenseOutput, Outputs
+from rbqe.training.quick.features import INPUT, Encoder, Example, encode
+from rbqe.training.quick.head import STEPS, train_head
+
+RECIPE_VERSION = 1
+"""Raise it when a change to the training should replace the referees that users already have."""
+MOST_FRAMES, MOST_NEGATIVES = 2000, 1000
+"""The head's schedule is too short to learn from more."""
+
+
+@dataclass(frozen=True)
+class QuickTrainer:
+    """Trains heads on one data set, or on parts of it, from features that are computed once.
+
+    `digests` are those of the data set's samples and of the negatives. `work` holds what a killed run resumes from.
+    """
+
+    dataset: Dataset
+    negatives: Sequence[Sample]
+    digests: Mapping[Sample, Digest]
+    weights: str
+    work: Path
+
+    def train(self, destination: Path) -> None:
+        """Write the referee that has learnt from all frames, unless it is there already."""
+        samples, negatives = self._used
+        seen = [[(self.digests[sample].frame, self.digests[sample].truth) for sample in part] for part in self._used]
+        fingerprint = json_sha256(RECIPE_VERSION, self.encoder.key, seen)
+        if _holds(destination, fingerprint):
+            log.info("%s is already trained on these frames.", destination)
+            return
+        if len(samples) < len(self.dataset.samples):
+            log.info(
+                "The quick referee learns from %d of the frames, spread evenly. --effort full uses all.", len(samples)
+            )
+        network = QuickDinov2(self.encoder.network, self._head(samples))
+        names = {sample.image: sample for sample in samples} | {f"negatives/{each.image}": each for each in negatives}
+        hashes = {name: short_hash(self.digests[sample].frame) for name, sample in names.items()}
+        data = (
+            f"{counted(len(samples), 'synthetic frame' if self.dataset.synthetic else 'frame')} of {self.dataset.name}"
+        )
+        data += f" and {counted(len(negatives), 'negative')}" if negatives else ""
+        with atomic_folder(destination) as draft:
+            network.save(draft)
+            ModelCard(
+                name="referee",
+                family=network.family,
+                origin=f"{network.description} {start_name(self.weights)}, trained on {data}, {INPUT.size} px",
+                input=INPUT,
+                output=DenseOutput(),
+                weights_sha256=weights_sha256(draft),
+                seed=0,
+                synthetic=self.dataset.synthetic,
+                split=SplitRecord(dataset=self.dataset.name, seed=0, train=hashes, validation={}, held_out={}),
+                recipe={"effort": "quick", "version": RECIPE_VERSION, "steps": STEPS},
+                recipe_sha256=fingerprint,
+                hardware=hardware(torch.get_num_threads()),
+                versions=installed_versions(("rbqe", "torch", "transformers")),
+            ).save(draft / CARD_NAME)
+
+    def predictor(self, samples: Sequence[Sample]) -> NetworkPredictor:
+        """A referee that has learnt from `samples` alone. It is not saved."""
+        head = self._head([sample for sample in samples if sample in self._examples])
+        return NetworkPredictor(_HeadEngine(self.encoder.engine, head), INPUT, DenseOutput(), ModelIdentity())
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        return Encoder(find_weights(self.weights, "--weights"), self.work / "features")
+
+    @cached_property
+    def _used(self) -> tuple[list[Sample], list[Sample]]:
+        return _spread(self.dataset.samples, MOST_FRAMES), _spread(self.negatives, MOST_NEGATIVES)
+
+    @cached_property
+    def _examples(self) -> dict[Sample, list[Example]]:
+        return encode(self.encoder, *self._used)
+
+    def _head(self, samples: Sequence[Sample]) -> Head:
+        return train_head(
+            [example for sample in (*samples, *self._used[1]) for example in self._examples[sample]], STEPS
+        )
+
+
+class _HeadEngine:
+    def __init__(self, encoder: Engine, head: Head) -> None:
+        self._encoder, self._head, self.backend = encoder, head, encoder.backend
+
+    def __call__(self, batch: NDArray[np.float32]) -> Outputs:
+        with torch.inference_mode():
+            return [self._head(torch.from_numpy(self._encoder(batch)[0])).numpy()]
+
+
+def _holds(folder: Path, fingerprint: str) -> bool:
+    if not (folder / CARD_NAME).is_file():
+        return False
+    card = ModelCard.load(folder / CARD_NAME)
+    return card.recipe_sha256 == fingerprint and card.weights_sha256 == weights_sha256(folder)
+
+
+def _spread(samples: Sequence[Sample], most: int) -> list[Sample]:
+    count = min(len(samples), most)
+    return [samples[index * len(samples) // count] for index in range(count)]

@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+from scipy.special import expit, logit
+
+from rbqe import Prediction
+from rbqe.signals.pooled import pooled_agreement
+
+
+def test_it_is_a_weighted_mean_of_log_odds():
+    own, other = np.random.default_rng(0).random((2, 20, 30), dtype=np.float32)
+    mask = own > 0.5
+    estimates = [2 * maps[mask].sum() / (maps.sum() + mask.sum()) for maps in (own, other)]
+    expected = expit(np.average(logit(estimates), weights=[2, 1]))
+    pooled = pooled_agreement(Prediction.from_probabilities(own), Prediction.from_probabilities(other))
+    assert pooled == pytest.approx(expected, abs=2e-4)
+
+
+def test_its_edge_cases():
+    full, blank = (Prediction.from_probabilities(np.full((4, 4), level, dtype=np.float32)) for level in (1, 0))
+    assert pooled_agreement(blank, full) == 0 < pooled_agreement(full, blank) < pooled_agreement(full, full) <= 1
+    assert pooled_agreement(Prediction(full.mask), full) is pooled_agreement(full, Prediction(full.mask)) is None
