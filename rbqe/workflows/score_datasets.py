@@ -1,54 +1,60 @@
 """Scoring labelled data sets, as `evaluate.py` and `rbqe fit` do."""
 
-from collections.abc import Mapping, Sequence
+import shutil
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from rbqe.core.console import progress
 from rbqe.core.errors import InputError
+from rbqe.core.hashing import json_sha256, short_hash
 from rbqe.data.datasets.layouts import Dataset
-from rbqe.data.masks.mask_set import holds_masks
 from rbqe.data.masks.options import MaskOptions
 from rbqe.pipeline.cases.inputs import dataset_cases
 from rbqe.pipeline.notices import Notices
 from rbqe.pipeline.scorer import Scorer
-from rbqe.pipeline.sources.cached import CachedSource
-from rbqe.pipeline.sources.loading import TRUTH, load_model, open_precomputed
+from rbqe.pipeline.sources.loading import TRUTH, open_precomputed
 from rbqe.pipeline.sources.network import Model, NetworkSource
 from rbqe.pipeline.sources.precomputed import PrecomputedSource
-from rbqe.pipeline.sources.source import MaskSource
+from rbqe.pipeline.writers.results_folder import RESUME
+from rbqe.pipeline.writers.resume import ResumableScorer
 from rbqe.pipeline.writers.scores import ScoresWriter
 
 
-def score_datasets(
-    datasets: Sequence[Dataset],
+def score_dataset(
+    dataset: Dataset,
     models: Mapping[str, Path | Model],
     out: Path,
     options: MaskOptions,
-    *,
-    cache: Path | None = None,
-    backend: str | None = None,
+    journals: Path,
+    before_predicting: Callable[[], object] = lambda: None,
 ) -> ScoresWriter:
-    """Write the table `out`. The first model is the primary. Each is a MODEL, precomputed masks, or a predictor.
+    """Write the table `out`. The first model is the primary. Each is a predictor, or a path to precomputed masks.
 
-    With `cache`, a model whose weights are known runs once for each frame, so a killed command resumes.
+    Args:
+        journals: A folder that records the finished frames, so that the same models never score one twice.
+        before_predicting: Called before each frame that the models must run on.
     """
-    notices, sources = Notices(), list[MaskSource]()
-    for name, model in models.items():
-        if isinstance(model, Path) and holds_masks(model):
-            sources.append(precomputed_for(name, model, datasets, options, notices))
-            continue
-        predictor = load_model(model, backend, classes=options.classes) if isinstance(model, Path) else model
-        network = NetworkSource(name, predictor, options.classes)
-        cacheable = network.identity.weights_sha256 and not network.coupled
-        sources.append(CachedSource(network, cache) if cache and cacheable else network)
-    scorer = Scorer(sources[0], sources[1:], truth=truth_of(datasets, options))
-    notices.add(*scorer.notices, *(notice for dataset in datasets for notice in dataset.notices))
-    writer = dataset_writer(out, scorer, datasets, notices, options)
-    count = sum(len(dataset.samples) for dataset in datasets)
-    cases = (case for each in map(dataset_cases, datasets) for case in each.read(range(len(each.images))))
+    notices = Notices()
+    primary, *referees = (
+        precomputed_for(name, model, [dataset], options, notices)
+        if isinstance(model, Path)
+        else NetworkSource(name, model, options.classes)
+        for name, model in models.items()
+    )
+    scorer, cases = Scorer(primary, referees, truth=truth_of([dataset], options)), dataset_cases(dataset)
+    notices.add(*scorer.notices, *dataset.notices)
+    journal = journals / short_hash(json_sha256([(each.name, each.identity.key) for each in (primary, *referees)]))
+    if not journal.exists():
+        shutil.rmtree(journals, ignore_errors=True)
+    (journal / RESUME).mkdir(parents=True, exist_ok=True)
+    resumable = ResumableScorer(scorer, cases, journal, options, keep="none")
+    writer = dataset_writer(out, scorer, [dataset], notices, options)
     with writer.open():
-        for case in progress(cases, "Scoring", count):
-            writer.add(scorer.score(case))
+        for case in progress(cases.read(range(len(cases.images))), "Scoring", len(cases.images)):
+            work = resumable.look_up(case)
+            if not work.earlier or work.earlier["truth_hash"] != work.truth_hash:
+                before_predicting()
+            writer.add(resumable.finish(work))
     return writer
 
 

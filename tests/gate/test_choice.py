@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.fit_choice import Population, simulate, uncorrected
+from benchmarks.fit.choice import Population, simulate, uncorrected
 from rbqe.gate.calibration.choice import Candidate, Comparison, balanced_target, choose_signal
 from rbqe.gate.calibration.cutoff import TargetError
 from rbqe.gate.record import Promise

@@ -9,10 +9,10 @@ from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.identity import ModelIdentity
 from rbqe.gate.calibration.fitting import fit_dice_estimate, fit_drift_limits
-from rbqe.gate.calibration.frames import Labels, distinct, gate_frames, trained_on
+from rbqe.gate.calibration.frames import distinct, gate_frames, trained_on
 from rbqe.gate.calibration.rates import Rate, gate_rates
 from rbqe.gate.calibration.selection import Selection
-from rbqe.gate.calibration.tables import labelled_frames, require_alike
+from rbqe.gate.calibration.tables import Labels, labelled_frames, require_alike
 from rbqe.gate.gate import Gate
 from rbqe.gate.record import Calibration, Models, Promise
 from rbqe.scores.columns import EMPTINESS

@@ -16,7 +16,7 @@ from rbqe.stats.risk_control import Method, controlled_cutoff, growth_needed, lo
 
 
 class TargetError(InputError):
-    """These frames give no gate for this target. The message says what they could give."""
+    """These frames give no gate for this target. The message's first line says why, and the rest what to do."""
 
 
 def choose_cutoff(frames: pd.DataFrame, promise: Promise, error_share: float = 1.0) -> float:
@@ -80,7 +80,7 @@ def _within_budget(frames: pd.DataFrame, share: float) -> float:
     if not affordable.size:
         raise TargetError(
             f"{reviewed[-1] / len(frames):.1%} of the frames go to review at any cutoff, because only one model found "
-            "something, the masks do not touch, or the frame could not be checked. No gate was written. "
+            "something, the masks do not touch, or the frame could not be checked.\n"
             f"Use --review-share {math.ceil(1000 * reviewed[-1] / len(frames)) / 1000:g} or more."
         )
     return float(affordable[0])
@@ -88,13 +88,13 @@ def _within_budget(frames: pd.DataFrame, share: float) -> float:
 
 def _why_needless(frames: pd.DataFrame, promise: Promise, cutoff: float | None) -> str | None:
     """Says so if the target is met as well with no gate: by accepting every frame, or by reviewing a random sample."""
-    lead = f"No gate is needed for {target_option(promise)}, so none was written."
+    lead = f"No gate is needed for {target_option(promise)}."
     measure = ", averaged over groups" if method_for(frames, promise.bound) == "hoeffding_bentkus" else ""
     if promise.kind == "max_risk":
         if (rate := _ungated_risk(frames, by_group=bool(measure))) > promise.level:
             return None
         remedy = "Ask for a lower risk, or use" if rate else "Add harder frames, or use"
-        return f"{lead} With no gate, only {rate:.1%} of these frames are failures{measure}. {remedy} --review-share."
+        return f"{lead} With no gate, only {rate:.1%} of these frames are failures{measure}.\n{remedy} --review-share."
     if cutoff is None:
         return None
     findings = frames[~frames["primary_empty"] & frames["score"].notna()]
@@ -128,14 +128,14 @@ def _refusal(frames: pd.DataFrame, curve: LossCurve, promise: Promise, confidenc
     growth = growth_needed(curve, promise.loss_limit, confidence, method_for(frames, promise.bound))
     if growth is None:
         lines = [
-            f"No cutoff can {goal} on these frames, so no gate was written.",
-            f"More {noun}s like these would not help. It needs a better primary, referee or signal.",
+            f"No cutoff can {goal} on these frames, and more {noun}s like these would not help.",
+            "It needs a better primary, referee or signal.",
         ]
     else:
         more = max(2, math.ceil(groups * (growth - 1) - 0.5))
         lines = [
-            f"{counted(groups, f'labelled {noun}')} {'is' if groups == 1 else 'are'} too few to {goal}, so no gate "
-            f"was written. It needs about {more} more {noun}s like these."
+            f"{counted(groups, f'labelled {noun}')} {'is' if groups == 1 else 'are'} too few to {goal}. "
+            f"It needs about {more} more {noun}s like these."
         ]
         if promise.bound == "certified":
             useful = "a finding that could be accepted" if promise.kind == "max_risk" else "a failure to catch"

@@ -6,7 +6,6 @@ Beside the table's own columns, a row has `score`, `quality` (the score, turned 
 """
 
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,15 +14,12 @@ from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import json_sha256, short_hash
 from rbqe.gate.calibration.selection import FRAME, Selection
-from rbqe.gate.decisions import audit_failures
 from rbqe.gate.gate import UNVERIFIED, Gate
 from rbqe.gate.verdicts import ERROR, reason_for
 from rbqe.scores.classes import select_class
 from rbqe.scores.columns import EMPTINESS, NO_REFEREE
 from rbqe.scores.panel import panel_rows
 from rbqe.signals.catalog import SIGNALS, Signal, signal_named
-
-Labels: TypeAlias = Literal["true_dice", "audit", "none"]
 
 
 def gate_frames(selection: Selection, referees: Sequence[str], signal: Signal, class_name: str | None) -> pd.DataFrame:
@@ -34,18 +30,24 @@ def gate_frames(selection: Selection, referees: Sequence[str], signal: Signal, c
     frames = _referee_rows(selection, rows, referees).reset_index(drop=True)
     if signal.name not in frames or frames[signal.name].isna().all():
         raise _missing_signal(selection, frames, referees, signal)
-    if not referees:
-        if "primary_empty" not in frames:
-            raise InputError(f"{selection.path} does not say which masks are empty. Add the column primary_empty.")
-        frames = frames.assign(referee=NO_REFEREE, referee_empty=frames["primary_empty"])
-    if not set(EMPTINESS) <= set(frames):
+    if not referees and "primary_empty" not in frames:
+        raise InputError(f"{selection.path} does not say which masks are empty. Add the column primary_empty.")
+    if referees and not set(EMPTINESS) <= set(frames):
         frames = _with_guessed_emptiness(selection, frames)
-    frames = frames.assign(score=frames[signal.name], quality=signal.quality(frames[signal.name].to_numpy()))
-    frames["cutoff_applies"] = frames["score"].notna() & ~frames["primary_empty"] & ~frames["referee_empty"]
+    frames = with_signal(frames, signal, bool(referees))
     alone = frames["image_sha256"].where(frames["image_sha256"] != "", frames["dataset"] + "/" + frames["image"])
     names = frames["group"].where(frames["group"] != "", alone)
     hashes = {name: short_hash(json_sha256(name)) for name in names.unique()}
     return frames.assign(group_id=names.map(hashes), failed=np.nan)
+
+
+def with_signal(frames: pd.DataFrame, signal: Signal, has_referee: bool) -> pd.DataFrame:
+    """Fill `score`, `quality` and `cutoff_applies`."""
+    if not has_referee:
+        frames = frames.assign(referee=NO_REFEREE, referee_empty=frames["primary_empty"])
+    score = frames[signal.name]
+    cutoff_applies = score.notna() & ~frames["primary_empty"] & ~frames["referee_empty"]
+    return frames.assign(score=score, quality=signal.quality(score.to_numpy()), cutoff_applies=cutoff_applies)
 
 
 def frames_for(gate: Gate, selection: Selection) -> pd.DataFrame:
@@ -63,31 +65,6 @@ def frames_for(gate: Gate, selection: Selection) -> pd.DataFrame:
             f"{gate.boundary_tolerance:g}. Score the frames again with --gate."
         )
     return frames
-
-
-def with_labels(
-    frames: pd.DataFrame, selection: Selection, threshold: float, class_name: str | None, *, required: bool
-) -> tuple[pd.DataFrame, Labels]:
-    """Fill `failed` from true Dice where the table has any, and else from a completed audit."""
-    if "true_dice" in frames and (known := frames["true_dice"].notna()).any():
-        if unknown := int((~known & frames["score"].notna()).sum()):
-            log.warning(
-                "%d frames in %s have no true_dice. The results hold only if the labelled frames were not picked "
-                "for how they or their masks look.",
-                unknown,
-                selection.path,
-            )
-        return frames.assign(failed=(frames["true_dice"] < threshold).astype(float).where(known)), "true_dice"
-    try:
-        if class_name is not None:
-            raise InputError(f"{selection.path} has no true_dice for {class_name!r}. Score it with --truth.")
-        wrong = audit_failures(selection)
-    except InputError:
-        if required:
-            raise
-        return frames, "none"
-    keys = frames[FRAME].itertuples(index=False, name=None)
-    return frames.assign(failed=[float(wrong.get(key, np.nan)) for key in keys]), "audit"
 
 
 def distinct(frames: pd.DataFrame) -> pd.DataFrame:

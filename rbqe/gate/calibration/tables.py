@@ -1,18 +1,23 @@
 """Several scores tables as one set of labelled frames."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 import pandas as pd
 
+from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.identity import compare_models
-from rbqe.gate.calibration.frames import Labels, with_labels
 from rbqe.gate.calibration.selection import FRAME, Selection, select
+from rbqe.gate.decisions import AuditConflictError, audit_labels
 from rbqe.scores.checks import SOURCE
 from rbqe.scores.classes import class_names
 from rbqe.signals.catalog import Signal
+
+Labels: TypeAlias = Literal["true_dice", "audit", "none"]
 
 
 def select_tables(paths: Sequence[Path], primary: str | None = None, seed: int | None = None) -> list[Selection]:
@@ -41,22 +46,52 @@ def labelled_frames(
     *,
     required: bool,
 ) -> tuple[pd.DataFrame, Labels]:
-    """Label the `gate_frames` of each table from its own truth or audit, and join them."""
-    labelled = [
-        with_labels(part, table, threshold, class_name, required=required)
-        for table, part in zip(tables, parts, strict=True)
-    ]
-    sources = {labels: table.path for table, (_, labels) in zip(tables, labelled, strict=True) if labels != "none"}
-    if len(sources) > 1:
+    """Join the `gate_frames` of the tables, and fill `failed` from their true Dice or from their audits."""
+    truthless = [table for table, part in zip(tables, parts, strict=True) if not _has_truth(part)]
+    audits = _audits(truthless, class_name, required)
+    labels: Labels = "audit" if audits else "true_dice" if len(truthless) < len(tables) else "none"
+    if audits and len(truthless) < len(tables):
         raise InputError(
-            f"{sources['true_dice']} is labelled by true Dice and {sources['audit']} by an audit, so a failure means "
-            "something else in each. Calibrate on the tables of one kind, and check the others with `rbqe verify`."
+            f"{truthless[0].path} is labelled by an audit and other tables by true Dice, so a failure means something "
+            "else in each. Calibrate on the tables of one kind, and check the others with `rbqe verify`."
         )
-    frames = pd.concat([part for part, _ in labelled], ignore_index=True)
+    if audits:
+        parts = [_marked(part, wrong) for part, wrong in zip(parts, audits, strict=True)]
+    frames = pd.concat(parts, ignore_index=True)
+    if labels == "true_dice":
+        known = frames["true_dice"].notna()
+        frames["failed"] = (frames["true_dice"] < threshold).astype(float).where(known)
+        if unknown := int((~known & frames["score"].notna()).sum()):
+            log.warning(
+                "%d frames have no true_dice. The results hold only if the labelled frames were not picked for how "
+                "they or their masks look.",
+                unknown,
+            )
     if "truth_empty" in frames:
         frames["truth_empty"] = frames["truth_empty"].eq(True)
     _refuse_ambiguous_repeats(frames)
-    return frames, next(iter(sources), "none")
+    return frames, labels
+
+
+def _has_truth(frames: pd.DataFrame) -> bool:
+    return "true_dice" in frames and bool(frames["true_dice"].notna().any())
+
+
+def _audits(tables: Sequence[Selection], class_name: str | None, required: bool) -> list[dict[tuple[str, str], bool]]:
+    """For each table, which frames its audit marked wrong. Where labels are optional and missing, there are none."""
+    try:
+        if tables and class_name is not None:
+            raise InputError(f"{tables[0].path} has no true_dice for {class_name!r}. Score it with --truth.")
+        return audit_labels(tables) if tables else []
+    except InputError as error:
+        if required or isinstance(error, AuditConflictError):
+            raise
+        return []
+
+
+def _marked(frames: pd.DataFrame, wrong: Mapping[tuple[str, str], bool]) -> pd.DataFrame:
+    keys = frames[FRAME].itertuples(index=False, name=None)
+    return frames.assign(failed=[float(wrong.get(key, math.nan)) for key in keys])
 
 
 def _difference(first: Selection, second: Selection, referees: Sequence[str], signal: Signal) -> str | None:

@@ -1,6 +1,6 @@
 """How often a promise breaks when the signal is chosen on the frames that certify it, on SYNTHETIC scores.
 
-python -m benchmarks.fit_choice
+python -m benchmarks.fit.choice
 
 Four signals are equally good and have independent noise, which is the worst case: the winner is only the luckiest.
 Each calibration samples groups from a large population, on which the true risk of its gate is then known exactly.

@@ -1,0 +1,83 @@
+"""`rbqe fit`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rbqe.cli import options
+from rbqe.cli.commands import calibrate as targets
+from rbqe.core.errors import InputError
+
+DEFAULT_RISK = 0.1
+
+
+class Effort(StrEnum):
+    QUICK = "quick"
+    FULL = "full"
+
+
+@options.reads_masks
+def fit(
+    out: Annotated[Path, typer.Option(help="The folder to write. A stopped fit resumes there.", metavar="BUNDLE")],
+    primary: Annotated[
+        str | None, typer.Option(help="Your model, or its masks of the validation frames.", metavar="[NAME=]MODEL")
+    ] = None,
+    train: Annotated[
+        Path | None, typer.Option(help="Labelled frames for the referee. The primary's own will do.", metavar="DATA")
+    ] = None,
+    negatives: Annotated[
+        Path | None, typer.Option(help="Frames with nothing to find, for the referee to learn from.", metavar="DIR")
+    ] = None,
+    validation: Annotated[
+        Path | None, typer.Option(help="Labelled frames that the primary has not seen, for the gate.", metavar="DATA")
+    ] = None,
+    groups: options.Groups = None,
+    effort: Annotated[
+        Effort, typer.Option(help="`quick` takes minutes on a CPU. `full` fine-tunes, and wants a GPU.")
+    ] = Effort.QUICK,
+    weights: Annotated[
+        str, typer.Option(help="The DINOv2 to start from: a folder, or a name on the Hugging Face hub.", metavar="DIR")
+    ] = "facebook/dinov2-small",
+    max_risk: targets.MaxRisk = None,
+    sensitivity: targets.Sensitivity = None,
+    review_share: targets.ReviewShare = None,
+    threshold: targets.Threshold = 0.5,
+    confidence: targets.Confidence = 0.9,
+    bound: targets.BoundChoice = targets.Bound.CERTIFIED,
+    independent_frames: targets.IndependentFrames = False,
+    *,
+    reading: Any,
+) -> None:
+    """Train a referee for your model, calibrate a gate, and write both as a bundle."""
+    target_given = any(level is not None for level in (max_risk, sensitivity, review_share))
+    risk = max_risk if target_given else DEFAULT_RISK
+    promise = targets.parse_target(risk, sensitivity, review_share, threshold, confidence, bound)
+
+    from rbqe.pipeline.request import build_request
+    from rbqe.workflows.fit.request import REFEREE, FitRequest
+    from rbqe.workflows.fit.steps import fit as run
+
+    model = None
+    if primary is not None:
+        ((name, path),) = build_request(primary, [], options=reading).models.items()
+        model = ("primary" if name.casefold() == REFEREE else name, path)
+    request = FitRequest(
+        out=out,
+        promise=promise,
+        primary=model,
+        train=train,
+        negatives=negatives,
+        validation=validation,
+        groups=groups,
+        target_given=target_given,
+        independent_frames=independent_frames,
+        effort="quick" if effort is Effort.QUICK else "full",
+        weights=weights,
+        options=reading,
+    )
+    result = run(request)
+    options.finish(result.lines, result.failures)
+    if result.refusal:
+        raise InputError(result.refusal)

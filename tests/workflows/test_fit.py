@@ -1,0 +1,169 @@
+"""`rbqe fit` on SYNTHETIC frames, with a tiny random encoder: red discs on a noisy ground."""
+
+import shutil
+
+import cv2
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from transformers import Dinov2Config, Dinov2Model
+
+import rbqe
+from rbqe.core.hashing import pixels_sha256
+from rbqe.data.datasets.layouts import open_dataset
+from rbqe.data.datasets.split import read_digests
+from rbqe.data.io.images import read_frame, write_image
+from rbqe.predictors.formats.card import ModelCard
+from rbqe.training.quick import features, trainer
+from rbqe.workflows.fit.referee import CrossFitted, deal_folds
+from rbqe.workflows.fit.request import FitData
+from tests.toy_models import save_channel_model
+
+SIDE = 64
+
+
+def write_discs(folder, patients, seed):
+    """Three frames a patient. The first has a large white decoy, which fools a primary that looks for much red."""
+    random = np.random.default_rng(seed)
+    for patient in range(patients):
+        for number in range(3):
+            frame, truth = random.integers(30, 90, (SIDE, SIDE, 3), dtype=np.uint8), np.zeros((SIDE, SIDE), np.uint8)
+            if number == 0:
+                frame[:, 40:] = 240
+            cv2.circle(truth, (int(random.integers(14, 24)), int(random.integers(14, 50))), 11, 1, -1)
+            frame[truth > 0] = (230, 20, 20)
+            write_image(folder / "images" / f"p{seed}-{patient}" / f"{number}.png", frame)
+            write_image(folder / "masks" / f"p{seed}-{patient}" / f"{number}.png", truth > 0)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    home = tmp_path_factory.mktemp("site")
+    torch.manual_seed(0)
+    config = Dinov2Config(hidden_size=8, num_attention_heads=1, num_hidden_layers=2, image_size=112)
+    Dinov2Model(config).save_pretrained(home / "encoder")
+    save_channel_model(home / "mine", 0, (SIDE, SIDE), gain=200)
+    write_discs(home / "train", 4, seed=1)
+    write_discs(home / "validation", 6, seed=2)
+    return home
+
+
+@pytest.fixture
+def fit(rbqe_cli, site, tmp_path, monkeypatch):
+    small = features.INPUT.model_copy(update={"size": 112})
+    monkeypatch.setattr(features, "INPUT", small)
+    monkeypatch.setattr(trainer, "INPUT", small)
+    monkeypatch.setattr(trainer, "STEPS", 60)
+    monkeypatch.chdir(site)
+    return lambda *options: rbqe_cli("fit", "--weights", "encoder", "--out", tmp_path / "bundle", *options)
+
+
+BOTH = ("--primary", "mine.yaml", "--train", "train", "--validation", "validation")
+
+
+def test_one_command_gives_a_bundle_that_catches_the_failures(fit, rbqe_cli, site, tmp_path):
+    outcome, bundle = fit(*BOTH), tmp_path / "moved"
+    assert outcome.code == 0, outcome.err
+    assert "mine fails on 6 of 18 validation frames in 6 groups (33.3%)" in outcome.out
+    assert "fit chose --review-share 0.34" in outcome.out and "6 labelled groups are too few" in outcome.out
+    (tmp_path / "bundle").rename(bundle)
+    assert (bundle / "report.html").exists() and "data:image/jpeg" not in (bundle / "report.html").read_text()
+    assert not [path for path in bundle.rglob("*") if path.suffix in (".png", ".jpg", ".npy")]
+
+    new = write_discs(tmp_path / "new", 3, seed=3)
+    assert rbqe_cli("run", new / "images", "--bundle", bundle, "--out", tmp_path / "results").code == 0
+    rows, monitor = pd.read_csv(tmp_path / "results/scores.csv"), rbqe.Monitor.load(bundle)
+    decoys = rows["image"].str.endswith("0")
+    assert rows["gate_score"][decoys].max() < rows["gate_score"][~decoys].min()
+    assert set(rows["verdict"][~decoys]) == {"accept"}
+    assert [monitor(read_frame(new / "images" / f"{name}.png")).verdict for name in rows["image"]] == list(
+        rows["verdict"]
+    )
+
+
+def test_work_is_kept_from_one_fit_to_the_next(fit, tmp_path, monkeypatch):
+    bundle = tmp_path / "bundle"
+    first = fit("--train", "train")
+    assert first.code == 0 and "still needs your model, as --primary, and labelled frames" in first.out
+    card = ModelCard.load(bundle / "referee/rbqe-model.json")
+
+    refused = fit("--primary", "mine.yaml", "--validation", "validation", "--max-risk", 0.1)
+    assert refused.code == 1 and "more groups like these" in refused.err and "has no gate yet" in refused.err
+    assert "with the referee" in refused.out and not (bundle / "gate.json").exists()
+    assert ModelCard.load(bundle / "referee/rbqe-model.json") == card
+
+    monkeypatch.setattr("rbqe.pipeline.scorer.Scorer.predict", None)
+    monkeypatch.setattr(trainer, "train_head", None)
+    assert fit(*BOTH, "--review-share", 0.4).code == 0
+    assert "keeps its earlier gate" in fit(*BOTH, "--max-risk", 0.1).err
+    assert "nothing was changed" in fit("--train", "train").out
+    assert rbqe.Gate.load(bundle / "gate.json").promise.level == 0.4
+
+
+def test_a_killed_fit_does_not_compute_its_features_again(fit, tmp_path, monkeypatch):
+    with monkeypatch.context() as killed:
+        killed.setattr(trainer, "train_head", None)
+        with pytest.raises(TypeError):
+            fit("--train", "train")
+    monkeypatch.setattr(features.Encoder, "engine", None)
+    assert fit("--train", "train").code == 0
+
+
+def test_validation_alone_is_cross_fitted_behind_precomputed_masks(fit, site, tmp_path):
+    for path in (site / "validation/images").rglob("*.png"):
+        write_image(tmp_path / "masks" / path.parent.name / path.name, read_frame(path)[..., 0] > 127)
+    outcome = fit("--primary", f"mine={tmp_path / 'masks'}", "--validation", "validation")
+    assert outcome.code == 0, outcome.err
+    assert (
+        "cross-fitted" in outcome.out and "no row without a referee" in outcome.out and "--primary MASKS" in outcome.out
+    )
+    gate = rbqe.Gate.load(tmp_path / "bundle/gate.json")
+    assert (gate.calibrated_on.folds, gate.signal, gate.calibrated_on.rates["sensitivity"]) == (5, "soft_agreement", 1)
+    assert len(ModelCard.load(tmp_path / "bundle/referee/rbqe-model.json").split.train) == 18
+
+
+def test_no_frame_is_predicted_by_a_referee_that_saw_its_group_or_its_copy(site, tmp_path):
+    shutil.copytree(site / "validation", tmp_path / "data")
+    shutil.copyfile(tmp_path / "data/images/p2-0/1.png", tmp_path / "data/images/p2-1/1.png")
+    dataset = open_dataset(tmp_path / "data")
+    data = FitData(None, [], dataset, read_digests(dataset.samples))
+
+    class Remembering:
+        def predictor(self, samples):
+            return lambda frame: samples
+
+    referee = CrossFitted(Remembering(), deal_folds(dataset, data), data, rbqe.core.identity.ModelIdentity())
+    for sample in dataset.samples:
+        seen = referee(frame := sample.read()[0])
+        assert len(seen) >= 12 and sample.group not in {other.group for other in seen}
+        assert pixels_sha256(frame) not in {data.digests[other].frame for other in seen}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--primary", "mine.yaml"), "Give labelled frames"),
+        (("--train", "absent"), "There is no file or folder absent"),
+        ((*BOTH, "--train", "validation"), "are in --train too"),
+        ((*BOTH, "--negatives", "validation"), "are in --negatives too"),
+        ((*BOTH, "--out", "train/bundle"), "would mix with the input"),
+        ((*BOTH, "--out", "encoder"), "is not a bundle"),
+        ((*BOTH, "--max-risk", 0.1, "--sensitivity", 0.9), "exactly one"),
+        ((*BOTH, "--weights", "./absent"), "There are no weights"),
+    ],
+)
+def test_mistakes_are_refused_before_any_training(fit, tmp_path, options, message):
+    outcome = fit(*options)
+    assert outcome.code == 1 and message in outcome.err
+    assert not (tmp_path / "bundle/referee").exists()
+
+
+def test_a_promise_needs_groups_and_training_needs_objects(fit, site, tmp_path):
+    for part in ("images", "masks"):
+        shutil.copytree(site / "validation" / part / "p2-0", tmp_path / "flat" / part)
+    assert "--independent-frames" in fit(*BOTH, "--validation", tmp_path / "flat", "--max-risk", 0.1).err
+    for path in (tmp_path / "flat/masks").iterdir():
+        write_image(path, np.zeros((SIDE, SIDE), dtype=bool))
+    assert "Every mask of flat is empty" in fit("--train", tmp_path / "flat").err
