@@ -88,7 +88,7 @@ def _answer_errors(app: FastAPI, metrics: Metrics) -> None:
 
     @app.exception_handler(InputError)
     async def bad_input(_: Request, error: InputError) -> Response:
-        return refuse(HTTPStatus.BAD_REQUEST, str(error))
+        return refuse(HTTPStatus.BAD_REQUEST, str(error)[:1].upper() + str(error)[1:])
 
     @app.exception_handler(RequestValidationError)
     async def bad_option(_: Request, error: RequestValidationError) -> Response:

@@ -17,7 +17,7 @@ from rbqe.service.streams import Stream, Streams
 from rbqe.service.uploads import Upload, read_upload
 
 _THREADS = 2
-"""One decodes the next frame while the other is at the models."""
+"""A model uses all cores. A second frame fills the gaps that the first leaves while it is decoded and measured."""
 
 
 class Dispatcher:

@@ -1,10 +1,11 @@
 """Judges uploaded frames with a bundle's models, through the same scorer as `Monitor`."""
 
 import base64
-import threading
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Frame, Masks, Prediction, merge_classes
@@ -23,12 +24,12 @@ _NEEDS_MASK = "This bundle holds no primary, so send your model's mask too, as i
 
 
 class Judge:
-    """Several threads may call it. They decode side by side, and take turns at the models, which use all cores."""
+    """It remembers nothing of earlier frames, and several threads may call it at once."""
 
     def __init__(self, bundle: Bundle, backend: str | None = None) -> None:
         self.gate, self._classes, self._needs_mask = bundle.gate, bundle.options.classes, bundle.primary is None
         primary, referees = bundle.load_models(_no_primary if self._needs_mask else None, backend)
-        self._scorer, self._turn = live_scorer(primary, referees, self.gate, self._classes), threading.Lock()
+        self._scorer = live_scorer(primary, referees, self.gate, self._classes)
         sources = [self._scorer.primary] * (not self._needs_mask) + self._scorer.referees
         self.summary = GateSummary(
             signal=self.gate.signal,
@@ -45,11 +46,13 @@ class Judge:
             raise InputError(_NEEDS_MASK)
         if upload.mask is None and options.confidence is not None:
             raise InputError("`confidence` goes with a mask of your own, but the request has none.")
-        frame = decode_frame(upload.frame, "The frame")
+        try:
+            frame = decode_frame(upload.frame, "the frame")
+        except InputError as error:
+            raise InputError(f"{error} Send the file's own bytes, as in: curl --data-binary @frame.jpg") from error
         given = None if upload.mask is None else self._given_masks(upload.mask, frame, options.confidence)
-        with self._turn:
-            found = self._scorer.predict(Case(read=lambda: frame), given)
-            scored = self._scorer.measure(found)
+        found = self._scorer.predict(Case(read=lambda: frame), given)
+        scored = self._scorer.measure(found)
         judgement = scored.judgement or ERROR_JUDGEMENT
         return judgement, Verdict.model_validate(
             {name: value for name, value in vars(judgement).items() if name in Verdict.model_fields}
@@ -65,12 +68,7 @@ class Judge:
         """The caller's mask, checked and resized as the result of a user's function is."""
         if self._scorer.views:
             raise InputError(f"This gate's signal, {self.gate.signal}, runs the primary again, so it takes no mask.")
-        if not self._classes:
-            value: object = decode_mask(content, "The mask")
-        elif all(isinstance(label, int) for labels in self._classes.values() for label in labels):
-            value = flatten(decode_picture(content, "The mask"))
-        else:
-            raise InputError("This bundle's classes are given as colours or names, so it cannot read a label map.")
+        value = self._label_map(content) if self._classes else decode_mask(content, "the mask")
         classes = self._classes or ({self.gate.class_name: []} if self.gate.class_name else {})
         try:
             masks = NetworkSource("The mask", lambda _: value, classes).predict(frame)
@@ -81,6 +79,14 @@ class Judge:
         if confidence is None:
             return masks
         return {name: Prediction(own.mask, own.probabilities, confidence) for name, own in masks.items()}
+
+    def _label_map(self, content: bytes) -> NDArray[Any]:
+        if not all(isinstance(label, int) for labels in self._classes.values() for label in labels):
+            raise InputError("This bundle's classes are given as colours or names, so it cannot read a label map.")
+        picture = decode_picture(content, "the mask")
+        if picture.lossy:
+            raise InputError("The mask must be a label map, and JPEG does not keep labels. Send it as a PNG.")
+        return flatten(picture)
 
 
 def _no_primary(_: Frame) -> Prediction:
