@@ -22,12 +22,12 @@ def measure(paths: list[Path], backend: str, samples: list[Sample]) -> tuple[lis
     same, scores = [], []
     for sample in progress(samples, "Frames", len(samples)):
         frame, truth = sample.read()
-        drawn = [[predict(frame).mask for predict in models] for models in (plain, fast)]
-        same.append([overlap(*pair).dice for pair in zip(*drawn, strict=True)])
+        masks = [[predict(frame).mask for predict in models] for models in (plain, fast)]
+        same.append([overlap(*pair).dice for pair in zip(*masks, strict=True)])
         scores.append(
             [
                 [overlap(primary, truth).dice, *(agreement(primary, other).agreement_dice for other in referees)]
-                for primary, *referees in drawn
+                for primary, *referees in masks
             ]
         )
     return [model.identity.backend for model in fast], np.array(same), np.array(scores)

@@ -1,4 +1,4 @@
-"""Models as functions from a frame to a prediction. A family loads only when asked for."""
+"""Models as functions from a frame to a prediction. A model's library is imported only when it is needed."""
 
 from rbqe.core.privacy import silence_telemetry
 

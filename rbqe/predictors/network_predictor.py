@@ -1,4 +1,4 @@
-"""A network on some engine, between its preprocessing and its decoding."""
+"""A predictor: a network on some engine, with its preprocessing before it and its decoding after it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

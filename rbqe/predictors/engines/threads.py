@@ -6,11 +6,11 @@ import cv2
 
 
 def engine_threads() -> int:
-    """`OMP_NUM_THREADS` where it is set, as it is for PyTorch. Else 0, which leaves the engine all cores."""
+    """The value of `OMP_NUM_THREADS`, which PyTorch also obeys. If it is not set, 0, which means all cores."""
     wanted = os.environ.get("OMP_NUM_THREADS", "")
     return int(wanted) if wanted.isdecimal() else 0
 
 
 def leaves_half_the_cores(threads: int) -> bool:
-    """Then a second model can run beside this one without either waiting for a core."""
+    """Whether a second model can run beside this one without either waiting for a core."""
     return 0 < 2 * threads <= cv2.getNumberOfCPUs()

@@ -1,4 +1,4 @@
-"""A PyTorch network as an ONNX graph, checked against the original."""
+"""Converts a PyTorch network to an ONNX graph, and checks the graph against the original."""
 
 import io
 import threading
@@ -30,9 +30,9 @@ def convert(network: torch.nn.Module, description: Description) -> OnnxModel:
         found = OnnxRuntimeEngine(graph)(batch)
     except EngineError as error:
         raise ConversionError("Its conversion to ONNX does not run.", error) from error
-    ours, theirs = _evidence(found, description), _evidence(expected, description)
+    ours, theirs = _comparable_outputs(found, description), _comparable_outputs(expected, description)
     if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=_TOLERANCE, atol=_TOLERANCE):
-        raise ConversionError("As ONNX it gives other outputs than in PyTorch.")
+        raise ConversionError("Its conversion to ONNX gives other outputs than it does in PyTorch.")
     return OnnxModel(graph, description)
 
 
@@ -74,8 +74,8 @@ def _demote_doubles(model: onnx.ModelProto) -> None:
                 attribute.t.CopyFrom(onnx.numpy_helper.from_array(values, attribute.t.name))
 
 
-def _evidence(outputs: Outputs, description: Description) -> NDArray[np.float32]:
-    """What the rewrites leave as it was: all logits, or YOLO's best score."""
+def _comparable_outputs(outputs: Outputs, description: Description) -> NDArray[np.float32]:
+    """The outputs that the rewrites leave unchanged: all logits, or YOLO's best score."""
     if not isinstance(description.output, YoloOutput):
         return outputs[0]
     _, scores = description.output.candidates(outputs)

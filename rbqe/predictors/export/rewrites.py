@@ -10,7 +10,7 @@ from rbqe.predictors.processing.decoding import Output, YoloOutput
 
 
 def for_gpu(network: Any) -> nn.Module:
-    """Only rewrites in which no shape depends on the frame's content, as a CUDA graph needs."""
+    """Apply only the rewrites in which no shape depends on the frame's content, as a CUDA graph needs."""
     return FoldedSegformer(network.model).eval() if getattr(network, "family", None) == "segformer" else network
 
 

@@ -41,7 +41,7 @@ class OnnxModel:
 
 
 def assumed_input(overrides: ModelYaml, interpolation: Interpolation) -> tuple[InputSpec, str]:
-    """The input of a model whose files say nothing of it, and the notice for what the YAML leaves open too."""
+    """The input to assume for a model whose files do not describe one, and a notice of what was assumed."""
     guesses = {"size": f"{USUAL_SIZE} × {USUAL_SIZE} pixels", "normalisation": "ImageNet's normalisation"}
     left_open = {key: guess for key, guess in guesses.items() if key not in overrides.settings}
     notice = (

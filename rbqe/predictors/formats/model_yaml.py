@@ -74,7 +74,7 @@ class ModelYaml(BaseModel):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """All that the user has set, but the path."""
+        """The keys that the user has set, apart from the model's path."""
         return self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"model", "format_version"})
 
     def input(self, own: InputSpec) -> InputSpec:

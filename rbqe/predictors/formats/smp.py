@@ -19,7 +19,7 @@ _INTERPOLATIONS = {1: "linear", 2: "cubic", 3: "area"}
 
 
 class MaskLogits(nn.Module):
-    """Without the activation or the auxiliary classifier that the model may have been built with."""
+    """Gives the model's logits, without any activation or auxiliary classifier that it was built with."""
 
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
@@ -60,7 +60,7 @@ def load(overrides: ModelYaml) -> tuple[nn.Module, Description]:
 
 
 def _saved_input(overrides: ModelYaml) -> InputSpec | None:
-    """The saved transform, where it is a plain resize and normalisation. Else the YAML must say all."""
+    """Read the saved transform if it is a plain resize and normalisation. If not, the YAML must describe the input."""
     path = overrides.model / TRANSFORM_NAME
     with fitting(path, "a transform"):
         steps = {step["__class_fullname__"]: step for step in read_config(path)["transform"].get("transforms", [])}

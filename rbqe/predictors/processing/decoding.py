@@ -75,7 +75,7 @@ class YoloOutput(BaseModel):
     iou: float = 0.7
     class_index: int = ANY_CLASS
     suppressed: bool = False
-    """The network suppresses by itself, and gives a row of corners, score, class and coefficients an instance."""
+    """The network does its own non-maximum suppression. Each row is then corners, score, class and coefficients."""
 
     def decode(self, outputs: Outputs, spec: InputSpec, shape: tuple[int, int]) -> Prediction:
         prototypes, grid = outputs[1][0], Grid(shape, spec.place(*shape))

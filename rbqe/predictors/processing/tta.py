@@ -11,7 +11,7 @@ _LEVELS = np.arange(256)
 
 
 def view_masks(predict: Callable[[Frame], Prediction], frame: Frame, original: Mask) -> list[Mask]:
-    """The masks of all views on the frame's grid. `original` is the first, so this costs eight passes."""
+    """Predict the mask of each view, on the frame's grid. `original` is the first, so this costs eight passes."""
     flipped = predict(cv2.flip(frame, 1)).mask[:, ::-1]
     return [original, flipped, *(predict(view).mask for view in photometric_views(frame))]
 
