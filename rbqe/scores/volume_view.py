@@ -68,25 +68,31 @@ class VolumeView:
 
     @cached_property
     def disagreement(self) -> NDArray[np.int64]:
-        """For each slice, the voxels on which the primary and the referee differ, summed over the classes."""
+        return self.disagreement_in(self._class_name)
+
+    def disagreement_in(self, class_name: str) -> NDArray[np.int64]:
+        """For each slice, the voxels on which the primary and the referee differ. The empty name sums all classes."""
         primary, referee = map(self._bits, self._compared)
         if primary is None or referee is None:
             return np.zeros(len(self), dtype=np.int64)
         if primary.keys() != referee.keys():
             primary, referee = _as_one(primary), _as_one(referee)
-        return self._differences(primary, referee)
+        return self._differences(primary, referee, class_name)
 
     @cached_property
     def worst_slice(self) -> int:
-        """The slice with the most disagreement. Without any, it is the primary's largest, or else the middle one."""
-        counts = self.disagreement
-        if not counts.any():
-            counts = self._differences(self._bits(self._compared[0]) or {}, {})
-        return int(counts.argmax()) if counts.any() else len(self) // 2
+        """The slice with the most disagreement or, without any, the largest."""
+        return int(self.disagreement.argmax()) if self.disagreement.any() else self.largest_slice
 
-    def _differences(self, first: _Packed, second: _Packed) -> NDArray[np.int64]:
+    @cached_property
+    def largest_slice(self) -> int:
+        """The slice that holds the most of the primary's mask, or else the middle one. No referee bears on it."""
+        areas = self._differences(self._bits(self._compared[0]) or {}, {}, self._class_name)
+        return int(areas.argmax()) if areas.any() else len(self) // 2
+
+    def _differences(self, first: _Packed, second: _Packed, class_name: str) -> NDArray[np.int64]:
         counts = np.zeros(len(self), dtype=np.int64)
-        for name in [self._class_name] if self._class_name in first else first:
+        for name in [class_name] if class_name in first else first:
             one, other = first[name], second.get(name, {})
             for index in one.keys() | other.keys():
                 counts[index] += int(np.bitwise_count(one.get(index, 0) ^ other.get(index, 0)).sum())
