@@ -10,7 +10,7 @@ size: 448
 epochs: 30
 batch_size: 8
 negatives: null
-# The shares of training frames that are shown without their polyp, and with it small and far.
+# The shares of training frames that are shown without their object, and with it small and far.
 polyp_free_share: 0.2
 distant_share: 0.2
 cpu_seconds_per_frame: 4.0

@@ -6,7 +6,7 @@ weights: yolov8n-seg.pt
 size: 640
 epochs: 100
 batch_size: 16
-# A folder of your own frames that hold no polyp.
+# A folder of your own frames that hold no object.
 negatives: null
 cpu_seconds_per_frame: 1.2
 # Ultralytics' own settings.

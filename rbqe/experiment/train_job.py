@@ -13,8 +13,9 @@ from rbqe.core.console import log
 from rbqe.experiment.configs import build, launch_folder, plain, require_seed
 from rbqe.experiment.outcome import Outcome
 from rbqe.experiment.tracking.runs import Tracking
+from rbqe.training.job import TrainRequest
 from rbqe.training.lightning.setup import quieten_lightning
-from rbqe.training.train_model import TrainRequest, portable_weights, train_model
+from rbqe.training.train_model import portable_weights, train_model
 
 
 def train_job(config: DictConfig, outcome: Outcome) -> None:
@@ -43,9 +44,11 @@ def train_job(config: DictConfig, outcome: Outcome) -> None:
             yield [] if run is None else [WandbLogger(experiment=run)]
 
     card = train_model(request, loggers)
+    held_out = "" if card.held_out_dice is None else f" and {card.held_out_dice:.3f} on held-out"
+    frames = "synthetic frames" if card.synthetic else "frames"
     print(
-        f"{card.name}: {card.origin}\n  Dice {card.validation_dice:.3f} on validation and {card.held_out_dice:.3f} on "
-        f"held-out {'synthetic ' if card.synthetic else ''}frames; saved in {request.destination}",
+        f"{card.name}: {card.origin}\n"
+        f"  Dice is {card.validation_dice:.3f} on validation{held_out} {frames}. Saved in {request.destination}",
         flush=True,
     )
 

@@ -1,8 +1,8 @@
-"""What a recipe is given, and what it gives back."""
+"""The records of a training run: the request, the recipe, the machine and the result."""
 
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,8 @@ import torch
 from lightning.pytorch.loggers import Logger
 
 from rbqe.core.errors import InputError
-from rbqe.data.datasets.layouts import Sample
+from rbqe.core.machine import hardware
+from rbqe.data.datasets.layouts import Dataset, Sample
 from rbqe.data.datasets.split import Split
 from rbqe.predictors.architectures.network import Network
 from rbqe.predictors.engines.gpu import gpu_problem
@@ -57,8 +58,13 @@ class Compute:
         return "bf16-mixed" if torch.cpu._is_avx512_bf16_supported() else FULL_PRECISION
 
     @property
+    def description(self) -> str:
+        device = torch.cuda.get_device_name() if self.device == "cuda" else hardware(torch.get_num_threads())
+        return f"{device} ({self.resolved_precision})"
+
+    @property
     def memory_format(self) -> torch.memory_format:
-        """Channels-last pays only in half precision."""
+        """Channels-last is faster only in half precision."""
         return torch.contiguous_format if self.resolved_precision == FULL_PRECISION else torch.channels_last
 
     @property
@@ -128,6 +134,23 @@ class Recipe:
     def require_size_multiple(self, multiple: int) -> None:
         if self.size % multiple:
             raise InputError(f"model.size must be a multiple of {multiple} for {self.name}, but is {self.size}.")
+
+
+@dataclass(frozen=True)
+class TrainRequest:
+    """One model to train. `settings` are the recipe's plain values, by which a trained model is recognised."""
+
+    recipe: Recipe
+    settings: Mapping[str, Any]
+    dataset: Dataset
+    split_seed: int
+    seed: int
+    compute: Compute
+    destination: Path
+    overwrite: bool = False
+    """Train from the start, whatever is already there."""
+    replace_outdated: bool = False
+    """Replace a model in `destination` that was trained with other settings or data, instead of refusing."""
 
 
 def diverged(name: str, epoch: int, learning_rate_setting: str) -> InputError:

@@ -3,96 +3,53 @@
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import torch
 from lightning.pytorch.loggers import Logger
 
-from rbqe.core.atomic import atomic_folder, sole_writer, write_bytes
+from rbqe.core.atomic import sole_writer
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.core.hashing import file_sha256, json_sha256, short_hash
-from rbqe.core.machine import hardware, installed_versions
+from rbqe.core.hashing import json_sha256, short_hash
 from rbqe.core.moved import with_released_targets
 from rbqe.core.plural import counted
-from rbqe.data.datasets.layouts import Dataset, Sample, polyp_free_samples
+from rbqe.data.datasets.layouts import Sample, polyp_free_samples
 from rbqe.data.datasets.split import Digest, Split, read_digests, split_samples
-from rbqe.predictors.architectures.fetch import start_name
 from rbqe.predictors.engines.gpu import gpu_problem
-from rbqe.predictors.engines.torch import TorchEngine
-from rbqe.predictors.formats.card import CARD_NAME, GRAPH_NAME, ModelCard, SplitRecord, weights_sha256
-from rbqe.predictors.formats.description import Description
-from rbqe.predictors.network_predictor import NetworkPredictor
-from rbqe.signals.overlap import overlap
-from rbqe.training.graph import checked_graph
+from rbqe.predictors.formats.card import CARD_NAME, ModelCard, weights_sha256
 from rbqe.training.history import History
-from rbqe.training.job import Compute, Fitted, Recipe, TrainingJob
+from rbqe.training.job import Fitted, Recipe, TrainingJob, TrainRequest
 from rbqe.training.pace import duration
-
-LIBRARIES = ("rbqe", "torch", "lightning", "ultralytics", "transformers", "segmentation-models-pytorch")
-
-
-@dataclass(frozen=True)
-class TrainRequest:
-    """One model to train. `settings` are the recipe's as plain values, and say when two requests are the same."""
-
-    recipe: Recipe
-    settings: Mapping[str, Any]
-    dataset: Dataset
-    split_seed: int
-    seed: int
-    compute: Compute
-    destination: Path
-    overwrite: bool = False
-    """Train from the start, whatever is already there."""
-    replace_outdated: bool = False
-    """Replace a model in `destination` that was trained with other settings or data, instead of refusing."""
+from rbqe.training.saving import save_model
 
 
 def train_model(request: TrainRequest, tracking: Callable[[], AbstractContextManager[Sequence[Logger]]]) -> ModelCard:
-    """Train, resume, or find the model already trained. It reaches its folder only when it is finished."""
-    recipe = request.recipe
-    if request.compute.accelerator == "auto" and (problem := gpu_problem()):
-        log.warning(problem)
+    """Train the model, resume its training, or find it already trained. It reaches its folder only when finished."""
+    recipe, dataset = request.recipe, request.dataset
+    if dataset.volumes:
+        raise InputError(f"{dataset.name} holds 3D volumes, but rbqe trains only on 2D images. Export its slices.")
     _warn_if_slow(request)
-    digests = read_digests(request.dataset.samples)
+    digests = read_digests(dataset.samples)
     split = split_samples(digests, request.split_seed)
     negatives = read_digests(polyp_free_samples(Path(recipe.negatives).expanduser()) if recipe.negatives else [])
-    seen = [[(digests[sample].frame, digests[sample].truth) for sample in part] for part in vars(split).values()]
-    fingerprint = json_sha256(
-        with_released_targets(dict(request.settings)),
-        request.seed,
-        seen,
-        [digest.frame for digest in negatives.values()],
-    )
+    fingerprint = _fingerprint(request, split, digests, negatives)
     checkpoints = request.destination.parent / ".training"
-    with sole_writer(
-        checkpoints / recipe.name, f"Another process is training {recipe.name} into {request.destination}."
-    ):
+    busy = f"Another process is training {recipe.name} into {request.destination}."
+    with sole_writer(checkpoints / recipe.name, busy):
         if (card := _already_trained(request, fingerprint)) is not None:
             return card
+        _require_objects(request, split)
         folder = checkpoints / f"{recipe.name}-{short_hash(fingerprint)}"
         if request.overwrite:
             shutil.rmtree(folder, ignore_errors=True)
-        sizes = " / ".join(str(len(part)) for part in vars(split).values())
-        log.info("%s: %s, split %s, on %s.", recipe.name, request.dataset.name, sizes, _where(request.compute))
+        _announce(request, split)
         history = History(folder / "history.csv")
         job = TrainingJob(split, list(negatives), recipe.model_seed(request.seed), folder, request.compute, [history])
         with tracking() as trackers:
             fitted = _fit(recipe, job, history, trackers)
-        with atomic_folder(request.destination) as draft:
-            fitted.network.save(draft)
-            shutil.copyfile(history.path, draft / history.path.name)
-            card = _card(
-                request, fitted, _record(request, split, digests, negatives), weights_sha256(draft), fingerprint
-            )
-            card = _with_dice(card, fitted, split, request.compute.device)
-            if card.family == "custom":
-                card = _with_graph(card, fitted, split, draft)
-            card.save(draft / CARD_NAME)
+        card = save_model(request, job, fitted, digests | negatives, fingerprint, history.path)
         shutil.rmtree(folder)
     return card
 
@@ -101,6 +58,15 @@ def portable_weights(weights: str | None) -> str | None:
     """Return the weights setting as a card stores it: without a path of this machine, which is no part of a recipe."""
     local = Path(str(weights)).expanduser()
     return local.resolve().name if local.exists() else weights
+
+
+def _fingerprint(
+    request: TrainRequest, split: Split, digests: Mapping[Sample, Digest], negatives: Mapping[Sample, Digest]
+) -> str:
+    """Hash all that decides the model. Users' trained models hold this hash, so its parts must never change."""
+    seen = [[(digests[sample].frame, digests[sample].truth) for sample in part] for part in vars(split).values()]
+    settings = with_released_targets(dict(request.settings))
+    return json_sha256(settings, request.seed, seen, [digest.frame for digest in negatives.values()])
 
 
 def _fit(recipe: Recipe, job: TrainingJob, history: History, trackers: Sequence[Logger]) -> Fitted:
@@ -114,8 +80,10 @@ def _fit(recipe: Recipe, job: TrainingJob, history: History, trackers: Sequence[
 
 
 def _warn_if_slow(request: TrainRequest) -> None:
-    recipe = request.recipe
-    if request.compute.device != "cpu" or recipe.cpu_seconds_per_frame is None:
+    recipe, compute = request.recipe, request.compute
+    if compute.accelerator == "auto" and (problem := gpu_problem()):
+        log.warning(problem)
+    if compute.device != "cpu" or recipe.cpu_seconds_per_frame is None:
         return
     frames = 0.7 * len(request.dataset.samples) * recipe.epochs
     seconds = recipe.cpu_seconds_per_frame * frames / torch.get_num_threads()
@@ -125,6 +93,35 @@ def _warn_if_slow(request: TrainRequest) -> None:
         recipe.name,
         duration(seconds),
     )
+
+
+def _require_objects(request: TrainRequest, split: Split) -> None:
+    """A model that never sees an object learns to find none, and then scores a perfect Dice on empty truths."""
+    if not any(sample.read()[1].any() for sample in split.train):
+        raise InputError(
+            f"No training frame of {request.dataset.name} shows an object, so there is nothing to learn. "
+            "Check its masks, and the setting data.classes."
+        )
+
+
+def _announce(request: TrainRequest, split: Split) -> None:
+    name, dataset = request.recipe.name, request.dataset
+    log.info(
+        "%s: training on %s of %s, validating on %d and holding out %d (%s). It runs on %s.",
+        name,
+        counted(len(split.train), "frame"),
+        dataset.name,
+        len(split.validation),
+        len(split.held_out),
+        "your own split" if dataset.has_split else "a random split",
+        request.compute.description,
+    )
+    if len(dataset.class_names) > 1:
+        log.warning(
+            "%s learns the classes %s as one object. To learn only one of them, name it with data.classes=.",
+            name,
+            ", ".join(dataset.class_names),
+        )
 
 
 def _already_trained(request: TrainRequest, fingerprint: str) -> ModelCard | None:
@@ -142,59 +139,3 @@ def _already_trained(request: TrainRequest, fingerprint: str) -> ModelCard | Non
         raise InputError(f"The weights in {request.destination} are damaged. Train again with overwrite=true.")
     log.info("%s is already trained with these settings and data.", request.recipe.name)
     return card
-
-
-def _where(compute: Compute) -> str:
-    device = torch.cuda.get_device_name() if compute.device == "cuda" else hardware(torch.get_num_threads())
-    return f"{device} ({compute.resolved_precision})"
-
-
-def _record(
-    request: TrainRequest, split: Split, digests: Mapping[Sample, Digest], negatives: Mapping[Sample, Digest]
-) -> SplitRecord:
-    parts = {
-        name: {sample.image: short_hash(digests[sample].frame) for sample in part} for name, part in vars(split).items()
-    }
-    parts["train"] |= {f"negatives/{sample.image}": short_hash(digest.frame) for sample, digest in negatives.items()}
-    return SplitRecord(dataset=request.dataset.name, seed=request.split_seed, **parts)
-
-
-def _card(request: TrainRequest, fitted: Fitted, split: SplitRecord, weights: str, fingerprint: str) -> ModelCard:
-    recipe = request.recipe
-    data = "synthetic frames" if request.dataset.synthetic else request.dataset.name
-    epochs = counted(recipe.epochs, "epoch")
-    return ModelCard(
-        name=recipe.name,
-        family=fitted.network.family,
-        architecture=fitted.network.architecture,
-        origin=f"{fitted.description} {start_name(recipe.weights)}, {epochs} on {data}, {recipe.size} px",
-        input=fitted.input,
-        output=fitted.output,
-        weights_sha256=weights,
-        seed=recipe.model_seed(request.seed),
-        synthetic=request.dataset.synthetic,
-        split=split,
-        recipe=dict(request.settings),
-        recipe_sha256=fingerprint,
-        hardware=_where(replace(request.compute, precision=fitted.precision or request.compute.precision)),
-        versions=installed_versions(LIBRARIES),
-    )
-
-
-def _with_graph(card: ModelCard, fitted: Fitted, split: Split, folder: Path) -> ModelCard:
-    description = Description(input=card.input, output=card.output, model=card.identity(""))
-    write_bytes(folder / GRAPH_NAME, checked_graph(fitted.network.cpu(), description, split.validation))
-    return card.model_copy(update={"graph_sha256": file_sha256(folder / GRAPH_NAME)})
-
-
-def _with_dice(card: ModelCard, fitted: Fitted, split: Split, device: str) -> ModelCard:
-    """Measured as an evaluation measures it: frame by frame, on each frame's own grid."""
-    engine = TorchEngine(fitted.network, device)
-    predict = NetworkPredictor(engine, fitted.input, fitted.output, card.identity(engine.backend))
-
-    def mean_dice(samples: Sequence[Sample]) -> float:
-        return float(np.mean([overlap(predict(frame).mask, truth).dice for frame, truth in map(Sample.read, samples)]))
-
-    return card.model_copy(
-        update={"validation_dice": mean_dice(split.validation), "held_out_dice": mean_dice(split.held_out)}
-    )

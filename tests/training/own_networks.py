@@ -4,6 +4,12 @@ import torch
 from torch import nn
 
 
+def custom(network, name="own"):
+    """The settings that train one of these."""
+    target = f"model.network._target_={__name__}.{network}"
+    return "profile=demo", "model=custom", f"model.name={name}", target, "model.size=32", "model.epochs=2"
+
+
 class Tiny(nn.Sequential):
     def __init__(self, width=8, outputs=1):
         super().__init__(nn.Conv2d(3, width, 5, 2, 2), nn.ReLU(), nn.Conv2d(width, outputs, 3, padding=1))

@@ -20,13 +20,9 @@ from rbqe.predictors.processing.inputs import InputSpec
 from rbqe.training.lightning.distributed import SyncBatchNorm
 from tests.phantom_sets import write_set
 from tests.training import own_networks
+from tests.training.own_networks import custom
 
 FRAME, _ = phantom((9, 9), 0, 0)
-
-
-def custom(network, name="own"):
-    target = f"model.network._target_={own_networks.__name__}.{network}"
-    return "profile=demo", "model=custom", f"model.name={name}", target, "model.size=32", "model.epochs=2"
 
 
 def losses(folder):

@@ -3,6 +3,7 @@
 import csv
 import json
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -10,6 +11,7 @@ from safetensors.torch import load_file
 import rbqe
 from rbqe.data.datasets.phantoms import phantom
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard
+from rbqe.signals.overlap import overlap
 from rbqe.training.pace import Pace
 from tests.experiment.offline_runs import read_offline_runs
 from tests.phantom_sets import snapshot, write_set
@@ -179,3 +181,15 @@ def test_a_corrupt_frame_stops_the_run_before_it_trains(train):
     assert result.code == 1
     assert result.err.count("4.png") == 1
     assert "epoch" not in result.err
+
+
+def test_yolo_learns_to_find_the_object_in_frames_that_it_has_not_seen(train):
+    """With random weights it finds nothing, and its Dice is 0."""
+    write_set(train.data, 40)
+    result = train(
+        "profile=demo", "model=yolo", "model.size=64", "model.batch_size=4", "model.epochs=14", "model.settings.nbs=4"
+    )
+    assert result.code == 0, result.err
+    predict = rbqe.load_predictor(train.model("yolo"), "torch")
+    unseen = [phantom((11, number), 0, 0) for number in range(10)]
+    assert np.mean([overlap(predict(frame).mask, truth).dice for frame, truth in unseen]) > 0.5

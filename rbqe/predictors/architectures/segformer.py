@@ -10,7 +10,7 @@ from rbqe.core.errors import InputError
 from rbqe.predictors.architectures.fetch import find_weights
 from rbqe.predictors.architectures.pretrained import TransformersNetwork, load_whole
 
-_ONE_LABEL = {"id2label": {0: "polyp"}, "label2id": {"polyp": 0}}
+_ONE_LABEL = {"id2label": {0: "object"}, "label2id": {"object": 0}}
 
 
 class Segformer(TransformersNetwork):

@@ -29,7 +29,7 @@ class SplitRecord(BaseModel):
 
 
 class ModelCard(StoredRecord):
-    """Version 2 added `architecture`, `graph_sha256` and the families that need them. Version 1 reads as it is."""
+    """Version 2 added `architecture`, `classes`, `graph_sha256` and three families. Version 1 reads as it is."""
 
     format_version: int = 2
     name: str
@@ -37,6 +37,8 @@ class ModelCard(StoredRecord):
     architecture: str | None = None
     """Which architecture it is, such as `fpn`, where the family holds several."""
     origin: str
+    classes: list[str] = []
+    """The classes of the training data that the model finds, as one object. Empty where the data names none."""
     input: InputSpec
     output: Annotated[DenseOutput | YoloOutput, Field(discriminator="kind")]
     weights_sha256: str

@@ -1,4 +1,4 @@
-"""Views that a training frame does not show by itself: no polyp at all, or a small and distant one."""
+"""Views that a training frame does not show by itself: no object at all, or a small and distant one."""
 
 import cv2
 import numpy as np
@@ -11,31 +11,31 @@ _MARGIN_SHARE = 0.03
 
 
 def polyp_free_view(frame: Frame, truth: Mask, random: np.random.Generator) -> Frame | None:
-    """Mucosa away from every polyp, enlarged to the whole frame. None where the polyp leaves no room.
+    """Crop the frame away from every object, and enlarge that to its size. Return None if there is no room.
 
     The frame's own dark border is laid over it, or a network would tell negatives by the lack of one.
     """
     height, width = truth.shape
     margin = 2 * round(_MARGIN_SHARE * width) + 1
     border = _dark(frame)
-    polyp_sums = cv2.integral(cv2.dilate(truth.view(np.uint8), np.ones((margin, margin), np.uint8)))
+    object_sums = cv2.integral(cv2.dilate(truth.view(np.uint8), np.ones((margin, margin), np.uint8)))
     border_sums = cv2.integral(border.view(np.uint8))
     # Large windows come first: the less it is enlarged, the less blur gives a negative away.
     for share in np.linspace(0.8, 0.3, _TRIES):
         rows, columns = (max(round(side * share * random.uniform(0.8, 1.2)), 1) for side in (height, width))
         top, left = random.integers(height - rows + 1), random.integers(width - columns + 1)
-        polyp, dark = (
+        covered, dark = (
             sums[top + rows, left + columns] - sums[top, left + columns] - sums[top + rows, left] + sums[top, left]
-            for sums in (polyp_sums, border_sums)
+            for sums in (object_sums, border_sums)
         )
-        if polyp == 0 and dark < 0.15 * rows * columns:
+        if covered == 0 and dark < 0.15 * rows * columns:
             view = cv2.resize(frame[top : top + rows, left : left + columns], (width, height))
             return np.where(border[..., None], frame, view)
     return None
 
 
 def distant_view(frame: Frame, truth: Mask, background: Frame, random: np.random.Generator) -> tuple[Frame, Mask]:
-    """The frame shrunk and blended into polyp-free mucosa, so that its polyp is small but not framed in black."""
+    """Shrink the frame and blend it into `background`, so that its object is small but not framed in black."""
     height, width = truth.shape
     share = random.uniform(0.25, 0.6)
     rows, columns = max(round(height * share), 1), max(round(width * share), 1)

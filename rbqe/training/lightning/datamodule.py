@@ -10,13 +10,14 @@ import torch
 from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
-from rbqe.core.prediction import Frame, Mask
+from rbqe.core.prediction import Frame
 from rbqe.data.datasets.layouts import Sample
 from rbqe.predictors.processing.inputs import InputSpec
+from rbqe.training.labels import BACKGROUND, IGNORED, OBJECT, Labels, read_labels
 from rbqe.training.lightning.crops import distant_view, polyp_free_view
 
 Item = tuple[torch.Tensor, torch.Tensor]
-Pair = tuple[Frame, np.ndarray]
+Pair = tuple[Frame, Labels]
 """A frame and its truth, at the size of the network's input."""
 
 MEMORY_BYTES = 128 * 1024**2
@@ -36,7 +37,7 @@ class _Frames(Dataset):
         """Keep as many as `MEMORY_BYTES` allows, since decoding a frame can cost a third as much as a training step."""
         if index in self._kept:
             return self._kept[index]
-        pair = _resize(*self.samples[index].read(), self.spec)
+        pair = _resize(*read_labels(self.samples[index]), self.spec)
         if len(self._kept) * sum(part.nbytes for part in pair) < MEMORY_BYTES:
             self._kept[index] = pair
         return pair
@@ -63,13 +64,15 @@ class TrainingFrames(_Frames):
         draw = random.random()
         if draw >= self.polyp_free_share + self.distant_share:
             return self.resized(index)
-        frame, truth = self.samples[index].read()
-        background = polyp_free_view(frame, truth, random)
-        if background is None:
-            return _resize(frame, truth, self.spec)
-        if draw < self.distant_share:
-            return _resize(*distant_view(frame, truth, background, random), self.spec)
-        return _resize(background, np.zeros_like(truth), self.spec)
+        frame, labels = read_labels(self.samples[index])
+        # Ignored pixels may hide an object, so they are kept out of a view that is said to hold none.
+        background = polyp_free_view(frame, labels != BACKGROUND, random)
+        if background is not None and draw >= self.distant_share:
+            return _resize(background, np.zeros_like(labels), self.spec)
+        if background is not None and IGNORED not in labels:
+            frame, truth = distant_view(frame, labels == OBJECT, background, random)
+            labels = truth.view(np.uint8)
+        return _resize(frame, labels, self.spec)
 
 
 class ValidationFrames(_Frames):
@@ -109,9 +112,9 @@ def batch_share(batch_size: int, devices: int) -> int:
     return max(batch_size // devices, 1)
 
 
-def _resize(frame: Frame, truth: Mask, spec: InputSpec) -> Pair:
-    return spec.resize(frame), cv2.resize(truth.view(np.uint8), spec.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+def _resize(frame: Frame, labels: Labels, spec: InputSpec) -> Pair:
+    return spec.resize(frame), cv2.resize(labels, spec.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
 
 
-def _tensors(image: Frame, truth: np.ndarray, spec: InputSpec) -> Item:
-    return torch.from_numpy(spec.normalise(image)), torch.from_numpy(truth[None] != 0).float()
+def _tensors(image: Frame, labels: Labels, spec: InputSpec) -> Item:
+    return torch.from_numpy(spec.normalise(image)), torch.from_numpy(labels[None].copy())

@@ -12,6 +12,7 @@ from torchmetrics import MeanMetric
 from torchmetrics.functional.classification import binary_f1_score
 
 from rbqe.predictors.architectures.network import Network
+from rbqe.training.labels import IGNORED, OBJECT
 
 WARMUP_SHARE = 0.05
 
@@ -31,23 +32,21 @@ class SegmentationModule(LightningModule):
         self.validation_dice = MeanMetric()
 
     def forward(self, images: Tensor) -> Tensor:
-        """Logits at the size of the input."""
+        """Return the logits at the size of the input."""
         logits = self.network(images).float()
         return functional.interpolate(logits, images.shape[2:], mode="bilinear")
 
     def training_step(self, batch: tuple[Tensor, Tensor], _: int) -> Tensor:
-        images, truths = batch
-        loss = segmentation_loss(self(images), truths)
+        images, labels = batch
+        loss = segmentation_loss(self(images), labels)
         self.log("train/loss", loss, on_step=False, on_epoch=True, sync_dist=True)
         return loss
 
     def validation_step(self, batch: tuple[Tensor, Tensor], _: int) -> None:
-        images, truths = batch
-        masks = (self(images) > 0).long()
+        images, labels = batch
+        masks, truths = ((self(images) > 0) & (labels != IGNORED)).long(), (labels == OBJECT).long()
         # Dice is the F1 score of the pixels. torchmetrics' DiceScore would drop a frame rightly left blank.
-        dices = binary_f1_score(
-            masks, truths.long(), multidim_average="samplewise", validate_args=False, zero_division=1
-        )
+        dices = binary_f1_score(masks, truths, multidim_average="samplewise", validate_args=False, zero_division=1)
         self.validation_dice.update(dices)
         self.log("validation/dice", self.validation_dice)
 
@@ -64,11 +63,16 @@ class SegmentationModule(LightningModule):
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
 
-def segmentation_loss(logits: Tensor, truths: Tensor) -> Tensor:
-    """Cross-entropy plus each frame's own soft Dice, so that a small polyp counts as much as a large one."""
-    probabilities, pixels = logits.sigmoid(), (1, 2, 3)
+def segmentation_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """Cross-entropy plus each frame's own soft Dice, so that a small object counts as much as a large one.
+
+    Ignored pixels are left out of both.
+    """
+    truths, counted, pixels = (labels == OBJECT).float(), (labels != IGNORED).float(), (1, 2, 3)
+    probabilities = logits.sigmoid() * counted
     dice = (2 * (probabilities * truths).sum(pixels) + 1) / (probabilities.sum(pixels) + truths.sum(pixels) + 1)
-    return functional.binary_cross_entropy_with_logits(logits, truths) + 1 - dice.mean()
+    cross_entropy = functional.binary_cross_entropy_with_logits(logits, truths, weight=counted, reduction="sum")
+    return cross_entropy / counted.sum().clamp(min=1) + 1 - dice.mean()
 
 
 def warm_cosine(step: int, steps: float) -> float:

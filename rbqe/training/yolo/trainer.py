@@ -8,14 +8,15 @@ import numpy as np
 import torch
 
 from rbqe.core.atomic import atomic_path, write_bytes
+from rbqe.data.datasets.layouts import Sample
 from rbqe.predictors.architectures.ultralytics_import import SegmentationTrainer
 from rbqe.predictors.architectures.yolo import Yolo
 from rbqe.predictors.engines.torch import TorchEngine
 from rbqe.predictors.processing.decoding import YoloOutput
 from rbqe.predictors.processing.inputs import yolo_input
-from rbqe.signals.overlap import overlap
 from rbqe.training.checkpoints import serialise
 from rbqe.training.job import TrainingJob
+from rbqe.training.labels import dice
 from rbqe.training.pace import Pace
 
 BEST_NAME = "best.ckpt"
@@ -36,11 +37,11 @@ class DiceTrainer(SegmentationTrainer):
         torch.set_num_threads(threads)
         self.spec = yolo_input(self.args.imgsz)
         self.validation = [
-            (self.spec.resize(frame), truth) for frame, truth in (sample.read() for sample in job.split.validation)
+            (self.spec.resize(frame), truth) for frame, truth in map(Sample.read_labelled, job.split.validation)
         ]
 
     def run_callbacks(self, event: str) -> None:
-        """Ours alone. Its own send events, and uploads where an API key or another tracker is set up."""
+        """Run only our callbacks. Ultralytics' own send usage events, and upload to any tracker that is set up."""
         if event == "on_train_start":
             self.pace.start(self.start_epoch)
         elif event == "on_train_batch_end":
@@ -62,17 +63,17 @@ class DiceTrainer(SegmentationTrainer):
             outputs = engine(np.concatenate([self.spec.prepare(frame) for frame, _ in batch]))
             for index, (_, truth) in enumerate(batch):
                 own = [output[index : index + 1] for output in outputs]
-                dices.append(overlap(YoloOutput().decode(own, self.spec, truth.shape).mask, truth).dice)
-        dice, loss = float(np.mean(dices)), float(sum(self.tloss.values()))
-        if self.best_fitness is None or dice > self.best_fitness:
-            self.best_fitness = dice
+                dices.append(dice(YoloOutput().decode(own, self.spec, truth.mask.shape).mask, truth))
+        mean_dice, loss = float(np.mean(dices)), float(sum(self.tloss.values()))
+        if self.best_fitness is None or mean_dice > self.best_fitness:
+            self.best_fitness = mean_dice
             best = {"architecture": self.ema.ema.yaml, "state_dict": self.ema.ema.state_dict()}
             write_bytes(self.job.folder / BEST_NAME, serialise(best))
-        self.pace.epoch(self.epoch, loss, dice)
+        self.pace.epoch(self.epoch, loss, mean_dice)
         for logger in self.job.loggers:
-            logger.log_metrics({"epoch": self.epoch, "train/loss": loss, "validation/dice": dice}, self.epoch)
+            logger.log_metrics({"epoch": self.epoch, "train/loss": loss, "validation/dice": mean_dice}, self.epoch)
             logger.save()
-        return {"validation/dice": dice}, dice
+        return {"validation/dice": mean_dice}, mean_dice
 
     def save_model(self) -> bool:
         # Ultralytics refuses to resume from the final epoch, so a kill just after it repeats that epoch.

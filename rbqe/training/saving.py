@@ -1,0 +1,88 @@
+"""Writing a trained model's folder: its weights, its history and its card."""
+
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from rbqe.core.atomic import atomic_folder, write_bytes
+from rbqe.core.hashing import file_sha256, short_hash
+from rbqe.core.machine import installed_versions
+from rbqe.core.plural import counted
+from rbqe.data.datasets.layouts import Sample
+from rbqe.data.datasets.split import Digest
+from rbqe.predictors.architectures.fetch import start_name
+from rbqe.predictors.engines.torch import TorchEngine
+from rbqe.predictors.formats.card import CARD_NAME, GRAPH_NAME, ModelCard, SplitRecord, weights_sha256
+from rbqe.predictors.formats.description import Description
+from rbqe.training.graph import checked_graph
+from rbqe.training.job import Fitted, TrainingJob, TrainRequest
+from rbqe.training.labels import dice
+
+LIBRARIES = ("rbqe", "torch", "lightning", "ultralytics", "transformers", "segmentation-models-pytorch")
+
+
+def save_model(
+    request: TrainRequest,
+    job: TrainingJob,
+    fitted: Fitted,
+    digests: Mapping[Sample, Digest],
+    fingerprint: str,
+    history: Path,
+) -> ModelCard:
+    """Write the model to `request.destination`, which appears only once it is whole."""
+    recipe, dataset, network = request.recipe, request.dataset, fitted.network
+    data = "synthetic frames" if dataset.synthetic else dataset.name
+    epochs = counted(recipe.epochs, "epoch")
+    with atomic_folder(request.destination) as draft:
+        network.save(draft)
+        shutil.copyfile(history, draft / history.name)
+        card = ModelCard(
+            name=recipe.name,
+            family=network.family,
+            architecture=network.architecture,
+            origin=f"{fitted.description} {start_name(recipe.weights)}, {epochs} on {data}, {recipe.size} px",
+            classes=dataset.class_names,
+            input=fitted.input,
+            output=fitted.output,
+            weights_sha256=weights_sha256(draft),
+            seed=job.seed,
+            synthetic=dataset.synthetic,
+            split=_split_record(request, job, digests),
+            recipe=dict(request.settings),
+            recipe_sha256=fingerprint,
+            validation_dice=_mean_dice(fitted, job.split.validation, job.compute.device),
+            held_out_dice=_mean_dice(fitted, job.split.held_out, job.compute.device),
+            hardware=replace(job.compute, precision=fitted.precision or job.compute.precision).description,
+            versions=installed_versions(LIBRARIES),
+        )
+        if card.family == "custom":
+            description = Description(input=card.input, output=card.output, model=card.identity(""))
+            write_bytes(draft / GRAPH_NAME, checked_graph(network.cpu(), description, job.split.validation))
+            card = card.model_copy(update={"graph_sha256": file_sha256(draft / GRAPH_NAME)})
+        card.save(draft / CARD_NAME)
+    return card
+
+
+def _split_record(request: TrainRequest, job: TrainingJob, digests: Mapping[Sample, Digest]) -> SplitRecord:
+    def hashes(samples: Sequence[Sample], prefix: str = "") -> dict[str, str]:
+        return {prefix + sample.image: short_hash(digests[sample].frame) for sample in samples}
+
+    return SplitRecord(
+        dataset=request.dataset.name,
+        seed=request.split_seed,
+        train=hashes(job.split.train) | hashes(job.negatives, "negatives/"),
+        validation=hashes(job.split.validation),
+        held_out=hashes(job.split.held_out),
+    )
+
+
+def _mean_dice(fitted: Fitted, samples: Sequence[Sample], device: str) -> float | None:
+    """Measure as an evaluation does: frame by frame, on each frame's own grid."""
+    engine, dices = TorchEngine(fitted.network, device), []
+    for frame, truth in map(Sample.read_labelled, samples):
+        prediction = fitted.output.decode(engine(fitted.input.prepare(frame)), fitted.input, frame.shape[:2])
+        dices.append(dice(prediction.mask, truth))
+    return float(np.mean(dices)) if dices else None
