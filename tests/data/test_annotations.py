@@ -192,6 +192,16 @@ def test_labelmes_other_shapes(tmp_path):
     assert np.array_equal(masks["spot"].ignored, made.area((0, 80, 10, 96)))
 
 
+def test_a_class_name_that_is_typed_in_several_ways_or_not_at_all(tmp_path):
+    for number, (first, second) in enumerate([("cat", ""), ("Cat ", "")]):
+        document = made.labelme_document(number)
+        document["shapes"][0]["label"], document["shapes"][1]["label"] = first, second
+        write(tmp_path / f"p{number}.json", document)
+    masks = read(tmp_path, "p0")
+    assert sorted(masks) == ["Cat", "unnamed"]
+    assert np.array_equal(masks["Cat"].mask, truth(0, "cat"))
+
+
 def test_boxes_alone_are_refused(tmp_path):
     document = made.coco_document([0])
     document["annotations"] = [{"image_id": 100, "category_id": 1, "bbox": [1, 1, 9, 9], "segmentation": []}]

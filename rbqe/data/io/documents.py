@@ -31,7 +31,9 @@ def read_json(path: Path, schema: type[Document], kind: str) -> Document:
     except InputError:
         raise
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}. It may be cut short. Export it again.") from error
+        raise InputError(
+            f"{path} is not valid JSON: {error}. Correct it, or export it again if it is cut short."
+        ) from error
 
 
 def read_yaml(path: Path, schema: type[Document], kind: str) -> Document:
@@ -39,7 +41,10 @@ def read_yaml(path: Path, schema: type[Document], kind: str) -> Document:
     try:
         return _checked(yaml.load(_content(path, MAX_YAML_BYTES), yaml.BaseLoader), schema, path, kind)
     except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}. Correct it there.") from error
+        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
+        place = f"{path}, line {mark.line + 1}" if mark else path
+        cause = problem or str(error).partition("\n")[0]
+        raise InputError(f"{place} is not valid YAML: {cause}. Correct it, and indent with spaces.") from error
 
 
 def read_lines(path: Path) -> list[str]:

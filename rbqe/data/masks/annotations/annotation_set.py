@@ -1,5 +1,6 @@
 """Masks that are drawn from annotations, each of which belongs to a category with a name."""
 
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -49,14 +50,14 @@ class AnnotationSet(MaskSet):
 
     def set_categories(self, categories: Mapping[Label, str], kind: str) -> None:
         """Choose the classes. `categories` gives the name of each label, and `kind` is what the files are."""
-        self.categories = dict(categories)
+        self.categories = categories = _tidied(categories)
         self._ignored = self._labels([*self.options.ignore, IGNORE_NAME])
         if self.options.classes:
             self._classes = {name: self._chosen(name, labels) for name, labels in self.options.classes.items()}
             self._note_absent_classes()
         else:
             skipped = self._ignored | self._labels(BACKGROUND_NAMES)
-            names = sorted({name for label, name in categories.items() if label not in skipped})
+            names = dict.fromkeys(name for label, name in categories.items() if label not in skipped)
             self._classes = {name: {one for one in categories if categories[one] == name} for name in names}
         self.class_names = list(self._classes)
         meanings = [self._meaning(name, labels) for name, labels in self._classes.items()]
@@ -67,8 +68,6 @@ class AnnotationSet(MaskSet):
         self.reading = f"The masks are drawn from {kind}. {classes if meanings else 'They hold no object.'}{left_out}"
         if not self.options.classes and len(self._classes) < 2:
             self._classes = {"": set().union(*self._classes.values())}
-        # A colon would end the class's name in the heading of a column.
-        self._classes = {name.replace(":", " "): labels for name, labels in self._classes.items()}
         self.classes = list(self._classes)
 
     def read(self, name: str, grid: Grid | None = None) -> Masks:
@@ -136,6 +135,17 @@ class AnnotationSet(MaskSet):
     def _meaning(self, name: str, labels: set[Label]) -> str:
         names = self._names_of(labels)
         return name if names == [name] else f"{name} ({' and '.join(names) or 'absent'})"
+
+
+def _tidied(categories: Mapping[Label, str]) -> dict[Label, str]:
+    """Names are typed by hand, so `Cat` and `cat ` are one class. A colon would end a name in a column's heading."""
+    spellings: dict[str, str] = {}
+    tidied = {}
+    for label, typed in categories.items():
+        letters = (one if one.isprintable() and one != ":" else " " for one in unicodedata.normalize("NFC", typed))
+        name = " ".join("".join(letters).split()) or f"unnamed {label}".strip()
+        tidied[label] = spellings.setdefault(name.casefold(), name)
+    return tidied
 
 
 def boxes_error(source: object) -> InputError:

@@ -221,8 +221,8 @@ def _stated_shape(annotation: _Annotation, source: str) -> tuple[int, int] | Non
     if not isinstance(annotation.segmentation, dict):
         return None
     match annotation.segmentation.get("size"):
-        case [int(height), int(width)] if height > 0 and width > 0:
-            return height, width
+        case [int() | float() as height, int() | float() as width] if 1 <= height < 1e9 and 1 <= width < 1e9:
+            return int(height), int(width)
     raise InputError(f"{source} has run lengths without a size of [height, width]. Export it again.")
 
 

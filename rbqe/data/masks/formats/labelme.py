@@ -123,10 +123,10 @@ def _paint(canvas: Image.Image, shape: _Shape, points: Polygon, value: int, path
     from PIL import ImageDraw
 
     kind, xy, pen = shape.shape_type or "polygon", list(map(tuple, points.tolist())), ImageDraw.Draw(canvas)
-    if kind not in (*_POINTS_NEEDED, "point") or len(xy) < _POINTS_NEEDED.get(kind, 1):
-        raise InputError(
-            f"{path} has a {kind} of {len(xy)} points, labelled {shape.label}, which cannot be drawn. Remove it."
-        )
+    if kind not in (*_POINTS_NEEDED, "point"):
+        raise InputError(f"{path} has a shape of the type {kind!r}, which is no area. Draw it as a polygon.")
+    if len(xy) < _POINTS_NEEDED.get(kind, 1):
+        raise InputError(f"{path} has a {kind} of only {len(xy)} points, labelled {shape.label}. Remove it.")
     if kind in ("circle", "point"):
         (x, y), radius = xy[0], math.dist(*xy[:2]) if kind == "circle" else _POINT_RADIUS
         pen.ellipse([x - radius, y - radius, x + radius, y + radius], outline=value, fill=value)

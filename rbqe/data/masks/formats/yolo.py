@@ -61,7 +61,7 @@ class YoloLabels(AnnotationSet):
             used = {line.label for lines in self._readable_files() for line in lines}
             names = {label: str(label) for label in sorted(used)}
         threshold = f" with a confidence of at least {options.min_score:g}" if self.scored else ""
-        self.set_categories(dict[Label, str](names), f"YOLO polygons{threshold}")
+        self.set_categories(dict[Label, str](sorted(names.items())), f"YOLO polygons{threshold}")
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
