@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, TypeAlias
 
-from rbqe.data.io.documents import is_coco_file, is_yolo_description
+from rbqe.data.io.documents import first_bytes, is_coco_file, is_yolo_description
 
 SplitName: TypeAlias = Literal["train", "validation", "test", ""]
 
@@ -32,6 +32,9 @@ class Part:
 
 def find_parts(folder: Path) -> list[Part]:
     """One part for each split of a data set's folder. Nothing for a folder that is not one, such as one of masks."""
+    # Ultralytics' semantic data sets have a description, but their masks are images.
+    if is_yolo_description(folder) and b"masks_dir" in first_bytes(folder):
+        return find_parts(folder.parent)
     if not folder.is_dir():
         return []
     # Archives often unpack into a folder of their own name.

@@ -90,6 +90,7 @@ def test_frames_with_masks_keep_their_split_folders_and_patients(tmp_path):
         made.save_frame(tmp_path / f"ward/images/{split}/patient{number // 2}/p{number}.png", number)
         save(tmp_path / f"ward/masks/{split}/patient{number // 2}/p{number}.png", truth(number))
     samples = DataSelection(str(tmp_path), "ward").training_set().samples
+    assert open_dataset(write(tmp_path / "ward/data.yaml", "train: images/train\nmasks_dir: masks")).samples == samples
     assert {(number_of(one.image), one.split, one.group) for one in samples} == {
         (number, split, f"ward/patient{number // 2}") for number, split in SPLIT_OF.items()
     }
@@ -274,6 +275,12 @@ def test_the_decathlons_dataset_json(tmp_path):
     made.save_nnunet(tmp_path, {"train": [0]})
     write(tmp_path / "dataset.json", {"labels": {"0": "background", "1": "cat", "2": "dog"}})
     assert_is(read(tmp_path / "labelsTr", "p0"), 0)
+
+
+def test_masks_with_a_text_file_of_boxes_beside_each_stay_masks(tmp_path):
+    save(tmp_path / "p0.png", truth(0))
+    write(tmp_path / "p0.txt", "0 0.5 0.5 0.2 0.2\n")
+    assert np.array_equal(read(tmp_path, "p0")[""].mask, truth(0))
 
 
 def test_a_model_is_no_annotation(tmp_path):

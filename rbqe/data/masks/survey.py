@@ -114,7 +114,7 @@ class _Survey:
         in_files = [(file, [one for one in file.border if one != 0 and one not in rule.ignore]) for file in self._seen]
         alone = self._merged(held[0] for _, held in in_files if len(held) == 1)
         several = [(file, held) for file, held in in_files if len(held) > 1]
-        mostly_alone = 2 * len(several) < sum(bool(held) for _, held in in_files)
+        mostly_alone = 2 * len(several) < sum(bool(held) or file.soft for file, held in in_files)
         for file, held in several:
             if not mostly_alone or (VOID in held and all(isinstance(one, int) for one in held)):
                 # The file's own message names the option. A soft edge among the labels raises none.

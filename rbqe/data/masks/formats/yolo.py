@@ -70,7 +70,8 @@ class YoloLabels(AnnotationSet):
         texts = [file for file in list_files(path, [".txt"]) if Path(file).stem != _CLASS_LIST]
         starts = [first_bytes(path / file)[:200] for file in sorted(texts)[:_FILES_SNIFFED]]
         numeric = sum(not start or bool(re.match(rb"\d+(\.0*)?[ \t]+-?[\d.]", start)) for start in starts)
-        return 2 * numeric > len(starts) and not holds_weights(path) and not _holds_mask_images(path)
+        outlines = any(len(start.partition(b"\n")[0].split()) > 6 for start in starts)
+        return 2 * numeric > len(starts) and not holds_weights(path) and (outlines or not _holds_mask_images(path))
 
     def location(self, name: str) -> Path:
         return self._images[name].labels if name in self._images else self.path
