@@ -112,8 +112,7 @@ def _coco_parts(folder: Path) -> list[Part]:
     files = [file for home in homes for file in sorted(home.glob("[!.]*.json")) if is_coco_file(file)]
     # COCO's own download has captions and key points beside the instances.
     files = [file for file in files if file.name.startswith("instances")] or files
-    splits = [next(filter(None, map(split_named, re.split(r"[\W_]+", file.stem))), "") for file in files]
-    parts = [Part(file, split=split) for file, split in zip(files, splits, strict=True)]
+    parts = [Part(file, split=max(map(split_named, re.split(r"[\W_]+", file.stem)))) for file in files]
     # A file of all annotations often lies beside the splits that were cut from it.
     return [part for part in parts if part.split] or parts
 

@@ -1,21 +1,14 @@
-"""Labelled data in any format, as frames with their truth, group and split."""
+"""Finding labelled data in any format, and pairing its frames with their truth."""
 
 import os
-import re
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Grid
-from rbqe.core.hashing import file_sha256, json_sha256
-from rbqe.core.plural import counted
-from rbqe.core.prediction import Frame, Mask, Masks, Prediction, merge_classes
-from rbqe.data.datasets.known import ETIS, ETIS_GROUPS, KnownDataset, known_dataset, sequence_group
+from rbqe.data.datasets.dataset import Dataset, Sample
+from rbqe.data.datasets.grouping import dataset_groups
+from rbqe.data.datasets.known import known_dataset
 from rbqe.data.folders import (
     FRAME_FOLDERS,
     Part,
@@ -26,114 +19,13 @@ from rbqe.data.folders import (
     subfolders,
     without_layout,
 )
-from rbqe.data.groups import describe_folder_groups, folder_groups, folder_level, read_groups
-from rbqe.data.io.images import IMAGE_SUFFIXES, read_frame
+from rbqe.data.io.images import IMAGE_SUFFIXES
 from rbqe.data.masks.mask_set import MaskSet, SplitMasks, holds_masks, open_masks
 from rbqe.data.masks.options import MaskOptions
 from rbqe.data.pairing import index_frames
-from rbqe.data.volumes.files import VOLUME_SUFFIXES, volume_stem
+from rbqe.data.volumes.files import VOLUME_SUFFIXES
 
 SYNTHETIC_MARKER = "SYNTHETIC.txt"
-GROUPS_FILE = "groups.csv"
-_ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]{16,}")
-"""Roboflow gives each augmented copy of an image another hash after the image's name."""
-
-
-@dataclass(frozen=True)
-class Sample:
-    dataset: str
-    image: str
-    group: str
-    frame_path: Path
-    truth_path: Path | None
-    """None for a frame that is known to hold no object."""
-    split: SplitName = ""
-    """The user's own, where the data has one."""
-    masks: MaskSet | None = field(default=None, compare=False, repr=False)
-    entry: str | None = field(default=None, compare=False, repr=False)
-
-    @property
-    def paths(self) -> list[Path]:
-        return [self.frame_path, *filter(None, [self.truth_path])]
-
-    def read(self) -> tuple[Frame, Mask]:
-        """The frame, and its truth on the same grid, with all classes as one."""
-        frame, truth = self.read_labelled()
-        return frame, truth.mask
-
-    def read_labelled(self) -> tuple[Frame, Prediction]:
-        """As `read`, with the pixels that are to be left out of every count in `Prediction.ignored`."""
-        frame = read_frame(self.frame_path)
-        return frame, merge_classes(self.truth(frame.shape[:2]))
-
-    def truth(self, shape: tuple[int, ...]) -> Masks:
-        """The mask of each class, on the frame's grid."""
-        grid = Grid(tuple(shape))
-        if self.masks is None:
-            return {"": Prediction(np.zeros(shape, dtype=bool))}
-        if self.entry is None:
-            return self.masks.empty(grid)
-        own = self.masks.read(self.entry, grid)
-        return {name: self.masks.on_grid(mask, grid, self.entry) for name, mask in own.items()}
-
-    def fingerprint(self) -> str:
-        """A hash of the frame's file and of all that its truth depends on."""
-        if self.masks is None or self.entry is None:
-            return file_sha256(self.frame_path)
-        options = self.masks.options.model_dump()
-        return json_sha256(
-            file_sha256(self.frame_path), self.masks.fingerprint(self.entry), options, self.masks.reading
-        )
-
-
-@dataclass(frozen=True)
-class Dataset:
-    name: str
-    frames: Path
-    """The folder from which the samples' `image` names start."""
-    truths: Path
-    """What `open_masks` opens for the truth."""
-    samples: list[Sample]
-    unpaired: list[Path]
-    synthetic: bool
-    masks: MaskSet = field(compare=False, repr=False)
-    grouping: str = ""
-    """One line on where the groups come from, if the user did not give them in a table."""
-
-    @property
-    def class_names(self) -> list[str]:
-        return self.masks.class_names
-
-    @property
-    def reading(self) -> str:
-        """One line on how the truth is read."""
-        return self.masks.reading
-
-    @property
-    def volumes(self) -> bool:
-        return any(volume_stem(sample.frame_path.name) for sample in self.samples[:1])
-
-    @property
-    def has_split(self) -> bool:
-        """Whether the user has set frames aside from those for training."""
-        splits = {sample.split for sample in self.samples}
-        return "train" in splits and bool(splits & {"validation", "test"})
-
-    @property
-    def notices(self) -> list[str]:
-        """What a reader of any result on it must know."""
-        known, notices = known_dataset(self.name), []
-        if known and len(self.samples) != known.frames:
-            size = "partial" if len(self.samples) < known.frames else "larger than published"
-            notices.append(f"{self.name} is {size}: {len(self.samples)} of {known.frames} frames.")
-        if known is ETIS:
-            notices.append(ETIS_GROUPS)
-        if self.unpaired:
-            notices.append(
-                f"{self.name}: {len(self.unpaired)} files have no partner and are left out; "
-                "`rbqe data check` names them."
-            )
-        return notices + self.masks.notices
 
 
 def find_dataset(
@@ -174,7 +66,7 @@ def open_dataset(path: Path, options: MaskOptions | None = None, groups: str | N
         raise _without_frames(path, masks) if masks.path.is_file() else nothing
     root = _common_folder({pair.folder for pair in pairs})
     images = {_image_of(pair, root): pair for pair in pairs}
-    group_of, grouping = _groups(home, name, known, list(images), groups)
+    group_of, grouping = dataset_groups(home, name, known, list(images), groups)
     samples = [
         Sample(name, image, group_of[image], pair.frame, pair.truth, pair.split, masks, pair.entry)
         for image, pair in images.items()
@@ -275,33 +167,3 @@ def _has_annotations_beside_frames(folder: Path) -> bool:
     files = [file for home in (folder, *inner) for file in home.glob("[!.]*")]
     frames = {file.with_suffix("") for file in files if file.suffix.lower() in IMAGE_SUFFIXES}
     return any(file.suffix in (".json", ".txt") and file.with_suffix("") in frames for file in files)
-
-
-def _groups(
-    home: Path, name: str, known: KnownDataset | None, images: list[str], spec: str | None
-) -> tuple[dict[str, str], str]:
-    """Each image's group, and a line that says how it was found. A split's folder is not a patient."""
-    inner = {image: without_layout(image)[1] for image in images}
-    level = folder_level(spec) if spec else 1
-    if level is None or (not spec and (home / GROUPS_FILE).exists()):
-        return read_groups(spec or home / GROUPS_FILE, images), ""
-    if known and not spec:
-        return {image: sequence_group(known, image.rpartition("/")[2]) for image in images}, ""
-    by_folder = read_groups(spec, inner.values()) if spec else folder_groups(inner.values())
-    if any(by_folder.values()):
-        grouping = (
-            ""
-            if spec
-            else describe_folder_groups(
-                {one: group for one, group in by_folder.items() if group}, option="the groups setting "
-            )
-        )
-        return {image: by_folder[one] and f"{name}/{by_folder[one]}" for image, one in inner.items()}, grouping
-    originals = {image: copy[1] if (copy := _ROBOFLOW_COPY.fullmatch(one)) else one for image, one in inner.items()}
-    copies = Counter(originals[image] for image, one in inner.items() if originals[image] != one)
-    if max(copies.values(), default=0) > 1:
-        grouping = (
-            f"Roboflow's copies of one image are a group. That makes {counted(len(set(originals.values())), 'group')}."
-        )
-        return {image: f"{name}/{original}" for image, original in originals.items()}, grouping
-    return dict.fromkeys(images, ""), ""

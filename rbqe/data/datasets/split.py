@@ -11,7 +11,7 @@ from rbqe.core.console import log, progress
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import pixels_sha256
 from rbqe.core.plural import counted
-from rbqe.data.datasets.layouts import Sample
+from rbqe.data.datasets.dataset import Sample
 
 SHARES = (0.7, 0.2, 0.1)
 _WITHOUT_HELD_OUT = (0.8, 0.2)
@@ -37,8 +37,9 @@ def read_digests(samples: Sequence[Sample]) -> dict[Sample, Digest]:
 
 def _digest(sample: Sample) -> Digest:
     frame, truth = sample.read_labelled()
-    ignores = truth.ignored is not None and truth.ignored.any()
-    return Digest(pixels_sha256(frame), pixels_sha256(np.stack([truth.mask, truth.ignored]) if ignores else truth.mask))
+    ignored = truth.ignored
+    labels = np.stack([truth.mask, ignored]) if ignored is not None and ignored.any() else truth.mask
+    return Digest(pixels_sha256(frame), pixels_sha256(labels))
 
 
 def split_samples(digests: Mapping[Sample, Digest], seed: int) -> Split:

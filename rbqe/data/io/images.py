@@ -148,7 +148,9 @@ def _picture(file: IO[bytes], source: object) -> Picture:
     with _open(file, source) as image:
         if (image.format, image.mode) == ("PNG", "L") and not image.info.keys() & {"exif", "transparency"}:
             return _decode_grey_png(_content(file))
-        deep_colour = image.mode in ("RGB", "RGBA") and any(";16" in str(tile[3]) for tile in image.tile)
+        deep_colour = image.mode in ("RGB", "RGBA") and any(
+            ";16" in str(tile[3]) for tile in getattr(image, "tile", [])
+        )
         if not deep_colour or image.format == "BMP":
             return _decode(image)
         picture = _decode(image)

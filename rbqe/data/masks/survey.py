@@ -186,25 +186,27 @@ class _Survey:
         return is_near(colour_of(first) or (), colour_of(second) or ())
 
     def _border_share(self, label: Label) -> float:
-        files = [file for file in self._seen if file.border]
-        return sum(share for file in files for one, share in file.border.items() if self._is_same(one, label)) / len(
-            files
-        )
+        borders = [file.border for file in self._seen if file.border]
+        shares = (share for border in borders for one, share in border.items() if self._is_same(one, label))
+        return sum(shares) / len(borders)
 
     def _could_hold_a_class(self) -> bool:
-        """Whether the rest of the folder is worth reading in search of a named label."""
+        """Whether the rest of the folder is worth reading in search of a named label, to judge by the last file."""
         held = [label for label in self._seen[-1].border if label != 0] if self._seen else []
-        numbers = any(isinstance(label, int) for label in self._named) and bool(held) and self._seen[-1].exact
-        return not held or any(self._is_same_kind(label) or (numbers and isinstance(label, int)) for label in held)
+        if not held or any(map(self._is_same_kind, held)):
+            return True
+        # Files of only 0 and 255 may be the unlabelled ones among label maps.
+        return self._seen[-1].exact and all(isinstance(label, int) for label in (*held, *self._named))
 
     def _is_same_kind(self, label: Label) -> bool:
         """Whether `label` could be a further class beside the named ones, and not just another way to mark them."""
-        first = self._seen[0]
-        if isinstance(label, str) or first.indexed:
-            return any(isinstance(one, str) and colour_of(one) for one in self._named) or first.indexed
-        return first.exact and any(
-            isinstance(one, int) and (one < SAME_PAINT) == (label < SAME_PAINT) for one in self._named
-        )
+        if self._seen[0].indexed:
+            return True
+        if isinstance(label, str):
+            return any(isinstance(named, str) and colour_of(named) for named in self._named)
+        # Labels are small numbers or else visible greys, and a folder does not mix the two.
+        numbers = [named for named in self._named if isinstance(named, int)]
+        return self._seen[0].exact and any((named < SAME_PAINT) == (label < SAME_PAINT) for named in numbers)
 
     def _look_further(self) -> bool:
         further = next(self._rest, None)

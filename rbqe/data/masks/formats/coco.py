@@ -61,7 +61,7 @@ class _Document:
 
 
 class _Entry(NamedTuple):
-    shape: tuple[int, int] | None
+    shape: tuple[int, ...] | None
     annotations: list[_Annotation]
 
 
@@ -101,7 +101,7 @@ class CocoFile(AnnotationSet):
         shape = shape or _stated_shape(annotations[0], source) or (grid.shape if grid else None)
         if shape is None:
             raise InputError(f"{source} has no size. Give its COCO annotations as --truth, which state it.")
-        require_within_limit(*shape, source)
+        require_within_limit(shape[0], shape[1], source)
         counting = [
             one for one in annotations if not self.scored or one.score is None or one.score >= self.options.min_score
         ]
@@ -144,6 +144,7 @@ class CocoFile(AnnotationSet):
         return _document(fitting[0]) if fitting else None
 
     def _list_entries(self, annotations: list[_Annotation], document: _Document | None) -> None:
+        files: list[tuple[Label, str, tuple[int, int] | None]]
         if document:
             files = [(image.id, image.file_name, (image.height, image.width)) for image in document.images]
         else:

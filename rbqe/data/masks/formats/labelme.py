@@ -95,7 +95,7 @@ class LabelMeFolder(AnnotationSet):
                     _paint(canvas, shape, points, 0, path)
                 continue
             if shape.label not in canvases:
-                canvases[shape.label] = Image.new("L", size[::-1])
+                canvases[shape.label] = Image.new("L", (size[1], size[0]))
             _paint(canvases[shape.label], shape, points, 1, path)
         return Drawing(size, {label: np.asarray(canvas) > 0 for label, canvas in canvases.items()})
 

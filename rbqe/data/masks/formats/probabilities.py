@@ -128,13 +128,14 @@ def _stack(file: IO[bytes], path: Path) -> NDArray[Any]:
     if len(sides) not in (2, 3) or 0 in sides:
         raise InputError(f"{path} holds an array of shape {shape}. Save classes × height × width for each image.")
     channels_last = len(sides) == 3 and sides[2] < sides[0]
-    require_within_limit(*(sides[:2] if channels_last else sides[-2:]), path)
+    height, width = sides[:2] if channels_last else sides[-2:]
+    require_within_limit(height, width, path)
     if math.prod(sides) > MAX_VALUES:
         raise InputError(f"{path} is above the limit of {MAX_VALUES:,} values. Save its label map instead.")
     array = np.lib.format.read_array(file).reshape(sides)
     if array.dtype.kind not in "biuf":
         raise InputError(f"{path} holds {array.dtype}, not numbers. Save the probabilities as floats.")
-    return np.moveaxis(array, 2, 0) if channels_last else array.reshape(-1, *sides[-2:])
+    return np.moveaxis(array, 2, 0) if channels_last else array.reshape(-1, height, width)
 
 
 def _sums_to_one(stack: NDArray[Any]) -> bool:

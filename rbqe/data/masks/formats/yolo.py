@@ -44,6 +44,7 @@ class _Line(NamedTuple):
 
 class YoloLabels(AnnotationSet):
     priority = 10
+    _images: dict[str, YoloImage]
 
     def __init__(self, path: Path, role: Role, options: MaskOptions) -> None:
         super().__init__(path, role, options)
