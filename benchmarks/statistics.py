@@ -1,9 +1,10 @@
-"""The bootstrap against a loop over scikit-learn, the intervals' coverage, and `rbqe analyze` on three tables."""
+"""The bootstrap against a loop over scikit-learn, the intervals' coverage, comparing primaries, and `rbqe analyze`."""
 
 import os
 import subprocess
 import sys
 from collections.abc import Iterator
+from itertools import combinations
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -20,8 +21,11 @@ from rbqe.signals.catalog import DEFAULT_SIGNAL, SIGNALS
 from rbqe.stats.bootstrap import RESAMPLES, Bootstrap
 from rbqe.stats.ranking import Ranking
 from rbqe.stats.roc import Roc
+from rbqe.study.runs import runs_of
+from rbqe.study.tables.primaries import PrimaryPair, primaries
 from tests.stats.clustered import FRAMES, GROUPS, coverage
 
+STRONG_PRIMARIES = Path(__file__).parents[1] / "outputs" / "reference" / "strong-primaries.csv"
 REFEREES = 3
 IMAGES_OF_MANY_REFEREES = 1000
 
@@ -39,6 +43,7 @@ def main() -> None:
     simulated = f"in {arguments.studies:,} simulations of {GROUPS} groups of {FRAMES}"
     held = f"{over_groups:.1%} over groups, {over_images:.1%} over images"
     print_row(f"95% intervals that hold the true AUC, {simulated}", held)
+    compare_estimates(STRONG_PRIMARIES)
     with TemporaryDirectory() as name:
         folder = Path(name)
         seconds = median(analyze(authors, folder / "authors")[0] for _ in range(3))
@@ -68,6 +73,16 @@ def compare_bootstraps(authors: Path) -> None:
     slow, fast = median(milliseconds(loop, range(3))), median(milliseconds(ours, range(15)))
     result = f"{fast:.0f} ms against {slow:,.0f} ms: {slow / fast:.0f} times as fast"
     print_row(f"{RESAMPLES:,} resamples of {len(failed):,} images, against `roc_auc_score`", result)
+
+
+def compare_estimates(scores: Path) -> None:
+    """For each pair of primaries, the true difference in mean Dice and its estimate from agreement alone."""
+    table = read_scores([scores])
+    known, hidden = (combinations(runs_of(own), 2) for own in (table, table.drop(columns=["true_dice", "truth_empty"])))
+    for runs in zip(known, hidden, strict=True):
+        true, estimate = (primaries([PrimaryPair.of(*pair)], 0.5).iloc[0] for pair in runs)
+        results = (f"{row['difference']:+.3f} (p = {row['p_value']:.3f})" for row in (true, estimate))
+        print_row(f"{true['primary']} minus {true['against']}: mean Dice, and its estimate", " and ".join(results))
 
 
 def analyze(scores: Path, out: Path) -> tuple[float, float]:

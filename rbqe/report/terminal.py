@@ -123,7 +123,8 @@ def _print_jobs(screen: _Screen, findings: Findings) -> None:
     screen.table([*headings, *(f"AUC on\n{name}" for name in other)], 1, _blocks(lines))
     if any(absent(row["group_ci_low"]) and not cells.too_few(row) for row in rows):
         screen.say(
-            findings.worded("  * There are too few groups, so this interval treats the frames as independent."), "dim"
+            findings.worded("  * This interval treats the frames as independent, since there are not enough groups."),
+            "dim",
         )
     if any(map(cells.too_few, [*rows, *beside])):
         screen.say(f"  too few: An AUC needs {MIN_PER_CLASS} failures and {MIN_PER_CLASS} successes.", "dim")

@@ -1,4 +1,4 @@
-"""Numbers and names as text. The page's script has a twin of each function, in `templates/js/text.js`."""
+"""Numbers and names as text. The page's script has a twin of each function, in `templates/js/report/text.js`."""
 
 import math
 from string import Formatter

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from rbqe.signals.catalog import DEFAULT_SIGNAL
-from rbqe.stats.ranking import Flags, Floats
+from rbqe.stats.ranking import Flags, Floats, Ranking
+from rbqe.stats.roc import Roc
+from rbqe.stats.youden import youden
 from rbqe.study.runs import Run, Score
 
-AGREEING_DICE = 0.5
 WORST_SHOWN = 5
 
 
@@ -20,7 +20,8 @@ def example_candidates(run: Run, score: Score, threshold: float, chosen: Flags) 
     predicted = chosen if run.primary_empty is None else chosen & ~run.primary_empty
     failed, good = predicted & (dice < threshold), predicted & (dice >= threshold)
     typical = float(np.median(risk[good])) if good.any() else 0.0
-    trusted = -risk >= AGREEING_DICE if score.signal == DEFAULT_SIGNAL else risk <= typical
+    roc = Roc(dice[chosen] < threshold, Ranking.of(risk[chosen]))
+    trusted = risk < (youden(roc)[0] if roc.failures and roc.successes else -np.inf)
     # A frame on which the referee found something shows more, so the others go last.
     referee = run.referees.get(score.referee)
     blank = np.zeros_like(chosen) if referee is None or referee.empty is None else referee.empty

@@ -3,6 +3,7 @@
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -47,6 +48,11 @@ def page(reader, opened):
     if opened.locator("#reset").is_visible():
         opened.click("#reset")
     return reader.settled()
+
+
+def test_every_script_is_in_the_page():
+    folder = Path(html.__file__).parents[1] / "templates" / "js"
+    assert {folder / f"{name}.js" for name in html.SCRIPTS.split()} == set(folder.rglob("*.js"))
 
 
 def test_every_table_and_figure_has_a_place_on_the_page():

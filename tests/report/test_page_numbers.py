@@ -1,5 +1,7 @@
 """Under each choice, the page's script gives the tables, the sentences and the curves that Python gives."""
 
+from contextlib import contextmanager
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from rbqe.report.latex import latex_table
 from rbqe.report.page.data import FIXED_TABLES
 from rbqe.report.tables.grid import grid
 from rbqe.scores.read import read_scores, scores_frame
+from rbqe.stats import bootstrap
 from rbqe.stats.ranking import Ranking
 from rbqe.stats.selective import items_to_review
 from rbqe.study import metrics
@@ -31,12 +34,21 @@ READ_TABLES = """() => Object.fromEntries([...document.querySelectorAll('[data-p
 class Report:
     """A page that was written at one threshold, and Python's study of the same table under any choices."""
 
-    def __init__(self, reader, folder, table, provenance=None, **opening):
+    def __init__(self, reader, folder, table, provenance=None, resamples=100):
         self.reader, self.provenance = reader, provenance or provenance_of()
         self.table = table if isinstance(table, pd.DataFrame) else scores_frame(table)
-        study = build_study(self.table, self.provenance, [OPENING], **opening)
-        write_page(study, folder / "report.html")
+        self.resamples = resamples
+        with self.resampling():
+            write_page(build_study(self.table, self.provenance, [OPENING]), folder / "report.html")
         reader.open(folder / "report.html")
+
+    @contextmanager
+    def resampling(self):
+        """Fewer resamples on both sides show a difference just as well, and sooner."""
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(bootstrap, "RESAMPLES", self.resamples)
+            patch.setattr(metrics, "Bootstrap", lambda _: bootstrap.Bootstrap(self.resamples))
+            yield
 
     def study(self):
         """Python's study under the choices that the page shows."""
@@ -47,7 +59,8 @@ class Report:
         judged = "true_dice" in self.table and shown["dataset"] != "blank"
         options = {"subset": shown["subset"] if judged else None, "dataset": shown["dataset"]}
         thresholds = [float(shown["threshold"]), OPENING]
-        study = build_study(self.table, self.provenance, thresholds, shown["signal"], shown["class"], **options)
+        with self.resampling():
+            study = build_study(self.table, self.provenance, thresholds, shown["signal"], shown["class"], **options)
         key = {name: shown[name] for name in ("primary", "seed")}
         return study, next(each for each in study.findings if each.run.key == key)
 
@@ -101,9 +114,8 @@ class TestEachChoice:
     @pytest.mark.parametrize(
         "choices",
         [
-            {"threshold": 0.65},
             {"threshold": 0.05, "subset": "primary_nonempty"},
-            {"subset": "all", "dataset": "B"},
+            {"subset": "all", "dataset": "B", "threshold": 0.65},
             {"subset": "benchmark", "signal": "centroid_distance", "threshold": 0.5},
             {"subset": "both_nonempty", "threshold": 0.5},
             {"signal": "tta_disagreement", "threshold": 0.5},
@@ -145,25 +157,23 @@ class TestEachChoice:
         cards = [f"{lead['roc_auc']:.3f}", f"{needed:.0%}", str(lead["failures"]), f"{lead['primary_dice']:.3f}"]
         assert report.reader.page.locator("#key-figures strong").all_text_contents() == cards
 
-    @pytest.mark.parametrize("percent", [10, 73, 100])
-    def test_the_slider_counts_the_frames_to_review(self, report, percent):
+    def test_the_slider_counts_the_frames_to_review(self, report):
         page = report.reader.choose(threshold=0.5)
-        page.fill("#catch", str(percent))
-        bars = dict(
-            zip(
-                *(page.locator(f"#bars li > {side}").all_text_contents() for side in (":first-child", "output")),
-                strict=True,
-            )
-        )
         _, findings = report.study()
-        for score in findings.contenders:
-            chosen = findings.images(score)
-            failed = findings.run.true_dice[chosen] < 0.5
-            (reviewed,), _ = items_to_review(failed, Ranking.of(findings.run.risk(score)[chosen]), [percent])
-            assert bars[findings.score_label(score)].startswith(f"{reviewed} of {len(failed)} (")
-        orders = np.random.default_rng(0).permuted(np.tile(failed, (3000, 1)), axis=1)
-        by_chance = (100 * orders.cumsum(axis=1) < percent * failed.sum()).sum(axis=1).mean() + 1
-        assert int(bars["In a random order"].split()[0]) == pytest.approx(by_chance, abs=0.8)
+        for percent in (10, 73, 100):
+            page.fill("#catch", str(percent))
+            names, counts = (
+                page.locator(f"#bars li > {side}").all_text_contents() for side in (":first-child", "output")
+            )
+            bars = dict(zip(names, counts, strict=True))
+            for score in findings.contenders:
+                chosen = findings.images(score)
+                failed = findings.run.true_dice[chosen] < 0.5
+                (reviewed,), _ = items_to_review(failed, Ranking.of(findings.run.risk(score)[chosen]), [percent])
+                assert bars[findings.score_label(score)].startswith(f"{reviewed} of {len(failed)} (")
+            orders = np.random.default_rng(0).permuted(np.tile(failed, (3000, 1)), axis=1)
+            by_chance = (100 * orders.cumsum(axis=1) < percent * failed.sum()).sum(axis=1).mean() + 1
+            assert int(bars["In a random order"].split()[0]) == pytest.approx(by_chance, abs=0.8)
 
     def test_a_saved_table_has_every_digit_and_the_same_latex(self, report):
         report.reader.choose(threshold=0.5)
@@ -218,11 +228,11 @@ def test_many_referees(reader, tmp_path):
 
 def test_on_a_large_sample_the_intervals_are_those_of_the_files(reader, tmp_path, monkeypatch):
     monkeypatch.setattr(metrics, "BOOTSTRAP_LIMIT", 50)
-    Report(reader, tmp_path, synthetic_rows()).check()
+    Report(reader, tmp_path, synthetic_rows(), resamples=1000).check()
 
 
 def test_the_authors_scores(reader, tmp_path, shared_data):
     paths = [shared_data / "authors-scores.csv"]
-    Report(reader, tmp_path, read_scores(paths), Provenance.of(paths)).check(threshold=0.5)
+    Report(reader, tmp_path, read_scores(paths), Provenance.of(paths), 1000).check(threshold=0.5)
     bars = reader.page.locator("#bars li").all_text_contents()
     assert [bar.partition(" of 1,046")[0] for bar in bars[:4]] == ["panel279", "unetpp304", "segformer360", "yolo636"]

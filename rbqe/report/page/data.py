@@ -220,7 +220,7 @@ def _limits() -> dict[str, Any]:
         canvas: "COLOURS",
         delong: "Z_95",
         evidence: "MIN_PER_CLASS MIN_GROUPS_PER_CLASS",
-        examples: "AGREEING_DICE WORST_SHOWN",
+        examples: "WORST_SHOWN",
         latex: "ROWS_ON_A_PAGE",
         metric_plots: "MOST_PLOTTED",
         metrics: "BOOTSTRAP_LIMIT",

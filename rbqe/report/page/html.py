@@ -19,7 +19,11 @@ from rbqe.study.evidence import MIN_GROUPS_PER_CLASS, MIN_PER_CLASS
 from rbqe.study.findings import Findings
 from rbqe.study.study import Study
 
-_TEMPLATES = files("rbqe.report") / "templates"
+SCRIPTS = (
+    "data stats/statistics stats/bootstrap study/findings study/tables study/primaries study/examples "
+    "report/text report/grid report/answer report/canvas report/figures page/parts page/choices"
+)
+"""The files of `templates/js`, in the order in which they run."""
 SECTIONS = {
     "Is the new model better?": "primaries.csv primaries.png got_worse.csv primary_groups.csv best_referees.csv",
     "How much must I review?": "workload.png workload.csv risk_coverage.png risk_coverage.csv",
@@ -44,8 +48,7 @@ def report_page(study: Study, drawings: Mapping[str, Drawings], folders: Mapping
     environment = Environment(loader=PackageLoader("rbqe.report"), autoescape=True, undefined=StrictUndefined)
     environment.filters["worded"] = study.findings[0].worded
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    # Scripts are not templates: JavaScript's own braces must stay as they are.
-    environment.globals["script"] = lambda name: _TEMPLATES.joinpath(name).read_text("utf-8")
+    scripts = files("rbqe.report") / "templates" / "js"
     live = value_count(study) <= MOST_VALUES
     return environment.get_template("report.html").render(
         study=study,
@@ -58,6 +61,7 @@ def report_page(study: Study, drawings: Mapping[str, Drawings], folders: Mapping
         data=page_data(study, drawings, folders) if live else None,
         plotly=files("plotly").joinpath("package_data/plotly.min.js").read_text("utf-8") if live else "",
         has_files=bool(folders),
+        script="\n".join(scripts.joinpath(f"{name}.js").read_text("utf-8") for name in SCRIPTS.split()),
         most_values=MOST_VALUES,
         embeds_frames=any(GALLERY in drawn.figures for drawn in drawings.values()),
         least={"images": MIN_PER_CLASS, "groups": MIN_GROUPS_PER_CLASS},

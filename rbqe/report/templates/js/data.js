@@ -1,12 +1,12 @@
 // The study's data, as report/page/data.py wrote it.
 //
-// The scripts in this folder share one scope, in the order that report.html gives. Each mirrors the Python modules that
+// These scripts share one scope, in the order that report/page/html.py gives. Each mirrors the Python modules that
 // its first line names, and tests/report/test_page_numbers.py holds the two to the same results.
 
 const ARRAYS = { "<f8": Float64Array, "<i4": Int32Array, u1: Uint8Array };
 
 function unpacked(_, value) {
-  if (!value?.packed) return value;
+  if (typeof value?.packed !== "string") return value;
   const text = atob(value.bytes);
   const bytes = new Uint8Array(text.length);
   for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
@@ -36,8 +36,12 @@ const absent = (value) => (typeof value !== "number" && typeof value !== "boolea
 
 /** A stable sort by each key in turn. A missing number goes last. */
 function sortedBy(items, ...keys) {
-  const keyed = items.map((item) => [item, keys.map((key) => key(item)).map((value) => (absent(value) ? Infinity : value))]);
-  const order = (one, other) => one.reduce((found, value, index) => found || (value > other[index]) - (value < other[index]), 0);
+  const keyed = items.map((item) => [
+    item,
+    keys.map((key) => key(item)).map((value) => (absent(value) ? Infinity : value)),
+  ]);
+  const order = (one, other) =>
+    one.reduce((found, value, index) => found || (value > other[index]) - (value < other[index]), 0);
   return keyed.sort((one, other) => order(one[1], other[1])).map(([item]) => item);
 }
 

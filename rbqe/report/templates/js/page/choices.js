@@ -16,15 +16,28 @@ const OPTIONS = {
   primary: () => unique(STUDY.runs.map((run) => run.primary)).map((name) => [name, name]),
   seed: (choices) => unique(runsOf(choices, "primary").map((run) => run.seed)).map((seed) => [seed, seed]),
   class: (choices) => runsOf(choices, "primary", "seed").map((run) => [run.class, run.class ?? "The worst class"]),
-  threshold: () => sortedBy(unique([...range(19).map((step) => (step + 1) / 20), ...STUDY.thresholds]), Number).map((value) => [value, `True Dice below ${value}`]),
-  signal: (choices) => unique(runOf(choices).scores.map((score) => score.signal)).map((name) => [name, SIGNALS[name].title]),
+  threshold: () =>
+    sortedBy(unique([...range(19).map((step) => (step + 1) / 20), ...STUDY.thresholds]), Number).map((value) => [
+      value,
+      `True Dice below ${value}`,
+    ]),
+  signal: (choices) =>
+    unique(runOf(choices).scores.map((score) => score.signal)).map((name) => [name, SIGNALS[name].title]),
   subset(choices) {
-    const names = Object.keys(runOf(choices).subsets).filter((name) => name !== "both_nonempty" || SIGNALS[choices.signal].needs_referee);
+    const names = Object.keys(runOf(choices).subsets).filter(
+      (name) => name !== "both_nonempty" || SIGNALS[choices.signal].needs_referee,
+    );
     return names.map((name) => [name, `${SUBSET_NAMES[name]} (${name})`]);
   },
   dataset(choices) {
     const { datasets } = runOf(choices);
-    return [[null, "All data sets"], ...(datasets.length > 1 || STUDY.opening.dataset !== null ? datasets : []).map((name) => [name, name || "unnamed"])];
+    return [
+      [null, "All data sets"],
+      ...(datasets.length > 1 || STUDY.opening.dataset !== null ? datasets : []).map((name) => [
+        name,
+        name || "unnamed",
+      ]),
+    ];
   },
 };
 
@@ -36,7 +49,9 @@ function settled(wanted) {
   const choices = {};
   for (const [name, options] of Object.entries(OPTIONS)) {
     const values = options(choices).map(([value]) => value);
-    const found = [wanted[name], STUDY.opening[name]].flatMap((own) => values.filter((value) => String(value) === String(own)));
+    const found = [wanted[name], STUDY.opening[name]].flatMap((own) =>
+      values.filter((value) => String(value) === String(own)),
+    );
     choices[name] = [...found, ...values][0];
   }
   return choices;
@@ -45,9 +60,16 @@ function settled(wanted) {
 function showChoices(choices) {
   for (const [name, options] of Object.entries(OPTIONS)) {
     const [select, pairs] = [byId(`choose-${name}`), options(choices)];
-    const option = ([value, label]) => element("option", { value: String(value), selected: value === choices[name] }, label);
-    const groups = name === "signal" && groupedBy(pairs, ([signal]) => (SIGNALS[signal].needs_referee ? "With a referee" : "From the primary alone"));
-    select.replaceChildren(...(groups ? [...groups].map(([label, own]) => element("optgroup", { label }, ...own.map(option))) : pairs.map(option)));
+    const option = ([value, label]) =>
+      element("option", { value: String(value), selected: value === choices[name] }, label);
+    const groups =
+      name === "signal" &&
+      groupedBy(pairs, ([signal]) => (SIGNALS[signal].needs_referee ? "With a referee" : "From the primary alone"));
+    select.replaceChildren(
+      ...(groups
+        ? [...groups].map(([label, own]) => element("optgroup", { label }, ...own.map(option)))
+        : pairs.map(option)),
+    );
     const needsTruth = name === "threshold" || name === "subset";
     select.parentElement.hidden = pairs.length < 2 || (needsTruth && !runOf(choices).subsets.all.includes(1));
   }
@@ -77,7 +99,10 @@ function command({ choices, hasTruth }) {
     class: quoted.get(choices.class),
     out: "study",
   };
-  return [STUDY.command.start, ...Object.entries(options).flatMap(([name, value]) => (value ? `--${name} ${value}` : []))].join(" ");
+  return [
+    STUDY.command.start,
+    ...Object.entries(options).flatMap(([name, value]) => (value ? `--${name} ${value}` : [])),
+  ].join(" ");
 }
 
 /** Put what `make` returns into `part`. If the part is left out, hide it and note the reason. */
@@ -106,9 +131,12 @@ function showPart(part) {
 
 function finish() {
   for (const section of document.querySelectorAll("section[data-question]")) {
-    section.hidden = document.querySelector(`nav a[href="#${section.id}"]`).hidden = !section.querySelector("[data-part] > *");
+    section.hidden = document.querySelector(`nav a[href="#${section.id}"]`).hidden =
+      !section.querySelector("[data-part] > *");
   }
-  const reasons = [...leftOut].map(([reason, titles]) => element("li", {}, element("strong", {}, `${reason[0].toUpperCase()}${reason.slice(1)}: `), `${titles.join("; ")}.`));
+  const reasons = [...leftOut].map(([reason, titles]) =>
+    element("li", {}, element("strong", {}, `${reason[0].toUpperCase()}${reason.slice(1)}: `), `${titles.join("; ")}.`),
+  );
   byId("left-out").replaceChildren(...reasons);
   byId("left-out").parentElement.hidden = !reasons.length;
   main.ariaBusy = "false";
@@ -142,7 +170,9 @@ function choose(wanted) {
 }
 
 for (const name of Object.keys(OPTIONS)) {
-  byId(`choose-${name}`).addEventListener("change", ({ target }) => choose({ ...findings.choices, [name]: target.value }));
+  byId(`choose-${name}`).addEventListener("change", ({ target }) =>
+    choose({ ...findings.choices, [name]: target.value }),
+  );
 }
 byId("reset").addEventListener("click", () => choose(STUDY.opening));
 slider.value = LIMITS.USUAL_CATCH_PERCENT;

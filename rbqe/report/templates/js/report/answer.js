@@ -8,15 +8,21 @@ const isAbout = (row, score) => row.referee === score.referee && row.signal === 
 function answer(findings) {
   let parts = { no_truth: withoutTruth };
   if (findings.hasTruth) parts = { unranked: whyUnranked };
-  if (findings.ranked.length) parts = { [findings.lead.referee ? "which" : "signal"]: which, sure: howSure, worth: againstRivals, review };
-  const statements = Object.entries(parts).map(([topic, sentences]) => [say(`topic_${topic}`), [...sentences(findings)].join(" ")]);
+  if (findings.ranked.length)
+    parts = { [findings.lead.referee ? "which" : "signal"]: which, sure: howSure, worth: againstRivals, review };
+  const statements = Object.entries(parts).map(([topic, sentences]) => [
+    say(`topic_${topic}`),
+    [...sentences(findings)].join(" "),
+  ]);
   return statements.filter(([, text]) => text);
 }
 
 function* withoutTruth(findings) {
   yield say("no_truth", { n: findings.places.length });
   const rows = findings.mainScores.length ? TABLES.distribution(findings) : [];
-  for (const row of rows.filter((own) => own.n && own.signal === findings.choices.signal).slice(0, 1 + LIMITS.OTHERS_NAMED)) {
+  for (const row of rows
+    .filter((own) => own.n && own.signal === findings.choices.signal)
+    .slice(0, 1 + LIMITS.OTHERS_NAMED)) {
     yield say(row.referee ? "median" : "median_alone", row, { name: row.label, title: SIGNALS[row.signal].title });
   }
   yield say("look");
@@ -38,7 +44,9 @@ function* which(findings) {
 
 function* howSure(findings) {
   const [[best, ...others], { lead }] = [findings.ranked, findings];
-  yield absent(best.group_ci_low) ? say("over_frames", best, { reason: best.note.split(";")[0] }) : say("over_groups", best);
+  yield absent(best.group_ci_low)
+    ? say("over_frames", best, { reason: best.note.split(";")[0] })
+    : say("over_groups", best);
   const rivals = lead.referee ? others.slice(0, LIMITS.OTHERS_NAMED) : findings.rivals.slice(1);
   const tests = rivals.map((other) => testOf(findings.comparisons, lead, other));
   if (lead.referee && lead.signal !== LIMITS.DEFAULT_SIGNAL) {
@@ -50,14 +58,20 @@ function* howSure(findings) {
 function* againstRivals(findings) {
   const { lead } = findings;
   const referees = findings.refereeScores.filter((score) => findings.independent.includes(score.referee));
-  const tests = referees.flatMap((referee) => findings.rivals.flatMap((rival) => testOf(findings.comparisons, referee, rival) ?? []));
-  const best = bestBy(tests.filter((test) => hasSide(test, lead)), (test) => (lead.referee ? test.second_auc : test.first_auc));
+  const tests = referees.flatMap((referee) =>
+    findings.rivals.flatMap((rival) => testOf(findings.comparisons, referee, rival) ?? []),
+  );
+  const best = bestBy(
+    tests.filter((test) => hasSide(test, lead)),
+    (test) => (lead.referee ? test.second_auc : test.first_auc),
+  );
   if (!best) return;
   if (lead.referee) yield say("free", { name: best.second_label });
   yield contest(best);
   const others = tests.filter((test) => test !== best && test.second_signal === best.second_signal);
   const beaten = others.filter((test) => test.auc_difference < 0 && test.p_holm < LIMITS.SIGNIFICANT);
-  if (beaten.length) yield say("beaten", { name: best.second_label, referees: listed(beaten.map((test) => test.first_label)) });
+  if (beaten.length)
+    yield say("beaten", { name: best.second_label, referees: listed(beaten.map((test) => test.first_label)) });
 }
 
 function* review(findings) {
@@ -70,12 +84,15 @@ function* review(findings) {
   if (empty) yield say("found_nothing", { count: empty });
 }
 
-const hasSide = (test, score) => ["first", "second"].some((side) => test[side] === score.referee && test[`${side}_signal`] === score.signal);
+const hasSide = (test, score) =>
+  ["first", "second"].some((side) => test[side] === score.referee && test[`${side}_signal`] === score.signal);
 const testOf = (tests, one, other) => tests.find((test) => hasSide(test, one) && hasSide(test, other) && !tooFew(test));
 
 function contest(test) {
   const sides = test.auc_difference >= 0 ? ["first", "second"] : ["second", "first"];
-  const [winner, loser] = sides.map((side) => (test.first === test.second ? SIGNALS[test[`${side}_signal`]].title : test[`${side}_label`]));
+  const [winner, loser] = sides.map((side) =>
+    test.first === test.second ? SIGNALS[test[`${side}_signal`]].title : test[`${side}_label`],
+  );
   const [high, low] = sides.map((side) => test[`${side}_auc`]);
   const sentence = absent(test.p_holm) ? "untested" : test.p_holm < LIMITS.SIGNIFICANT ? "beats" : "chance";
   return say(sentence, test, { winner, loser, high, low, basis: test.holm_of && say(test.holm_of) });
@@ -84,7 +101,10 @@ function contest(test) {
 /** For each later primary, whether it is better than the first. */
 function primaryVerdicts(findings) {
   const pairs = groupedBy(TABLES.primaries(findings), (row) => row.primary);
-  return [...pairs].map(([primary, rows]) => [say("topic_new", { primary }), rows.flatMap((row) => [...primaryVerdict(row)]).join(" ")]);
+  return [...pairs].map(([primary, rows]) => [
+    say("topic_new", { primary }),
+    rows.flatMap((row) => [...primaryVerdict(row)]).join(" "),
+  ]);
 }
 
 function* primaryVerdict(row) {
@@ -93,6 +113,7 @@ function* primaryVerdict(row) {
   yield say(row.p_holm < LIMITS.SIGNIFICANT ? verdict : "undecided", row);
   if (row.estimate) yield say("estimate", row);
   yield say("difference", row);
-  if (!absent(row.p_holm)) yield say("difference_interval", row, { basis: say(absent(row.groups) ? "p_delong" : "p_clustered") });
+  if (!absent(row.p_holm))
+    yield say("difference_interval", row, { basis: say(absent(row.groups) ? "p_delong" : "p_clustered") });
   yield say("changed", row);
 }

@@ -44,7 +44,9 @@ const below = (counts) => cumulative(counts).map((total, level) => total - count
 
 function spearman(first, second) {
   if (Math.min(first.values.length, second.values.length) < 2) return NaN;
-  const [x, y] = [first, second].map((own) => at(below(totals(own)), own.level).map((rank) => rank - own.level.length / 2));
+  const [x, y] = [first, second].map((own) =>
+    at(below(totals(own)), own.level).map((rank) => rank - own.level.length / 2),
+  );
   const dot = (one, other) => sum(one.map((value, item) => value * other[item]));
   return dot(x, y) / Math.sqrt(dot(x, x) * dot(y, y));
 }
@@ -54,14 +56,20 @@ class Roc {
   constructor(failed, risk) {
     Object.assign(this, { failed, risk, failures: sum(failed), successes: failed.length - sum(failed) });
     this.failuresAt = totals(risk, failed);
-    this.successesAt = totals(risk, failed.map((own) => !own));
+    this.successesAt = totals(
+      risk,
+      failed.map((own) => !own),
+    );
     const beaten = below(this.successesAt);
-    this.auc = sum(this.failuresAt.map((failures, level) => failures * beaten[level])) / (this.failures * this.successes);
+    this.auc =
+      sum(this.failuresAt.map((failures, level) => failures * beaten[level])) / (this.failures * this.successes);
   }
 
   placements() {
     const [successes, failures] = [below(this.successesAt), below(this.failuresAt)];
-    return this.risk.level.map((level, item) => (this.failed[item] ? successes[level] / this.successes : 1 - failures[level] / this.failures));
+    return this.risk.level.map((level, item) =>
+      this.failed[item] ? successes[level] / this.successes : 1 - failures[level] / this.failures,
+    );
   }
 
   /** From the riskiest value down, the failures and the successes that are flagged. Both begin at 0. */
@@ -84,13 +92,20 @@ function delongVariance(centred, roc, groups) {
     const [failures, successes] = [true, false].map((kind) => centred.filter((_, item) => roc.failed[item] === kind));
     return variance(failures) / failures.length + variance(successes) / successes.length;
   }
-  const sums = totals(groups, centred.map((value, item) => value / (roc.failed[item] ? roc.failures : roc.successes)));
+  const sums = totals(
+    groups,
+    centred.map((value, item) => value / (roc.failed[item] ? roc.failures : roc.successes)),
+  );
   return (sums.length / (sums.length - 1)) * sum(sums.map((value) => value ** 2));
 }
 
 function delongTest(first, second, groups) {
   const [difference, others] = [first.auc - second.auc, second.placements()];
-  const spread = delongVariance(first.placements().map((own, item) => own - others[item] - difference), first, groups);
+  const spread = delongVariance(
+    first.placements().map((own, item) => own - others[item] - difference),
+    first,
+    groups,
+  );
   if (spread < 1e-24) return Math.abs(difference) < 1e-12 ? 1 : NaN;
   return erfc(Math.abs(difference) / Math.sqrt(2 * spread));
 }
@@ -98,7 +113,13 @@ function delongTest(first, second, groups) {
 function delongInterval(roc, groups) {
   const { auc } = roc;
   if (auc === 0 || auc === 1) return [auc, auc];
-  const error = Math.sqrt(delongVariance(roc.placements().map((own) => own - auc), roc, groups));
+  const error = Math.sqrt(
+    delongVariance(
+      roc.placements().map((own) => own - auc),
+      roc,
+      groups,
+    ),
+  );
   const spread = Math.exp((LIMITS.Z_95 * error) / (auc * (1 - auc)));
   return [auc / (auc + (1 - auc) * spread), auc / (auc + (1 - auc) / spread)];
 }
@@ -117,9 +138,14 @@ function erfc(x) {
 
 function holm(pValues) {
   const adjusted = pValues.map(() => NaN);
-  const order = sortedBy(range(pValues.length).filter((test) => !absent(pValues[test])), (test) => pValues[test]);
+  const order = sortedBy(
+    range(pValues.length).filter((test) => !absent(pValues[test])),
+    (test) => pValues[test],
+  );
   let highest = 0;
-  order.forEach((test, rank) => (adjusted[test] = highest = Math.min(1, Math.max(highest, pValues[test] * (order.length - rank)))));
+  order.forEach(
+    (test, rank) => (adjusted[test] = highest = Math.min(1, Math.max(highest, pValues[test] * (order.length - rank)))),
+  );
   return adjusted;
 }
 
@@ -139,23 +165,46 @@ function confusion(failed, flagged) {
   const cells = [0, 0, 0, 0];
   failed.forEach((own, item) => cells[2 * own + flagged[item]]++);
   const [tn, fp, fn, tp] = cells;
-  return { tp, fp, fn, tn, accuracy: (tp + tn) / failed.length, precision: tp / (tp + fp), recall: tp / (tp + fn), f1: (2 * tp) / (2 * tp + fp + fn) };
+  return {
+    tp,
+    fp,
+    fn,
+    tn,
+    accuracy: (tp + tn) / failed.length,
+    precision: tp / (tp + fp),
+    recall: tp / (tp + fn),
+    f1: (2 * tp) / (2 * tp + fp + fn),
+  };
 }
 
 /** Its `cutoff` is a level of the ranking. */
 function youden(roc) {
   const best = bestLevel(roc.failuresAt, roc.successesAt);
-  return { cutoff: best, ...confusion(roc.failed, roc.risk.level.map((level) => level >= best)) };
+  return {
+    cutoff: best,
+    ...confusion(
+      roc.failed,
+      roc.risk.level.map((level) => level >= best),
+    ),
+  };
 }
 
 function heldOutYouden(roc, groups) {
   const [folds, levels] = [groups.level.map((group) => group % LIMITS.FOLDS), []];
   for (const fold of range(LIMITS.FOLDS)) {
-    const counts = [true, false].map((kind) => totals(roc.risk, roc.failed.map((own, item) => own === kind && folds[item] !== fold)));
+    const counts = [true, false].map((kind) =>
+      totals(
+        roc.risk,
+        roc.failed.map((own, item) => own === kind && folds[item] !== fold),
+      ),
+    );
     if (!counts.every(sum)) return null;
     levels.push(bestLevel(...counts));
   }
-  return confusion(roc.failed, roc.risk.level.map((level, item) => level >= levels[folds[item]]));
+  return confusion(
+    roc.failed,
+    roc.risk.level.map((level, item) => level >= levels[folds[item]]),
+  );
 }
 
 // What is left when the riskiest items are set aside.
@@ -175,9 +224,17 @@ function retainedMeans(values, risk, coverages) {
 
 function riskAreas(loss, risk) {
   const [counts, lost] = [totals(risk), cumulative(totals(risk, loss))];
-  const area = (first, heights) => sum(heights.map((height, step) => (counts[step] * (height + (step ? heights[step - 1] : first))) / 2)) / loss.length;
+  const area = (first, heights) =>
+    sum(heights.map((height, step) => (counts[step] * (height + (step ? heights[step - 1] : first))) / 2)) /
+    loss.length;
   const selective = cumulative(counts).map((accepted, step) => lost[step] / accepted);
-  return { aurc: area(selective[0], selective), augrc: area(0, lost.map((total) => total / loss.length)) };
+  return {
+    aurc: area(selective[0], selective),
+    augrc: area(
+      0,
+      lost.map((total) => total / loss.length),
+    ),
+  };
 }
 
 // The paired difference of two primaries.
@@ -202,9 +259,15 @@ function pairedDifference(differences, groups) {
   if (!freedom) return { difference, ci_low: NaN, ci_high: NaN, p_value: NaN };
   const withoutEach = sums.map((own, group) => (total - own) / (differences.length - sizes[group]));
   const error = freedom * Math.sqrt(variance(withoutEach) / sizes.length);
-  if (error < 1e-12) return { difference, ci_low: difference, ci_high: difference, p_value: Math.abs(difference) < 1e-12 ? 1 : NaN };
+  if (error < 1e-12)
+    return { difference, ci_low: difference, ci_high: difference, p_value: Math.abs(difference) < 1e-12 ? 1 : NaN };
   let critical = 0;
   for (let step = 8; step > 1e-12; step /= 2) if (studentP(critical + step, freedom) > 0.05) critical += step;
   const margin = critical * error;
-  return { difference, ci_low: difference - margin, ci_high: difference + margin, p_value: studentP(Math.abs(difference) / error, freedom) };
+  return {
+    difference,
+    ci_low: difference - margin,
+    ci_high: difference + margin,
+    p_value: studentP(Math.abs(difference) / error, freedom),
+  };
 }

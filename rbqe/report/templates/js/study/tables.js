@@ -21,7 +21,14 @@ function emptiesOf(findings, score) {
 const TABLES = {
   referees(findings) {
     const scores = findings.referees.length ? [...findings.refereeScores, ...findings.mainScores] : findings.rivals;
-    return some(sortedBy(findings.select(scores), (row) => row.coupled, (row) => -row.roc_auc), NO_SIGNAL);
+    return some(
+      sortedBy(
+        findings.select(scores),
+        (row) => row.coupled,
+        (row) => -row.roc_auc,
+      ),
+      NO_SIGNAL,
+    );
   },
 
   subsets(findings) {
@@ -31,7 +38,8 @@ const TABLES = {
 
   tests: (findings) => some(findings.comparisons, "there are no two uncoupled scores to compare"),
   signal_tests: (findings) => some(findings.signalTests, NO_OTHER_SIGNAL),
-  descriptors: (findings) => some(findings.select(findings.scores.filter((score) => score.referee)), "the table has no referee"),
+  descriptors: (findings) =>
+    some(findings.select(findings.scores.filter((score) => score.referee)), "the table has no referee"),
 
   best_descriptor(findings) {
     const rows = TABLES.descriptors(findings).filter((row) => !absent(row.roc_auc));
@@ -39,7 +47,11 @@ const TABLES = {
     return [...groupedBy(rows, (row) => row.referee).values()].map((own) => bestBy(own, (row) => row.roc_auc));
   },
 
-  youden: (findings) => some(findings.select(findings.contenders).filter((row) => !absent(row.cutoff)), "there are too few failures or successes"),
+  youden: (findings) =>
+    some(
+      findings.select(findings.contenders).filter((row) => !absent(row.cutoff)),
+      "there are too few failures or successes",
+    ),
 
   thresholds(findings) {
     const rows = findings.select(findings.contenders, { thresholds: thresholdsOf(findings), intervals: false });
@@ -53,9 +65,15 @@ const TABLES = {
     return findings.select([...findings.refereeScores, ...findings.baselines]);
   },
 
-  datasets: (findings) => some(findings.select(findings.contenders, { strata: findings.datasets }), "there is only one data set"),
-  sizes: (findings) => some(findings.select(findings.contenders, { strata: Object.keys(LIMITS.SIZES) }), "the table has no truth_area_share column"),
-  distinct: (findings) => some(findings.select(findings.contenders, { strata: ["distinct"] }), "no frame is known to repeat another"),
+  datasets: (findings) =>
+    some(findings.select(findings.contenders, { strata: findings.datasets }), "there is only one data set"),
+  sizes: (findings) =>
+    some(
+      findings.select(findings.contenders, { strata: Object.keys(LIMITS.SIZES) }),
+      "the table has no truth_area_share column",
+    ),
+  distinct: (findings) =>
+    some(findings.select(findings.contenders, { strata: ["distinct"] }), "no frame is known to repeat another"),
 
   cost(findings) {
     return findings.select([...findings.refereeScores, ...findings.baselines]).map((row) => {
@@ -70,7 +88,9 @@ const TABLES = {
     findings.requireTruth();
     const { run, judged, choices } = findings;
     const datasets = [...groupedBy(judged, (place) => findings.datasetOf(place))];
-    const parts = datasets.some(([name]) => name) ? datasets.map(([name, places]) => [findings.datasetLabel(name), places]) : [];
+    const parts = datasets.some(([name]) => name)
+      ? datasets.map(([name, places]) => [findings.datasetLabel(name), places])
+      : [];
     return [...parts, ["all", judged]].map(([dataset, places]) => ({
       dataset,
       n: places.length,
@@ -87,15 +107,27 @@ const TABLES = {
     return some(findings.refereeScores, "the table has no referee").flatMap((score) => {
       const empties = emptiesOf(findings, score);
       return Object.entries(kinds).map(([empty, wanted]) => {
-        const places = findings.images(score, subset).filter((place) => empties.every((own, side) => own[place] === wanted[side]));
+        const places = findings
+          .images(score, subset)
+          .filter((place) => empties.every((own, side) => own[place] === wanted[side]));
         const failed = places.map((place) => findings.dice[place] < findings.choices.threshold);
-        return { ...findings.named(score), subset, empty, n: failed.length, failures: sum(failed), failure_rate: mean(failed) };
+        return {
+          ...findings.named(score),
+          subset,
+          empty,
+          n: failed.length,
+          failures: sum(failed),
+          failure_rate: mean(failed),
+        };
       });
     });
   },
 
   polyp_free(findings) {
-    const blank = some(findings.places.filter((place) => findings.run.truth_empty[place]), "no frame has an empty truth");
+    const blank = some(
+      findings.places.filter((place) => findings.run.truth_empty[place]),
+      "no frame has an empty truth",
+    );
     const rows = findings.refereeScores.flatMap((score) => {
       const [places, [primary, referee]] = [blank.filter((place) => has(score, place)), emptiesOf(findings, score)];
       const cutoff = -quality(score.signal, findings.hasTruth ? findings.select([score])[0].cutoff : NaN);
@@ -106,7 +138,9 @@ const TABLES = {
         n: places.length,
         primary_false_alarm_rate: rate((place) => !primary[place]),
         referee_false_alarm_rate: rate((place) => !referee[place]),
-        review_rate: rate((place) => (primary[place] || referee[place] ? primary[place] !== referee[place] : flagged(place))),
+        review_rate: rate((place) =>
+          primary[place] || referee[place] ? primary[place] !== referee[place] : flagged(place),
+        ),
         nothing_found_rate: rate((place) => primary[place] && referee[place]),
       };
       return places.length ? row : [];
@@ -118,7 +152,10 @@ const TABLES = {
     const rows = findings.contenders.flatMap((score) => {
       const places = findings.hasTruth ? findings.images(score) : findings.places.filter((place) => has(score, place));
       if (!places) return [];
-      const values = at(score.values, places.filter((place) => !findings.nothingFound(score, place)));
+      const values = at(
+        score.values,
+        places.filter((place) => !findings.nothingFound(score, place)),
+      );
       return {
         ...findings.named(score),
         ...(findings.hasTruth && { subset: findings.choices.subset }),
@@ -148,11 +185,21 @@ const TABLES = {
   risk_coverage(findings, coverages = LIMITS.COVERAGES) {
     const rows = samples(findings).flatMap(([score, places]) => {
       const roc = findings.roc(score, places);
-      const [means, rates] = [at(findings.dice, places), roc.failed].map((values) => retainedMeans(values, roc.risk, coverages));
+      const [means, rates] = [at(findings.dice, places), roc.failed].map((values) =>
+        retainedMeans(values, roc.risk, coverages),
+      );
       return coverages.map((coverage, index) => {
         const n = retained(places.length, coverage);
         const failures_caught = Math.abs(Number((1 - (rates[index] * n) / roc.failures).toFixed(12)));
-        return { ...findings.named(score), subset: findings.choices.subset, coverage, n, mean_dice: means[index], failure_rate: rates[index], failures_caught };
+        return {
+          ...findings.named(score),
+          subset: findings.choices.subset,
+          coverage,
+          n,
+          mean_dice: means[index],
+          failure_rate: rates[index],
+          failures_caught,
+        };
       });
     });
     return some(rows, "this subset has no frames");
@@ -164,14 +211,24 @@ const TABLES = {
 
   seeds(findings) {
     const seeds = STUDY.runs.filter((run) => run.primary === findings.run.primary && run.class === findings.run.class);
-    const judged = seeds.map(({ seed }) => findingsFor({ ...findings.choices, seed })).filter((each) => each.hasTruth && each.contenders.length);
-    const rows = judged.length < 2 ? [] : judged.flatMap((each) => each.select(each.contenders, { thresholds: thresholdsOf(each), intervals: false }));
-    return [...groupedBy(rows, (row) => JSON.stringify([row.referee, row.signal, row.subset, row.threshold])).values()].map((own) => {
+    const judged = seeds
+      .map(({ seed }) => findingsFor({ ...findings.choices, seed }))
+      .filter((each) => each.hasTruth && each.contenders.length);
+    const rows =
+      judged.length < 2
+        ? []
+        : judged.flatMap((each) => each.select(each.contenders, { thresholds: thresholdsOf(each), intervals: false }));
+    return [
+      ...groupedBy(rows, (row) => JSON.stringify([row.referee, row.signal, row.subset, row.threshold])).values(),
+    ].map((own) => {
       const { referee, signal, label, subset, threshold } = own[0];
       const [row, enough] = [{ referee, signal, label, subset, threshold }, own.filter((each) => !tooFew(each))];
       for (const name of ["roc_auc", "augrc", "primary_dice", "referee_dice"]) {
         const values = (name === "roc_auc" ? enough : own).map((each) => each[name]).filter((value) => !absent(value));
-        Object.assign(row, { [`${name}_mean`]: mean(values), [`${name}_sd`]: values.length > 1 ? Math.sqrt(variance(values)) : NaN });
+        Object.assign(row, {
+          [`${name}_mean`]: mean(values),
+          [`${name}_sd`]: values.length > 1 ? Math.sqrt(variance(values)) : NaN,
+        });
       }
       return { ...row, seeds: enough.length };
     });
@@ -182,7 +239,13 @@ const TABLES = {
     return (names.length > 1 ? names : []).flatMap((name) => {
       const each = findingsFor({ ...findings.choices, class: name });
       if (!each?.contenders.length) return [];
-      const medians = TABLES.distribution(each).map(({ referee, signal, label, p50 }) => ({ referee, signal, label, class: name ?? LIMITS.WORST_CLASS, median_score: p50 }));
+      const medians = TABLES.distribution(each).map(({ referee, signal, label, p50 }) => ({
+        referee,
+        signal,
+        label,
+        class: name ?? LIMITS.WORST_CLASS,
+        median_score: p50,
+      }));
       const median = (row) => medians.find((own) => own.referee === row.referee && own.signal === row.signal);
       return each.hasTruth ? each.select(each.contenders).map((row) => ({ ...row, ...median(row) })) : medians;
     });
@@ -195,48 +258,21 @@ const TABLES = {
       return best ? { primary, seed, ...best } : [];
     });
   },
-
-  // A new primary against the old.
-
-  primaries(findings) {
-    const rows = pairsOf(findings).flatMap(([pair, places]) => pairedMeasures(pair, places, findings.choices.threshold));
-    for (const family of groupedBy(rows, (row) => row.measure).values()) {
-      holm(family.map((row) => row.p_value)).forEach((p_holm, index) => Object.assign(family[index], { p_holm }));
-    }
-    return rows;
-  },
-
-  primary_groups(findings) {
-    return pairsOf(findings).flatMap(([pair, places]) => {
-      const named = places.filter((place) => pair.group[place] >= 0 && !pair.truth_empty[place]);
-      const groups = sortedBy([...groupedBy(named, (place) => pair.group[place])], ([code]) => code);
-      const means = (own) => ({ old: mean(at(pair.old, own)), new: mean(at(pair.new, own)) });
-      return largestLossFirst(pair, groups.map(([code, own]) => ({ group: pair.group_names[code], n: own.length, ...means(own) })));
-    });
-  },
-
-  got_worse(findings) {
-    const { threshold } = findings.choices;
-    return pairsOf(findings).flatMap(([pair, places]) => {
-      const rows = places.map((place) => ({
-        dataset: pair.datasets[pair.dataset[place]],
-        image: pair.images[place],
-        group: pair.group_names[pair.group[place]] ?? "",
-        old: pair.old[place],
-        new: pair.new[place],
-        new_failure: pair.estimate ? null : pair.new[place] < threshold && pair.old[place] >= threshold,
-      }));
-      return largestLossFirst(pair, rows.filter((row) => row.old - row.new > LIMITS.NOTABLE_CHANGE || row.new_failure));
-    });
-  },
 };
 
-const frameOf = (findings, place) => ({ dataset: findings.datasetOf(place), image: findings.run.images[place], true_dice: findings.dice[place] });
+const frameOf = (findings, place) => ({
+  dataset: findings.datasetOf(place),
+  image: findings.run.images[place],
+  true_dice: findings.dice[place],
+});
 
 function trustedFailures(findings) {
   const { lead, dice, choices } = findings;
   const [places, risk] = [findings.images(lead) ?? [], (place) => findings.risk(lead, place)];
-  const failed = some(places.filter((place) => dice[place] < choices.threshold), "there is no failure");
+  const failed = some(
+    places.filter((place) => dice[place] < choices.threshold),
+    "there is no failure",
+  );
   const [cutoff, risks] = [-quality(lead.signal, findings.select([lead])[0].cutoff), ranking(places.map(risk))];
   const counts = totals(risks);
   const lessRisky = new Map(cumulative(counts).map((total, level) => [risks.values[level], total - counts[level]]));
@@ -253,38 +289,17 @@ function trustedFailures(findings) {
 function worstScores(findings) {
   const independent = findings.mainScores.filter((score) => findings.independent.includes(score.referee));
   const scores = independent.length ? independent : [findings.lead];
-  const found = findings.places.filter((place) => scores.some((score) => has(score, place) && !findings.nothingFound(score, place)));
+  const found = findings.places.filter((place) =>
+    scores.some((score) => has(score, place) && !findings.nothingFound(score, place)),
+  );
   const value = (place) => knownMean(scores.map((score) => score.values[place]));
-  const places = sortedBy(found, (place) => quality(findings.choices.signal, value(place)), (place) => findings.run.primary_empty?.[place] ?? 0);
-  return some(places, "no model found anything in any frame").map((place) => ({ ...frameOf(findings, place), score: value(place) }));
-}
-
-/** Each pair of primaries with its frames in the chosen data set. The pairs exist only for the class of the command. */
-function pairsOf({ choices }) {
-  if (STUDY.pairs.length && choices.class !== STUDY.opening.class) throw new LeftOut("run the command below to compare the primaries on this class");
-  return STUDY.pairs.map((pair) => [pair, placesIn(pair, choices.dataset)]).filter(([, places]) => places.length);
-}
-
-const pairKey = ({ primary, against, estimate }) => ({ primary, against, estimate });
-
-function largestLossFirst(pair, rows) {
-  const compared = rows.map((row) => ({ ...pairKey(pair), ...row, difference: row.new - row.old }));
-  return sortedBy(compared, (row) => Math.round(row.difference * 1e12));
-}
-
-function pairedMeasures(pair, places, threshold) {
-  const [objects, blanks] = [0, 1].map((empty) => places.filter((place) => pair.truth_empty[place] === empty));
-  const rates = [
-    [LIMITS.FAILURE_RATE, objects, (dice) => Number(dice < threshold), -1],
-    [LIMITS.FALSE_ALARM_RATE, blanks, (dice) => Number(dice < 1), -1],
-  ];
-  const measures = pair.estimate ? [[LIMITS.MEAN_AGREEMENT, objects, Number, 1]] : [[LIMITS.MEAN_DICE, objects, Number, 1], ...rates];
-  return measures.filter(([, frames]) => frames.length).map(([measure, frames, value, direction]) => {
-    const [old, now] = [pair.old, pair.new].map((values) => at(values, frames).map((own) => value(own)));
-    const differences = now.map((own, item) => own - old[item]);
-    const groups = frames.some((place) => pair.group[place] >= 0) ? groupsOf(pair, frames) : null;
-    const [better, worse] = [direction, -direction].map((sign) => sum(differences.map((own) => sign * own > LIMITS.NOTABLE_CHANGE)));
-    const counts = { n: frames.length, groups: groups?.values.length, better, worse, referees: pair.referees };
-    return { ...pairKey(pair), measure, ...counts, old: mean(old), new: mean(now), ...pairedDifference(differences, groups) };
-  });
+  const places = sortedBy(
+    found,
+    (place) => quality(findings.choices.signal, value(place)),
+    (place) => findings.run.primary_empty?.[place] ?? 0,
+  );
+  return some(places, "no model found anything in any frame").map((place) => ({
+    ...frameOf(findings, place),
+    score: value(place),
+  }));
 }

@@ -11,7 +11,9 @@ function tooFewImages(failures, successes) {
 
 function tooFewGroups(failed, groups) {
   if (!groups) return "no groups";
-  const [failing, succeeding] = [true, false].map((kind) => new Set(groups.level.filter((_, item) => failed[item] === kind)).size);
+  const [failing, succeeding] = [true, false].map(
+    (kind) => new Set(groups.level.filter((_, item) => failed[item] === kind)).size,
+  );
   const [least, kind] = failing <= succeeding ? [failing, "failure"] : [succeeding, "success"];
   return least < LIMITS.MIN_GROUPS_PER_CLASS ? `too few groups with a ${kind} (${least})` : null;
 }
@@ -22,11 +24,14 @@ const has = (score, place) => !Number.isNaN(score.values[place]);
 
 /** The places of a run, or of a pair of primaries, that lie in `dataset`. With null it is all of them. */
 function placesIn(table, dataset) {
-  return range(table.images.length).filter((place) => dataset === null || table.datasets[table.dataset[place]] === dataset);
+  return range(table.images.length).filter(
+    (place) => dataset === null || table.datasets[table.dataset[place]] === dataset,
+  );
 }
 
 /** The groups of some images, as a ranking. An image without a group is a group by itself, after the named ones. */
-const groupsOf = (table, places) => ranking(places.map((place) => (table.group[place] < 0 ? table.group.length + place : table.group[place])));
+const groupsOf = (table, places) =>
+  ranking(places.map((place) => (table.group[place] < 0 ? table.group.length + place : table.group[place])));
 
 class Findings {
   constructor(run, choices) {
@@ -35,7 +40,9 @@ class Findings {
     this.hasTruth = this.judged.length > 0;
     this.grouped = this.places.some((place) => run.group[place] >= 0);
     this.referees = run.referees.filter((referee) => this.places.some((place) => referee.covers[place]));
-    this.independent = this.referees.filter(({ name, coupled }) => name !== LIMITS.PANEL && !coupled).map(({ name }) => name);
+    this.independent = this.referees
+      .filter(({ name, coupled }) => name !== LIMITS.PANEL && !coupled)
+      .map(({ name }) => name);
     this.scores = run.scores.filter((score) => this.places.some((place) => has(score, place)));
     this.baselines = this.scores.filter((score) => !score.referee);
     this.mainScores = this.scores.filter((score) => score.signal === choices.signal);
@@ -66,12 +73,16 @@ class Findings {
   }
 
   datasetLabel(name) {
-    return ["", "all", "shared", "distinct", ...Object.keys(LIMITS.SIZES)].includes(name) ? `${name || "unnamed"} (data set)` : name;
+    return ["", "all", "shared", "distinct", ...Object.keys(LIMITS.SIZES)].includes(name)
+      ? `${name || "unnamed"} (data set)`
+      : name;
   }
 
   requireTruth() {
     if (this.hasTruth) return;
-    throw new LeftOut(this.places.some((place) => this.run.truth_empty[place]) ? "every frame's truth is empty" : "there is no truth");
+    throw new LeftOut(
+      this.places.some((place) => this.run.truth_empty[place]) ? "every frame's truth is empty" : "there is no truth",
+    );
   }
 
   findStrata() {
@@ -79,16 +90,24 @@ class Findings {
     const covering = (place) => this.independent.filter((name) => this.referee(name).covers[place]).length;
     const [covers, everyone] = [judged.map(covering), this.independent.length];
     const strata = new Map([["all", judged]]);
-    if (covers.some((own) => own > 0 && own < everyone)) strata.set("shared", judged.filter((_, item) => covers[item] === everyone));
+    if (covers.some((own) => own > 0 && own < everyone))
+      strata.set(
+        "shared",
+        judged.filter((_, item) => covers[item] === everyone),
+      );
     const datasets = groupedBy(judged, (place) => this.datasetLabel(this.datasetOf(place)));
     this.datasets = datasets.size > 1 ? [...datasets.keys()] : [];
     for (const name of this.datasets) strata.set(name, datasets.get(name));
     for (const [name, [low, high]] of Object.entries(run.truth.truth_area_share ? LIMITS.SIZES : {})) {
-      const sized = judged.filter((place) => low <= run.truth.truth_area_share[place] && run.truth.truth_area_share[place] < high);
+      const sized = judged.filter(
+        (place) => low <= run.truth.truth_area_share[place] && run.truth.truth_area_share[place] < high,
+      );
       if (sized.length) strata.set(name, sized);
     }
     const seen = new Set();
-    const distinct = judged.filter((place) => run.pixels[place] < 0 || (!seen.has(run.pixels[place]) && seen.add(run.pixels[place])));
+    const distinct = judged.filter(
+      (place) => run.pixels[place] < 0 || (!seen.has(run.pixels[place]) && seen.add(run.pixels[place])),
+    );
     if (distinct.length < judged.length) strata.set("distinct", distinct);
     return strata;
   }
@@ -110,7 +129,10 @@ class Findings {
   }
 
   roc(score, places, threshold = this.choices.threshold) {
-    return new Roc(places.map((place) => this.dice[place] < threshold), ranking(places.map((place) => this.risk(score, place))));
+    return new Roc(
+      places.map((place) => this.dice[place] < threshold),
+      ranking(places.map((place) => this.risk(score, place))),
+    );
   }
 
   groups(places) {
@@ -124,7 +146,15 @@ class Findings {
   }
 
   /** Rows of the metrics: by default of the chosen subset and threshold, and the fair stratum. */
-  select(scores, { subsets = [this.choices.subset], strata = [this.stratum], thresholds = [this.choices.threshold], intervals = true } = {}) {
+  select(
+    scores,
+    {
+      subsets = [this.choices.subset],
+      strata = [this.stratum],
+      thresholds = [this.choices.threshold],
+      intervals = true,
+    } = {},
+  ) {
     this.requireTruth();
     const rows = [];
     for (const stratum of strata.filter((name) => this.strata.has(name))) {
@@ -145,9 +175,20 @@ class Findings {
     const [roc, groups, dice] = [this.roc(score, places, threshold), this.groups(places), at(this.dice, places)];
     const covered = this.images(score, "all", stratum);
     const row = { ...this.named(score), subset, stratum, threshold, n: places.length, groups: groups?.values.length };
-    Object.assign(row, { failures: roc.failures, roc_auc: roc.auc, primary_dice: mean(at(this.dice, covered)), coupled: Boolean(referee?.coupled) });
+    Object.assign(row, {
+      failures: roc.failures,
+      roc_auc: roc.auc,
+      primary_dice: mean(at(this.dice, covered)),
+      coupled: Boolean(referee?.coupled),
+    });
     if (places.length) {
-      Object.assign(row, riskAreas(dice.map((own) => 1 - own), roc.risk));
+      Object.assign(
+        row,
+        riskAreas(
+          dice.map((own) => 1 - own),
+          roc.risk,
+        ),
+      );
       row.spearman = quality(score.signal, -spearman(roc.risk, ranking(dice)));
     }
     if (roc.failures && roc.successes) {
@@ -172,21 +213,31 @@ class Findings {
     if (!fewGroups) {
       [found.group_ci_low, found.group_ci_high] = interval(roc, groups);
       const heldOut = heldOutYouden(roc, groups);
-      for (const name of heldOut ? ["accuracy", "precision", "recall", "f1"] : []) found[`held_out_${name}`] = heldOut[name];
+      for (const name of heldOut ? ["accuracy", "precision", "recall", "f1"] : [])
+        found[`held_out_${name}`] = heldOut[name];
     }
     const wanted = { ...this.choices, ...row };
     const same = (one, other, names) => names.split(" ").every((name) => one[name] === other[name]);
-    const fromPython = STUDY.resampled.find((own) => same(own, wanted, "primary seed referee signal subset stratum threshold"));
+    const fromPython = STUDY.resampled.find((own) =>
+      same(own, wanted, "primary seed referee signal subset stratum threshold"),
+    );
     return same(wanted, STUDY.opening, "dataset class") ? { ...found, ...fromPython?.intervals } : found;
   }
 
   /** The chosen signal's rows that have enough failures, best first. The panel and coupled referees are out. */
   get ranked() {
-    return cached(this.kept, "ranked", () => sortedBy(this.candidates.filter((row) => !tooFew(row)), (row) => -row.roc_auc));
+    return cached(this.kept, "ranked", () =>
+      sortedBy(
+        this.candidates.filter((row) => !tooFew(row)),
+        (row) => -row.roc_auc,
+      ),
+    );
   }
 
   get candidates() {
-    return this.hasTruth ? this.select(this.mainScores.filter(({ referee }) => !referee || this.independent.includes(referee))) : [];
+    return this.hasTruth
+      ? this.select(this.mainScores.filter(({ referee }) => !referee || this.independent.includes(referee)))
+      : [];
   }
 
   get lead() {
@@ -203,11 +254,17 @@ class Findings {
       const pairs = [
         ...referees.flatMap((first, index) => product([first], referees.slice(index + 1))),
         ...product(referees, this.rivals),
-        ...product(this.mainScores.filter((score) => !score.referee), this.rivals.slice(1)),
+        ...product(
+          this.mainScores.filter((score) => !score.referee),
+          this.rivals.slice(1),
+        ),
       ];
       if (!this.run.all_referees) return this.pairedTests(pairs);
       const all = this.run.all_referees + this.rivals.length;
-      return this.pairedTests(pairs.filter((pair) => pair.includes(this.lead)), (all * (all - 1)) / 2);
+      return this.pairedTests(
+        pairs.filter((pair) => pair.includes(this.lead)),
+        (all * (all - 1)) / 2,
+      );
     });
   }
 
@@ -231,11 +288,28 @@ class Findings {
     const places = this.images(first, subset, "all")?.filter((place) => others.has(place));
     if (!places) return null;
     const [one, other, groups] = [this.roc(first, places), this.roc(second, places), this.groups(places)];
-    const row = { first: first.referee, second: second.referee, first_signal: first.signal, second_signal: second.signal };
-    Object.assign(row, { first_label: this.label(first), second_label: this.label(second), subset, threshold, n: places.length });
-    Object.assign(row, { failures: one.failures, first_auc: one.auc, second_auc: other.auc, auc_difference: one.auc - other.auc });
+    const row = {
+      first: first.referee,
+      second: second.referee,
+      first_signal: first.signal,
+      second_signal: second.signal,
+    };
+    Object.assign(row, {
+      first_label: this.label(first),
+      second_label: this.label(second),
+      subset,
+      threshold,
+      n: places.length,
+    });
+    Object.assign(row, {
+      failures: one.failures,
+      first_auc: one.auc,
+      second_auc: other.auc,
+      auc_difference: one.auc - other.auc,
+    });
     row.note = tooFew(row);
-    if (!row.note) Object.assign(row, { p_delong: delongTest(one, other, null), note: tooFewGroups(one.failed, groups) });
+    if (!row.note)
+      Object.assign(row, { p_delong: delongTest(one, other, null), note: tooFewGroups(one.failed, groups) });
     if (!row.note) row.p_clustered = delongTest(one, other, groups);
     return row;
   }

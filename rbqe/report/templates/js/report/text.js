@@ -14,7 +14,10 @@ function formatted(value, form) {
   if (form === "g") return String(Number(value.toPrecision(6)));
   const [, plus, commas, digits, kind] = form.match(/^(\+?)(,?)\.(\d)([fe%])$/);
   const size = Math.abs(value);
-  let text = kind === "e" ? size.toExponential(digits).replace(/([+-])(\d)$/, "$10$2") : fixed(kind === "%" ? 100 * size : size, +digits);
+  let text =
+    kind === "e"
+      ? size.toExponential(digits).replace(/([+-])(\d)$/, "$10$2")
+      : fixed(kind === "%" ? 100 * size : size, +digits);
   if (commas) text = text.replace(/^\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ","));
   return (value < 0 || Object.is(value, -0) ? "-" : plus) + text + (kind === "%" ? "%" : "");
 }
@@ -36,11 +39,15 @@ const listed = (items) => [items.slice(0, -1).join(", "), items.at(-1)].filter(B
 
 /** Our own text, with "volume" for "frame" in a study of volumes. Names must be filled in afterwards. */
 function worded(text) {
-  return STUDY.volumes ? text.replace(/(?<![{\w])[Ff]rame(?=s?\b)/g, (word) => (word[0] === "f" ? "volume" : "Volume")) : text;
+  return STUDY.volumes
+    ? text.replace(/(?<![{\w])[Ff]rame(?=s?\b)/g, (word) => (word[0] === "f" ? "volume" : "Volume"))
+    : text;
 }
 
 function fill(template, values) {
-  return worded(template).replace(/\{(\w+)(?::([^}]+))?\}/g, (_, name, form) => (form ? number(values[name], form) : values[name]));
+  return worded(template).replace(/\{(\w+)(?::([^}]+))?\}/g, (_, name, form) =>
+    form ? number(values[name], form) : values[name],
+  );
 }
 
 /** The choices behind a table or a figure, less those that it `ignores`. */

@@ -44,8 +44,11 @@ function grid(name, table, findings) {
   const sheet = WORDS.sheets[name];
   const withoutTruth = "estimate" in table[0] ? table.some((row) => row.estimate) : !findings.hasTruth;
   let caption = worded((withoutTruth && sheet.without_truth) || sheet.caption);
-  const records = sheet.listed ? [...groupedBy(table, (row) => row.primary).values()].flatMap((own) => own.slice(0, sheet.listed)) : table;
-  if (records.length < table.length) caption += ` ${fill(WORDS.shortened, { shown: records.length, rows: table.length })}`;
+  const records = sheet.listed
+    ? [...groupedBy(table, (row) => row.primary).values()].flatMap((own) => own.slice(0, sheet.listed))
+    : table;
+  if (records.length < table.length)
+    caption += ` ${fill(WORDS.shortened, { shown: records.length, rows: table.length })}`;
 
   const varying = ["primary", "seed"].filter((key) => unique(records.map((row) => row[key])).length > 1);
   const subsets = unique(records.map((row) => row.subset).filter(Boolean));
@@ -68,14 +71,22 @@ function grid(name, table, findings) {
   };
 }
 
-const latexText = (text) => [...printable(text)].map((character) => STUDY.latex_escapes[character] ?? character).join("");
+const latexText = (text) =>
+  [...printable(text)].map((character) => STUDY.latex_escapes[character] ?? character).join("");
 const substitute = (template, values) => template.replace(/\$(\w+)/g, (_, name) => values[name]);
-const latexCaption = (title, caption, said) => latexText([`${title}.`, caption, ...said.map((fact) => `${fact}.`), STUDY.remark].filter(Boolean).join(" "));
+const latexCaption = (title, caption, said) =>
+  latexText([`${title}.`, caption, ...said.map((fact) => `${fact}.`), STUDY.remark].filter(Boolean).join(" "));
 
 function latexTable({ name, title, caption, facts: said, headings, numeric, rows }) {
-  const numeral = (text) => latexText(text).replace(/(?<=\d)-/g, "--").replace(/(^| )-/g, (_, before) => `${before}$-$`);
-  const stacked = (heading) => latexText(heading).replace(/^(.+) (\S+)$/, (_, start, last) => `\\shortstack[r]{${start}\\\\${last}}`);
-  const lines = rows.map((row) => row.map(([text, value]) => (value === null ? latexText(text) : numeral(text))).join(" & "));
+  const numeral = (text) =>
+    latexText(text)
+      .replace(/(?<=\d)-/g, "--")
+      .replace(/(^| )-/g, (_, before) => `${before}$-$`);
+  const stacked = (heading) =>
+    latexText(heading).replace(/^(.+) (\S+)$/, (_, start, last) => `\\shortstack[r]{${start}\\\\${last}}`);
+  const lines = rows.map((row) =>
+    row.map(([text, value]) => (value === null ? latexText(text) : numeral(text))).join(" & "),
+  );
   const parts = range(Math.ceil(lines.length / LIMITS.ROWS_ON_A_PAGE)).map((part) =>
     substitute(WORDS.latex_table, {
       caption: part ? latexCaption(`${title}, continued`, "", said) : latexCaption(title, caption, said),
@@ -89,17 +100,29 @@ function latexTable({ name, title, caption, facts: said, headings, numeric, rows
 }
 
 function latexFigure({ name, title, caption, facts: said }, file) {
-  return substitute(WORDS.latex_figure, { file, caption: latexCaption(title, caption, said), label: name.replaceAll("_", "-") });
+  return substitute(WORDS.latex_figure, {
+    file,
+    caption: latexCaption(title, caption, said),
+    label: name.replaceAll("_", "-"),
+  });
 }
 
 /** Every row with every digit. Text that a spreadsheet would run as a formula is protected, as in core/cells.py. */
 function csvTable(table, { choices }) {
-  const whose = { primary: choices.primary, seed: choices.seed, class: choices.class, dataset: choices.dataset, threshold: choices.threshold };
+  const whose = {
+    primary: choices.primary,
+    seed: choices.seed,
+    class: choices.class,
+    dataset: choices.dataset,
+    threshold: choices.threshold,
+  };
   const rows = table.map((row) => ({ ...whose, ...row, synthetic: STUDY.synthetic }));
   const columns = unique(rows.flatMap(Object.keys)).filter((column) => !column.endsWith("label"));
   const cell = (value) => {
     if (typeof value === "string") return `"${value.replace(/^(?='*[=+\-@\t\r])/, "'").replaceAll('"', '""')}"`;
     return absent(value) ? "" : Number(value);
   };
-  return [columns, ...rows.map((row) => columns.map((column) => cell(row[column])))].map((line) => `${line.join(",")}\n`).join("");
+  return [columns, ...rows.map((row) => columns.map((column) => cell(row[column])))]
+    .map((line) => `${line.join(",")}\n`)
+    .join("");
 }
