@@ -4,13 +4,15 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+SMALL = {"width": 1000, "height": 300}
+"""A figure is drawn only near the screen, so a small one keeps the tests quick."""
 
 
 class Reader:
     """One offline tab. It fails the test on any request, console message or script error."""
 
     def __init__(self, browser):
-        self.page, self.faults = browser.new_page(offline=True, viewport={"width": 1280, "height": 800}), []
+        self.page, self.faults = browser.new_page(offline=True, viewport=SMALL), []
         self.page.set_default_timeout(120_000)
         self.page.on("request", self._note_request)
         self.page.on("console", lambda message: self.faults.append(message.text))
@@ -56,7 +58,7 @@ def browser():
     if not shutil.which("chromium"):
         pytest.skip("needs chromium on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=[*QUIET, "--disable-gpu"])
 
 
 @pytest.fixture(scope="module")

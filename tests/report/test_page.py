@@ -139,7 +139,7 @@ def test_a_long_table_unfolds(reader, page):
 
 @pytest.mark.parametrize("width", [360, 1280])
 def test_the_page_never_scrolls_sideways(reader, page, width):
-    page.set_viewport_size({"width": width, "height": 800})
+    page.set_viewport_size({"width": width, "height": 300})
     reader.traces("scatter")
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 

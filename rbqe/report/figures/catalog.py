@@ -61,8 +61,8 @@ PLOTS = {
     ),
     GALLERY: Plot(
         "Examples",
-        "They are chosen by fixed rules, and a failure is missed if Youden's cutoff lets it pass. In the overlay, green "
-        "is where both masks agree, blue is the primary's mask alone, and magenta is the referee's alone.",
+        "They are chosen by fixed rules, and a failure is missed if Youden's cutoff lets it pass. In the overlay, "
+        "green is where both masks agree, blue is the primary's mask alone, and magenta is the referee's alone.",
     ),
 }
 _DRAW: dict[str, Callable[[Findings], Figure]] = {

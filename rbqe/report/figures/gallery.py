@@ -94,10 +94,14 @@ class Gallery:
         primary, second = lookup.prediction(row["primary"], row), lookup.prediction(referee, row) if referee else None
         masks = {"Truth": lookup.truth(row), f"Primary: {findings.label()}": primary}
         masks[f"Referee: {findings.label(referee)}"] = second
-        pictures = {"Frame": frame} | {title: _white(mask) for title, mask in masks.items() if mask}
+        pictures = {"Slice" if findings.provenance.volumes else "Frame": frame} | {
+            title: _white(mask) for title, mask in masks.items() if mask
+        }
         if primary:
             pictures["Overlay"] = overlay(frame, primary, {referee: second} if second else {})
         name = "/".join(filter(None, (row["dataset"], row["image"])))
+        if volume := lookup.volume(row):
+            name += f", slice {volume.worst_slice + 1} of {len(volume)}"
         return Example(name, {title: _thumbnail(picture) for title, picture in pictures.items()})
 
 
