@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,11 @@ def pixels_sha256(pixels: Frame | Mask) -> str:
 
 def mask_sha256(mask: Mask) -> str:
     return hashlib.sha256(repr(mask.shape).encode() + np.packbits(mask).tobytes()).hexdigest()
+
+
+def masks_sha256(masks: Iterable[Mask]) -> str:
+    """The `mask_sha256` of a scores table, from the mask of each class."""
+    return short_hash(json_sha256([mask_sha256(mask) for mask in masks]))
 
 
 def json_sha256(*values: object) -> str:

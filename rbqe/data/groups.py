@@ -7,9 +7,8 @@ from pathlib import Path
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.plural import counted
-from rbqe.data.io.images import IMAGE_SUFFIXES
 from rbqe.data.io.tables import read_table
-from rbqe.data.pairing import Names
+from rbqe.data.pairing import Names, image_name
 
 _BY_FOLDER = re.compile(r"folder(?::([0-9]{1,3}))?")
 
@@ -72,7 +71,7 @@ def _listed_groups(path: Path) -> dict[str, str]:
     groups: dict[str, str] = {}
     spellings: dict[str, str] = {}
     for line, row in read_table(path, ("image", "group")):
-        image, group = _image_key(row["image"]), row["group"]
+        image, group = image_name(row["image"]), row["group"]
         if not (image and group):
             raise InputError(
                 f"{path}, line {line}: {'group' if image else 'image'} is empty. Fill in or remove the row."
@@ -87,9 +86,3 @@ def _listed_groups(path: Path) -> dict[str, str]:
 
 def _plain(group: str) -> str:
     return "".join(filter(str.isprintable, " ".join(group.casefold().split()))).rstrip(".")
-
-
-def _image_key(cell: str) -> str:
-    name = cell.replace("\\", "/").removeprefix("./")
-    stem, dot, suffix = name.rpartition(".")
-    return stem if dot + suffix.lower() in IMAGE_SUFFIXES else name

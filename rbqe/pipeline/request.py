@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rbqe.core.errors import InputError
+from rbqe.data.datasets.layouts import data_folder
 from rbqe.data.groups import folder_level
 from rbqe.data.masks.options import MaskOptions
 from rbqe.gate.gate import Gate
@@ -17,6 +18,7 @@ from rbqe.signals.descriptors import BOUNDARY_TOLERANCE, require_boundary_tolera
 from rbqe.signals.plugins import load_plugins
 
 _GENERIC_FOLDERS = {"images", "frames", "original", "masks", "ground truth", "truth", "gt", "labels"}
+_GENERIC_FOLDERS |= {"imagestr", "imagests", "labelstr", "labelsts"}
 _UNSAFE_IN_A_NAME = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$|^$')
 
 
@@ -68,6 +70,8 @@ class ScoringRequest:
         if self.dataset:
             return self.dataset
         source = source.resolve()
+        if source.suffix.lower() in (".yaml", ".yml", ".json"):
+            source = data_folder(source)
         return _last_part(source.parent if source.name.casefold() in _GENERIC_FOLDERS else source)
 
     def refuse_overwriting(self, outputs: Iterable[Path], source: Path | None = None) -> None:

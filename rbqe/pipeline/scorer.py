@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import combinations
 
+import numpy as np
+
 from rbqe.core.errors import InputError, OutputError, RbqeError
 from rbqe.core.geometry import Grid
-from rbqe.core.hashing import json_sha256, mask_sha256, short_hash
+from rbqe.core.hashing import masks_sha256
 from rbqe.core.prediction import Masks
 from rbqe.gate.gate import UNVERIFIED, Gate
 from rbqe.gate.verdicts import ERROR_JUDGEMENT, Judgement
@@ -66,6 +68,8 @@ class ScoredFrame:
     failures: list[str] = field(default_factory=list)
     merged_classes: bool = False
     """Some masks had several classes and a model's had none, so all were scored as one."""
+    thumbnails: dict[str, int] = field(default_factory=dict)
+    """By source, the primary first: an even sample of 32 × 32 pixels of its mask, as the bits of a number."""
 
 
 class Scorer:
@@ -134,6 +138,10 @@ class Scorer:
         sides = [masks for masks in (found.primary, found.truth, *found.referees.values()) if masks]
         merged_classes = bool(rows) and not class_names(rows[0]) and any(len(masks) > 1 for masks in sides)
         scored = ScoredFrame(case.key, case.time_s, rows, None, found.seconds, found.resized, failures, merged_classes)
+        if rows and not self._verdict_only and found.primary and len(_grid_of(found.primary).shape) == 2:
+            truth = {self.truth.name: found.truth} if self.truth else {}
+            sources = {self.primary.name: found.primary, **found.referees, **truth}
+            scored.thumbnails = {name: _thumbnail(masks) for name, masks in sources.items() if masks}
         return self.judged(scored)
 
     def judged(self, scored: ScoredFrame) -> ScoredFrame:
@@ -214,8 +222,8 @@ class Scorer:
             rows = [row | {c: own[c] for c in TRUTH if c in own} for row, own in zip(rows, whole, strict=True)]
         if self._verdict_only:
             return rows
-        hashes = [mask_sha256(prediction.mask) for prediction in primary.values()]
-        return [row | {MASK_HASH: short_hash(json_sha256(hashes))} for row in rows]
+        mask_hash = masks_sha256(prediction.mask for prediction in primary.values())
+        return [row | {MASK_HASH: mask_hash} for row in rows]
 
     def _class_rows(self, found: FramePredictions, masks: ClassMasks, signals: Sequence[Signal]) -> list[Row]:
         return frame_rows(
@@ -248,6 +256,12 @@ def are_twins(first: MaskSource, second: MaskSource) -> bool:
 
 def _grid_of(masks: Masks) -> Grid:
     return next(iter(masks.values())).grid
+
+
+def _thumbnail(masks: Masks) -> int:
+    rows, columns = (np.arange(1, 64, 2) * side // 64 for side in _grid_of(masks).shape)
+    sample = np.logical_or.reduce([prediction.mask[rows][:, columns] for prediction in masks.values()])
+    return int.from_bytes(np.packbits(sample).tobytes())
 
 
 @contextmanager
