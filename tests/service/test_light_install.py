@@ -38,6 +38,7 @@ def test_a_bundle_runs_through_run_and_monitor(tmp_path):
 @pytest.mark.parametrize(
     "command",
     [
+        "fit --validation frames --out bundle",
         "train model=unetpp",
         "analyze scores.csv --out study",
         "run a.png --primary best.pt --referee other.pt --out results",
