@@ -51,6 +51,7 @@ class Calibration(_Part):
     independent_frames: bool = False
     labels: Literal["true_dice", "audit", "none"] = "none"
     synthetic: bool = False
+    volumes: bool = False
     folds: int = 0
     """Where the referee was cross-fitted, the number of its folds."""
     signals_tried: list[str] = []

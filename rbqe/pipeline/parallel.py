@@ -27,6 +27,7 @@ ITEMS_THAT_REPAY_A_PROCESS = 400
 BATCH = 16
 _MOST_WORKERS = 61
 """Windows allows no more."""
+_MOST_LARGE_ITEMS = 4
 _own_work: list[Callable[[Any], Any]] = []
 """In a worker process, what it does with each item."""
 
@@ -64,10 +65,13 @@ def _fulfil(future: Future[Any], work: Callable[..., Any], arguments: Sequence[A
 
 
 def on_all_cores(
-    work: Callable[[Item], Result], items: Iterable[Item], count: int, plugins: Sequence[str] = ()
+    work: Callable[[Item], Result], items: Iterable[Item], count: int, plugins: Sequence[str] = (), large: bool = False
 ) -> Iterator[Result]:
-    """Threads start at once but share the interpreter, so a long job gets processes. `work` and `items` must pickle."""
-    cores = min(cv2.getNumberOfCPUs(), _MOST_WORKERS)
+    """Threads start at once but share the interpreter, so a long job gets processes. `work` and `items` must pickle.
+
+    Of `large` items, such as volumes, only a few are worked on at once.
+    """
+    cores = min(cv2.getNumberOfCPUs(), _MOST_LARGE_ITEMS if large else _MOST_WORKERS)
     processes = min(cores, count // ITEMS_THAT_REPAY_A_PROCESS)
     executor: Executor
     if processes > 1:
@@ -76,7 +80,7 @@ def on_all_cores(
         work = _do_own_work
     else:
         executor = ThreadPoolExecutor(cores, initializer=keep_freed_memory)
-    remaining, size = iter(items), min(BATCH, max(1, count // cores))
+    remaining, size = iter(items), 1 if large else min(BATCH, max(1, count // cores))
     batches = iter(lambda: list(islice(remaining, size)), [])
     try:
         for results in _ahead((executor.submit(_work_through, work, batch) for batch in batches), 3 * cores):

@@ -10,7 +10,10 @@ from typing import Any
 from rbqe.core.errors import InputError
 from rbqe.data.datasets.layouts import data_folder
 from rbqe.data.groups import folder_level
+from rbqe.data.masks.formats.volumes import volume_classes
 from rbqe.data.masks.options import MaskOptions
+from rbqe.data.volumes.files import volume_stem
+from rbqe.data.volumes.slices import Window
 from rbqe.gate.gate import Gate
 from rbqe.pipeline.bundle import Bundle
 from rbqe.scores.columns import PANEL
@@ -113,6 +116,9 @@ def build_request(
         models, gate = _name_models(primary, referees), Gate.load(gate_path) if gate_path else None
     else:
         raise InputError("Give --bundle with a folder that `rbqe fit` wrote, or give --primary and --referee.")
+    # A mistyped window is refused before any work.
+    Window.parse(options.window)
+    options = options.model_copy(update={"classes": volume_classes([*models.values()], others.get("truth"), options)})
     if gate:
         gate.require_referees(list(models)[1:])
         if gate.class_name and gate.class_name not in options.classes:
@@ -161,7 +167,7 @@ def _parse_model(spec: str) -> tuple[str, Path]:
 def _last_part(path: Path) -> str:
     """A link keeps its own name, and a file drops its extension."""
     path = path.resolve() if path.name in ("", "..") else path
-    return unicodedata.normalize("NFC", path.name if path.is_dir() else path.stem)
+    return unicodedata.normalize("NFC", path.name if path.is_dir() else volume_stem(path.name) or path.stem)
 
 
 def _parse_shard(spec: str | None) -> Shard:

@@ -46,7 +46,15 @@ def run_input(source: Path, request: ScoringRequest, out: Path, outputs: RunOutp
     part = request.shard.part(len(cases.images))
     scorer = open_scorer(request, cases, notices)
     stream = StreamState(request.gate, cases.fps, part.start) if request.gate else None
-    writer = ScoresWriter(out / SCORES, scorer, notices, request.options, {cases.dataset: source}, stream=stream)
+    writer = ScoresWriter(
+        out / SCORES,
+        scorer,
+        notices,
+        request.options,
+        {cases.dataset: cases.location or source},
+        stream=stream,
+        volumes=cases.volumes,
+    )
     writer.meta["shard"] = request.shard.recorded
     if outputs.masks != "none":
         writer.saved_masks = {name: {cases.dataset: out / MASKS / name} for name in request.models}
@@ -54,7 +62,7 @@ def run_input(source: Path, request: ScoringRequest, out: Path, outputs: RunOutp
     with claim_folder(out, RunRecord.of(out, cases, request.shard, scorer)), writer.open(), ExitStack() as stack:
         resumable, start = ResumableScorer(scorer, cases, out, request.options, outputs.masks), perf_counter()
         if len(resumable.journal):
-            log.info("Resuming: %d frames were finished by an earlier run.", len(resumable.journal))
+            log.info("Resuming: %d %ss were finished by an earlier run.", len(resumable.journal), writer.tally.noun)
         show = stack.enter_context(open_pictures(out, cases.fps)) if outputs.overlays else None
         line = _Line(resumable, writer, show)
         # Closed in reverse, so that no thread outlives the files that it uses.
@@ -65,7 +73,7 @@ def run_input(source: Path, request: ScoringRequest, out: Path, outputs: RunOutp
             writer.closing_lines += write_events(out, stream.events)
         else:
             (out / EVENTS).unlink(missing_ok=True)
-    if fresh == writer.tally.scored > 1:
+    if fresh == writer.tally.scored > 1 and not cases.volumes:
         writer.closing_lines.append(
             f"{fresh / (perf_counter() - start):.1f} frames a second, with decoding and writing."
         )

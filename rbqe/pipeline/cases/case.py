@@ -67,6 +67,7 @@ class Cases:
 
     fps: float | None = None
     """Set where the cases are the frames of one stream."""
+    volumes = False
 
     def __init__(self, dataset: str, images: Sequence[str], location: Path | None = None) -> None:
         self.dataset, self.images, self.location = dataset, images, location

@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rbqe.core.console import log
+from rbqe.core.errors import InputError
+from rbqe.data.masks.formats.volumes import label_volumes
 from rbqe.data.masks.label_maps import Classes
 from rbqe.data.masks.mask_set import holds_masks, open_masks
 from rbqe.data.masks.options import MaskOptions
@@ -15,6 +17,7 @@ from rbqe.pipeline.request import ScoringRequest
 from rbqe.pipeline.scorer import Scorer
 from rbqe.pipeline.sources.network import Model, NetworkSource
 from rbqe.pipeline.sources.precomputed import PrecomputedSource
+from rbqe.pipeline.sources.slicewise import SlicewiseSource
 from rbqe.pipeline.sources.source import MaskSource
 
 TRUTH = "the truth"
@@ -28,6 +31,9 @@ def open_scorer(request: ScoringRequest, cases: Cases, notices: Notices, primary
         paths, images = {cases.dataset: path}, {cases.dataset: cases.images}
         truths = {cases.dataset: request.truth} if request.truth and role != "truth" else None
         source = open_precomputed(name, paths, images, request.options, role, truths)
+        if bool(label_volumes(source.sets[cases.dataset])) != cases.volumes:
+            kinds = ("2D masks", "volumes") if cases.volumes else ("volumes", "2D pictures")
+            raise InputError(f"{path} holds {kinds[0]}, but the cases are {kinds[1]}. Give files of one kind.")
         source.report(cases.dataset, part, notices)
         return source
 
@@ -41,7 +47,7 @@ def open_scorer(request: ScoringRequest, cases: Cases, notices: Notices, primary
         if name not in sources:
             calibrated = calibrated_backend(request.gate, None if name == request.primary else name)
             model = load_model(path, request.backend, calibrated, request.options.classes)
-            sources[name] = NetworkSource(name, model, request.options.classes)
+            sources[name] = (SlicewiseSource if cases.volumes else NetworkSource)(name, model, request.options.classes)
             log.info("%s: %s", name, sources[name].identity.origin)
     referees = [sources[name] for name in request.referees]
     scorer = Scorer(
@@ -52,6 +58,9 @@ def open_scorer(request: ScoringRequest, cases: Cases, notices: Notices, primary
         boundary_tolerance=request.boundary_tolerance,
     )
     notices.add(*scorer.notices)
+    if request.gate and request.gate.calibrated_on.frames and request.gate.calibrated_on.volumes != cases.volumes:
+        kinds = ("2D frames", "volumes") if cases.volumes else ("volumes", "2D frames")
+        notices.add(f"The gate was calibrated on {kinds[0]}, so its cutoff and its promise do not hold for {kinds[1]}.")
     return scorer
 
 

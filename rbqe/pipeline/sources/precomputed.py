@@ -9,7 +9,7 @@ from rbqe.core.errors import InputError
 from rbqe.core.geometry import Grid
 from rbqe.core.hashing import json_sha256
 from rbqe.core.plural import counted
-from rbqe.core.prediction import Masks
+from rbqe.core.prediction import LazyMasks, Masks
 from rbqe.data.masks.mask_set import MaskSet
 from rbqe.pipeline.cases.case import Case
 from rbqe.pipeline.notices import Notices
@@ -44,7 +44,7 @@ class PrecomputedSource(MaskSource):
             return SourceOutput(stored.empty(grid))
         own = stored.read(entry, grid)
         if grid is None or next(iter(own.values())).grid == grid:
-            return SourceOutput(own)
+            return SourceOutput(own, resized=isinstance(own, LazyMasks) and own.resized)
         return SourceOutput({name: stored.on_grid(mask, grid, entry) for name, mask in own.items()}, resized=True)
 
     def input_hash(self, case: Case) -> str:

@@ -9,13 +9,15 @@ from rbqe.core.prediction import Masks, Prediction
 from rbqe.data.io.images import write_image
 from rbqe.data.masks.binary import read_mask
 from rbqe.pipeline.cases.case import Case
+from rbqe.pipeline.cases.volumes import VolumeCase
+from rbqe.pipeline.writers import volumes
 
 Receipt = dict[str, dict[str, int]]
 """The checksum of each saved file, by model and class."""
 
 
 class SavedMasks:
-    """`<model>/<image>.png`, or with classes `<model>/<class>/<image>.png`."""
+    """`<model>/<image>.png`, or with classes `<model>/<class>/<image>.png`. A volume's is a `.nii.gz`."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -27,10 +29,10 @@ class SavedMasks:
         }
 
     def load(self, case: Case, receipt: Receipt) -> dict[str, Masks]:
-        return {
-            model: {name: read_mask(self._path(model, name, case)) for name in names}
-            for model, names in receipt.items()
-        }
+        paths = {model: {name: self._path(model, name, case) for name in names} for model, names in receipt.items()}
+        if isinstance(case, VolumeCase):
+            return {model: volumes.load_masks(own, case) for model, own in paths.items()}
+        return {model: {name: read_mask(path) for name, path in own.items()} for model, own in paths.items()}
 
     def are_intact(self, case: Case, receipt: Receipt) -> bool:
         with suppress(OSError):
@@ -44,8 +46,11 @@ class SavedMasks:
                 self._path(model, name, case).unlink(missing_ok=True)
 
     def _path(self, model: str, class_name: str, case: Case) -> Path:
-        return self.folder / model / class_name / f"{case.image}.png"
+        return self.folder / model / class_name / (case.image + (".nii.gz" if isinstance(case, VolumeCase) else ".png"))
 
     def _write(self, path: Path, prediction: Prediction) -> int:
-        write_image(path, prediction.mask)
+        if prediction.geometry:
+            volumes.save_mask(path, prediction)
+        else:
+            write_image(path, prediction.mask)
         return zlib.crc32(path.read_bytes())

@@ -17,10 +17,12 @@ from rbqe.data.io.images import write_image
 from rbqe.data.io.video import frame_name, write_video
 from rbqe.gate.verdicts import ACCEPT, NOTHING_FOUND, REVIEW, Judgement
 from rbqe.pipeline.cases.case import Case
+from rbqe.pipeline.cases.volumes import VolumeCase
 from rbqe.pipeline.scorer import FramePredictions
 from rbqe.pipeline.stream.alarm import Event
 from rbqe.pipeline.writers.journal import Journal
 from rbqe.pipeline.writers.results_folder import RESUME
+from rbqe.pipeline.writers.volumes import worst_slice
 from rbqe.report.overlay import BOTH, overlay
 from rbqe.scores.write import write_csv
 
@@ -39,10 +41,12 @@ Show: TypeAlias = Callable[[Case, str, Draw, bool], None]
 
 def annotate(found: FramePredictions, judgement: Judgement | None, alarm: bool) -> Frame:
     """The overlay with its raw verdict in a corner, and an amber border while the alarm is on."""
-    frame, referees = found.case.frame, {name: merge_classes(masks) for name, masks in found.referees.items()}
-    picture = (
-        overlay(frame, merge_classes(found.primary), referees, label_lesions=True) if found.primary else frame.copy()
-    )
+    if isinstance(found.case, VolumeCase):
+        frame, primary, others = worst_slice(found.case, found.primary, found.referees)
+    else:
+        frame, primary, others = found.case.frame, found.primary, found.referees
+    referees = {name: merge_classes(masks) for name, masks in others.items()}
+    picture = overlay(frame, merge_classes(primary), referees, label_lesions=True) if primary else frame.copy()
     height, width = picture.shape[:2]
     border = max(2, round(max(height, width) / 100))
     if judgement:

@@ -44,11 +44,12 @@ class ScoresWriter:
         *,
         stream: StreamState | None = None,
         seed: int | None = None,
+        volumes: bool = False,
     ) -> None:
         self.path, self.scorer, self.notices = path, scorer, notices
         self.stream = stream or (StreamState(scorer.gate, None) if scorer.gate else None)
-        self.tally = Tally(options.classes)
-        self.meta: dict[str, Any] = {"reading": options, "frames": self._places(frames or {})}
+        self.tally = Tally(options.classes, "volume" if volumes else "frame")
+        self.meta: dict[str, Any] = {"reading": options, "frames": self._places(frames or {}), "volumes": volumes}
         """Fields of the meta file, which a command may add to until the table is closed."""
         self.saved_masks: dict[str, dict[str, Path]] = {}
         """By model and data set, the folders in which the command saved the masks."""

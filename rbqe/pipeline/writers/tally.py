@@ -10,7 +10,8 @@ from rbqe.pipeline.scorer import ScoredFrame
 
 
 class Tally:
-    def __init__(self, classes: Collection[str]) -> None:
+    def __init__(self, classes: Collection[str], noun: str = "frame") -> None:
+        self.noun = noun
         self.frames = self.scored = 0
         self._worst_of_several, self._unseen_classes = len(classes) > 1, set(classes)
         self.reasons: Counter[str] = Counter()
@@ -55,9 +56,9 @@ class Tally:
 
     def summary(self) -> list[str]:
         worst = " (worst class)" if self._worst_of_several and not self._merged_classes else ""
-        lines = [f"Scored {self.scored:,} of {counted(self.frames, 'frame')}."]
+        lines = [f"Scored {self.scored:,} of {counted(self.frames, self.noun)}."]
         for (column, name), (total, count) in sorted(self._sums.items(), key=lambda item: item[0][0]):
-            lines.append(f"  {column} {name}{worst}: {total / count:.3f} over {counted(int(count), 'frame')}")
+            lines.append(f"  {column} {name}{worst}: {total / count:.3f} over {counted(int(count), self.noun)}")
         return lines + verdict_lines(self.reasons)
 
 
