@@ -35,14 +35,14 @@ class Filter(BaseModel):
 
 
 class Cards:
-    def __init__(self, frames: pd.DataFrame) -> None:
-        """`frames` are those of `review_frames`."""
+    def __init__(self, frames: pd.DataFrame, volumes: bool) -> None:
+        """`frames` are those of `review_frames`. Volumes are never joined."""
         image, folder = frames["image"], frames["image"].str.rpartition("/")[0]
         several = frames["dataset"].nunique() > 1
         numbered = image.str.extract(r"(?s)^(.*?)(\d{1,15})$")
         time_s = frames.reindex(columns=[TIME])[TIME]
         # Numbered images with no group may be of as many patients, so only a group or a time makes them a sequence.
-        in_sequence = numbered[1].notna() & (time_s.notna() | (frames["group"] != ""))
+        in_sequence = numbered[1].notna() & (time_s.notna() | (frames["group"] != "")) & (not volumes)
         sequence = frames.groupby([frames["dataset"], frames["group"], numbered[0].fillna("")]).ngroup()
         self.frames = frames[["group", "verdict", "reason", "score", "flagged", "rank"]].assign(
             name=frames["dataset"] + " / " + image if several else image,

@@ -3,7 +3,7 @@
 import base64
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from functools import lru_cache, partial
 from itertools import cycle
 from typing import Any, Literal
@@ -15,7 +15,7 @@ from pydantic import BaseModel, NonNegativeInt
 
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import pixels_sha256
-from rbqe.core.prediction import Frame, Prediction
+from rbqe.core.prediction import Frame, Masks
 from rbqe.report.overlay import (
     BOTH,
     DOUBT,
@@ -28,6 +28,7 @@ from rbqe.report.overlay import (
 )
 from rbqe.scores.columns import MASK_HASH
 from rbqe.scores.lookup import FrameLookup
+from rbqe.scores.volume_view import VolumeView
 from rbqe.signals.lesions import lesions
 
 _JPEG = [cv2.IMWRITE_JPEG_QUALITY, 92, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
@@ -45,7 +46,6 @@ _NO_FRAME = "The frame was not found or could not be read. Give its folder or vi
 _NO_MASK = "The model's mask was not found. `rbqe run` keeps every mask with --masks all."
 _OTHER_MASK = "The model's mask has changed on disk since it was scored. Score the frames again."
 _OTHER_PIXELS = "This picture's pixels differ from those that were scored. Check that it is the same frame."
-Layers = Mapping[str, Prediction]
 Legend = list[tuple[Colour, str]]
 
 
@@ -56,101 +56,96 @@ class View(BaseModel):
     blind: bool = False
     class_name: str | None = None
     slice: NonNegativeInt | None = None
-    """Of a volume. By default it opens where there is most to see."""
+    """Of a volume. By default it is the worst, or in a blind view the primary's largest."""
 
 
 @dataclass(frozen=True)
 class _Scene:
+    """A frame, or one slice of a volume."""
+
     frame: Frame | None
-    primary: Layers | None
-    referees: Mapping[str, Layers | None] = field(default_factory=dict)
+    primary: Masks | None
+    referees: Mapping[str, Masks | None]
+    mask_sha256: str | None
+    """Of the primary's file, at the time when it was read."""
 
 
 class Pictures:
     def __init__(self, lookup: FrameLookup, frames: pd.DataFrame, referees: Sequence[str]) -> None:
-        self._lookup, self._frames, self._referees = lookup, frames, referees
+        self._lookup, self._referees = lookup, referees
+        self._frames = frames.assign(referee=referees[0]) if referees else frames
         self._lock = threading.RLock()
         self._scene, self._volume = lru_cache(maxsize=8)(self._load), lru_cache(maxsize=2)(self._open_volume)
-        self._mask_hashes: dict[int, str] = {}
+        self._latest: dict[int, tuple[str | None, str]] = {}
+        """For each frame as it was last shown, why it cannot be marked, and the hash of its mask."""
 
     def show(self, position: int, view: View) -> dict[str, Any]:
         """The picture as a data URL, with its legend, its regions and whatever is amiss."""
         with self._lock:
-            volume = self._volume(position)
-            index = None if volume is None else _slice_shown(volume, view, self._row(position)["primary"])
-            scene = self._scene(position, index)
-            refusal = self._refusal(position, scene)
+            volume, _ = self._volume(position)
+            slices = _slices(volume, view) if volume else None
+            scene = self._scene(position, slices["slice"] if slices else None)
+            refusal = self._check(position, scene)
         problems = [refusal] if refusal else []
-        shown: dict[str, Any] = {"refusal": refusal, "problems": problems, "picture": None, "legend": [], "regions": []}
-        if volume is not None:
-            strip = None if view.blind else volume.disagreement.tolist()
-            shown["volume"] = {
-                "slice": index,
-                "slices": len(volume),
-                "disagreement": strip,
-                "plane": volume.plane,
-                "window": volume.window,
-            }
-        elif scene.frame is not None and self._row(position)["image_sha256"] not in ("", pixels_sha256(scene.frame)):
-            problems.append(_OTHER_PIXELS)
-        if not view.blind and scene.primary:
-            problems += [
-                f"The mask of the referee {name} was not found."
-                for name, layers in scene.referees.items()
-                if not layers
-            ]
-        return shown | _render(scene, view)
+        if scene.frame is not None and not volume:
+            problems += [_OTHER_PIXELS] * (self._row(position)["image_sha256"] not in ("", pixels_sha256(scene.frame)))
+        if scene.primary and not view.blind:
+            missing = [name for name, masks in scene.referees.items() if not masks]
+            problems += [f"The mask of the referee {name} was not found." for name in missing]
+        shown = {"refusal": refusal, "problems": problems, "volume": slices}
+        return shown | {"picture": None, "legend": [], "regions": []} | _render(scene, view)
 
     def mask_seen(self, position: int) -> str:
         """The hash of the mask that the page shows for this frame. A frame that cannot be shown is refused."""
-        with self._lock:
-            if position not in self._mask_hashes:
-                volume = self._volume(position)
-                if refusal := self._refusal(position, self._scene(position, None if volume is None else 0)):
-                    raise InputError(refusal)
-            return self._mask_hashes[position]
+        if position not in self._latest or self._latest[position][0]:
+            with self._lock:
+                self._check(position, self._scene(position, 0 if self._volume(position)[0] else None))
+        refusal, mask_sha256 = self._latest[position]
+        if refusal:
+            raise InputError(refusal)
+        return mask_sha256
 
     def _row(self, position: int) -> dict[str, Any]:
         return self._frames.iloc[position].to_dict()
 
-    def _open_volume(self, position: int) -> Any:
-        return self._lookup.volume(self._row(position))
+    def _open_volume(self, position: int) -> tuple[VolumeView | None, str | None]:
+        volume = self._lookup.volume(self._row(position))
+        return volume, self._lookup.mask_sha256(self._row(position)) if volume else None
 
     def _load(self, position: int, index: int | None) -> _Scene:
-        row, volume = self._row(position), self._volume(position)
-        if volume is None:
-            frame, layers = self._lookup.frame(row), partial(self._lookup.layers, row=row)
+        row, (volume, mask_sha256) = self._row(position), self._volume(position)
+        if volume and index is not None:
+            frame, masks = volume.frame(index) if volume.has_image else None, partial(volume.layers, index=index)
         else:
-            frame, layers = volume.frame(index) if volume.has_image else None, lambda name: volume.layers(name, index)
-        if volume is None:
-            # The file is read anew, so it may no longer be the one that was hashed.
-            self._mask_hashes.pop(position, None)
-        return _Scene(frame, layers(row["primary"]), {name: layers(name) for name in self._referees})
+            frame, masks = self._lookup.frame(row), partial(self._lookup.layers, row=row)
+            mask_sha256 = self._lookup.mask_sha256(row)
+        return _Scene(frame, masks(row["primary"]), {name: masks(name) for name in self._referees}, mask_sha256)
 
-    def _refusal(self, position: int, scene: _Scene) -> str | None:
+    def _check(self, position: int, scene: _Scene) -> str | None:
         """Why no mark can be taken for this frame."""
+        refusal = None
         if scene.frame is None:
-            return _NO_FRAME
-        if not scene.primary:
-            return _NO_MASK
-        if position not in self._mask_hashes:
-            row = self._row(position)
-            on_disk = self._lookup.mask_sha256(row)
-            if not on_disk or row.get(MASK_HASH, "") not in ("", on_disk):
-                return _OTHER_MASK
-            self._mask_hashes[position] = on_disk
-        return None
+            refusal = _NO_FRAME
+        elif not (scene.primary and scene.mask_sha256):
+            refusal = _NO_MASK
+        elif self._row(position).get(MASK_HASH, "") not in ("", scene.mask_sha256):
+            refusal = _OTHER_MASK
+        self._latest[position] = refusal, scene.mask_sha256 or ""
+        return refusal
 
 
-def _slice_shown(volume: Any, view: View, primary: str) -> int:
-    if view.slice is not None:
-        return min(view.slice, len(volume) - 1)
-    if not view.blind:
-        return int(volume.worst_slice)
-    # The worst slice would give the referee's opinion away.
-    masks = (volume.prediction(primary, index) for index in range(len(volume)))
-    areas = [np.count_nonzero(mask.mask) if mask else 0 for mask in masks]
-    return int(np.argmax(areas)) if any(areas) else len(volume) // 2
+def _slices(volume: VolumeView, view: View) -> dict[str, Any]:
+    """Which slice to show, and what the slider needs. The worst slice would tell a blind view what the referee said."""
+    counts = [] if view.blind else volume.disagreement_in(view.class_name or "").tolist()
+    opens_at = counts.index(max(counts)) if any(counts) else volume.largest_slice
+    index = opens_at if view.slice is None else min(view.slice, len(volume) - 1)
+    return {
+        "slice": index,
+        "slices": len(volume),
+        "disagreement": counts,
+        "plane": volume.plane,
+        "window": volume.window,
+    }
 
 
 def _render(scene: _Scene, view: View) -> dict[str, Any]:
@@ -161,7 +156,7 @@ def _render(scene: _Scene, view: View) -> dict[str, Any]:
         return {}
     if not layers:
         return _encoded(picture, [])
-    class_name = view.class_name if view.class_name in layers else next(iter(layers))
+    class_name = view.class_name if view.class_name and view.class_name in layers else next(iter(layers))
     primary = layers[class_name]
     referees = {name: own[class_name] for name, own in scene.referees.items() if own and class_name in own}
     found = {"primary_empty": all(layer.empty for layer in layers.values())}
@@ -185,7 +180,7 @@ def _render(scene: _Scene, view: View) -> dict[str, Any]:
     return found | _encoded(overlay(picture, primary, referees), legend) | {"regions": list(map(asdict, regions))}
 
 
-def _primary_alone(frame: Frame, layers: Layers) -> tuple[Frame, Legend]:
+def _primary_alone(frame: Frame, layers: Masks) -> tuple[Frame, Legend]:
     picture, legend = np.array(frame, order="C"), []
     for (name, layer), colour in zip(layers.items(), cycle(_CLASS_COLOURS), strict=False):
         if not layer.empty:

@@ -97,6 +97,10 @@ class _Handler(BaseHTTPRequestHandler):
             self._refuse(HTTPStatus.BAD_REQUEST, describe_invalid(error))
         except RbqeError as error:
             self._refuse(HTTPStatus.CONFLICT, str(error))
+        except Exception:
+            # Without an answer, the page would report that the server has stopped.
+            self._refuse(HTTPStatus.INTERNAL_SERVER_ERROR, "rbqe review failed at this. Its terminal shows why.")
+            raise
 
     def _get(self, session: ReviewSession) -> None:
         path, _, fields = self.path.partition("?")

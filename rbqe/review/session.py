@@ -34,9 +34,10 @@ class ReviewSession:
         """Tells this session's pages from those of an earlier one, whose pictures may be of other masks."""
         self._selection, self._gate, self._lock = selection, gate, threading.RLock()
         self._signal, self._referees = shown_signal(selection, gate), shown_referees(selection, gate)
+        self._volumes = bool(selection.meta and selection.meta.volumes)
         self._pictures = Pictures(FrameLookup(selection.path, images), self.frames, self._referees)
-        self._cards = Cards(self.frames)
-        self._glossary = glossary(self.frames, self._signal, self._referees)
+        self._cards = Cards(self.frames, self._volumes)
+        self._glossary = glossary(self.frames, self._signal, self._referees, self._volumes)
 
     def state(self) -> dict[str, Any]:
         """All that the page needs but the cards and the pictures."""
@@ -47,6 +48,7 @@ class ReviewSession:
                 "edition": self.edition,
                 "table": self._selection.path.name,
                 "frames": len(self.frames),
+                "volumes": self._volumes,
                 "primary": self._selection.primary,
                 "referees": self._referees,
                 "classes": class_names(self.frames),

@@ -102,11 +102,11 @@ _SLICE = Term(
 )
 
 
-def glossary(frames: pd.DataFrame, signal: Signal, referees: Sequence[str]) -> dict[str, Any]:
+def glossary(frames: pd.DataFrame, signal: Signal, referees: Sequence[str], volumes: bool) -> dict[str, Any]:
     """By heading, the terms that this table's page can show."""
-    optional = ((_ESTIMATE, frames["estimated_dice"].notna().any()), (_CLASS, class_names(frames)))
+    optional = ((_ESTIMATE, frames["estimated_dice"].notna().any()), (_CLASS, class_names(frames)), (_SLICE, volumes))
     terms = [_TERMS[0], *[_REFEREE] * bool(referees), *_TERMS[1:], _signal_term(signal)]
-    terms += [*(term for term, used in optional if used), _SLICE]
+    terms += [term for term, used in optional if used]
     present = set(frames["reason"])
     sections = {
         "Colours": {term.title: term for term in (_COLOURS if referees else [_MODEL_COLOUR])},

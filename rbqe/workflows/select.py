@@ -16,6 +16,7 @@ from rbqe.core.errors import InputError
 from rbqe.core.hashing import pixels_sha256
 from rbqe.core.plural import counted
 from rbqe.core.prediction import Frame, Prediction
+from rbqe.data.datasets.grouping import GROUPS_FILE
 from rbqe.data.io.images import write_image
 from rbqe.gate.calibration.selection import Selection
 from rbqe.gate.decisions import Marks
@@ -90,6 +91,9 @@ def select_frames(
         classes = list(dict.fromkeys(chain(class_names(frames), *(image.polygons for image in annotated))))
         layout.write(folder, layout, annotated, classes)
         write_csv(folder / LISTING, _LISTED, selected.rows)
+        if all(row["group"] for row in selected.rows):
+            # Training finds it there, and so keeps a patient's frames on one side of its split.
+            write_csv(folder / GROUPS_FILE, ("image", "group"), selected.rows)
     return selected
 
 
@@ -97,6 +101,8 @@ def _candidates(tables: Sequence[Selection]) -> pd.DataFrame:
     """The frames of all tables, with their `mark`, `group_id`, and a `rank` that equally bad frames share."""
     signal, parts = shown_signal(tables[0], None), []
     for table in tables:
+        if table.meta and table.meta.volumes:
+            raise InputError(f"{table.path} holds volumes, and COCO and YOLO hold only images. Select from 2D frames.")
         if (own := shown_signal(table, None)).name != signal.name:
             raise InputError(
                 f"{tables[0].path} is scored by {signal.name} and {table.path} by {own.name}, which cannot be "
@@ -129,10 +135,6 @@ def _in_order_of_worth(
     for label in chain(Spread(frames[wrong], taken), Spread(frames[~wrong], taken)):
         row = frames.loc[label].to_dict()
         lookup, group = lookups[row["table"]], row["group_id"]
-        if lookup.volume(row) is not None:
-            raise InputError(
-                f"{row['table']} holds volumes, and COCO and YOLO hold only images. Select from 2D frames."
-            )
         if (frame := lookup.frame(row)) is None:
             passed_over[_NOT_FOUND] += 1
         elif (pixels := pixels_sha256(frame)) in hashes or distinct.repeats(frame, group):

@@ -12,6 +12,7 @@ from rbqe.gate.calibration.selection import select
 from rbqe.review.cards import Filter
 from rbqe.review.server import ReviewServer
 from rbqe.review.session import ReviewSession
+from tests import made_up_volumes
 from tests.made_up_files import save, save_video
 
 SIZE = (48, 64)
@@ -72,6 +73,20 @@ def video_site(rbqe_cli, folder, signs):
     save_video(folder / "clip.mp4", [np.full((*SIZE, 3), 20 + 5 * n, dtype=np.uint8) for n in range(len(signs))], 25)
     save_masks(folder, {f"frame_{n:06d}": CASES[SIGNS[sign]] for n, sign in enumerate(signs)})
     return score(rbqe_cli, folder, "--no-overlays", command=("run", folder / "clip.mp4"))
+
+
+def volume_site(rbqe_cli, folder):
+    """Two DICOM series of one patient. The model's mask is largest on slice 2, and the referee misses slice 6."""
+    model = np.zeros((9, 20, 24), dtype=np.uint8)
+    model[1:8, 6:12, 6:12] = model[2, 4:16, 4:16] = 1
+    referee = model * (np.arange(9) != 6)[:, None, None].astype(np.uint8)
+    units = np.broadcast_to(40 * np.arange(9, dtype=np.int16)[:, None, None], model.shape).copy()
+    for name in ("scan1", "scan2"):
+        made_up_volumes.save_series(made_up_volumes.image_of(units), folder / "frames" / name)
+        made_up_volumes.save(model, folder / "model" / f"{name}.nii.gz")
+        made_up_volumes.save(referee, folder / "referee" / f"{name}.nii.gz")
+    (folder / "groups.csv").write_text("image,group\nscan1,a\nscan2,a\n")
+    return score(rbqe_cli, folder, "--groups", folder / "groups.csv", gated=False)
 
 
 def open_session(scores, gate=None):

@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from rbqe.gate.calibration.selection import select
 from rbqe.review.session import ReviewSession
 from tests.gate.tables import frame, write
-from tests.review.site import open_session, saved_marks, scored_site, sequence_site, serving, video_site
+from tests.review.site import open_session, saved_marks, scored_site, sequence_site, serving, video_site, volume_site
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 PICTURES = re.compile(r"/frames/")
@@ -262,6 +262,26 @@ def test_a_stretch_is_stepped_through_played_and_only_then_marked_whole(visit, r
     page.keyboard.press("u")
     shows(page, "frame_000005")
     assert marks_after(page, session) == {"frame_000002": "right"}
+
+
+def test_a_volume_opens_at_its_worst_slice_and_scrolls(visit, rbqe_cli, tmp_path):
+    session = open_session(volume_site(rbqe_cli, tmp_path))
+    page = visit(session)
+    shows(page, "scan1")
+    listed(page).to_have_text(["scan1", "scan2"])
+    expect(page.locator("#slice-label")).to_have_text("Slice 7 of 9")
+    expect(page.locator("#boxes")).to_have_text("1 Unconfirmed")
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator("#boxes")).to_have_text("1 Confirmed")
+    page.hover("#picture")
+    page.mouse.wheel(0, -100)
+    expect(page.locator("#slice-label")).to_have_text("Slice 5 of 9")
+    page.fill("#slice", "0")
+    expect(page.locator("#boxes")).to_be_empty()
+    page.keyboard.press("w")
+    shows(page, "scan2")
+    expect(page.locator("#slice-label")).to_have_text("Slice 7 of 9")
+    assert marks_after(page, session) == {"scan1": "wrong"}
 
 
 def test_the_page_explains_its_words_fits_a_phone_and_prints(visit, session):

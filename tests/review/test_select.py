@@ -9,7 +9,9 @@ import pytest
 import yaml
 from pycocotools.coco import COCO
 
+from rbqe.data.datasets.layouts import open_dataset
 from rbqe.data.io.images import read_frame
+from rbqe.data.masks.options import MaskOptions
 from rbqe.review.labelling.polygons import centre_polygons, corner_polygons
 from tests.made_up_files import dice, disc, read_rows, save
 from tests.review.site import band, open_session, position, score, scored_site, sequence_site, video_site
@@ -102,6 +104,21 @@ def test_each_class_is_written_with_its_holes_specks_and_edges(rbqe_cli, tmp_pat
     assert sorted(masks) == [(file, name) for file in ("a_b-2.png", "a_b.png") for name in ("Läsion", "wall")]
     assert (masks["a_b.png", "Läsion"] == corner).all() and dice(masks["a_b.png", "wall"], ring) > 0.98
     assert len(list((tmp_path / "out/images").glob("*/*.png"))) == 3
+    options = MaskOptions(classes={"wall": ["wall"], "Läsion": ["Läsion"]})
+    (sample,) = (sample for sample in open_dataset(tmp_path / "out", options).samples if sample.image == "a_b")
+    assert all((own.mask == masks["a_b.png", name]).all() for name, own in sample.truth((96, 128)).items())
+
+
+@pytest.mark.parametrize("layout", ["coco", "yolo"])
+def test_the_folder_reads_back_as_labelled_data(rbqe_cli, tmp_path, select, layout):
+    select(sequence_site(rbqe_cli, tmp_path, {"ann": "xm", "bo": "n"}), "--format", layout, budget=3)
+    samples = open_dataset(tmp_path / "out").samples
+    assert {sample.image: sample.group for sample in samples} == {"ann_000": "ann", "ann_001": "ann", "bo_000": "bo"}
+    for sample in samples:
+        pixels, mask = sample.read()
+        source = f"{sample.image.replace('_', '/')}.png"
+        assert (pixels == read_frame(tmp_path / "frames" / source)).all()
+        assert (mask == (read_frame(tmp_path / "model" / source)[..., 0] > 0)).all()
 
 
 @pytest.mark.parametrize("polygons", [corner_polygons, centre_polygons])

@@ -1,12 +1,17 @@
 """Each kind of scores table can be reviewed."""
 
+import json
+
 import numpy as np
 import pytest
 
 from rbqe import Gate
+from rbqe.review.cards import Filter
+from rbqe.review.export import decisions_csv
 from rbqe.review.pictures import View
 from rbqe.signals.catalog import temporary_signals
 from tests.made_up_files import save, save_video
+from tests.made_up_volumes import SECRETS
 from tests.review.site import (
     CASES,
     SIZE,
@@ -19,6 +24,7 @@ from tests.review.site import (
     score,
     scored_site,
     titles,
+    volume_site,
 )
 
 PLUGIN = """
@@ -122,3 +128,21 @@ def test_several_videos_in_one_table(rbqe_cli, tmp_path):
     assert [colour(session.show(at, View()), 5)[0] for at in (1, 4, 2)] == pytest.approx([50, 150, 60], abs=3)
     session.mark(4, "wrong")
     assert [(row["dataset"], row["image"]) for row in session.decisions()] == [("tuesday", "frame_000001")]
+
+
+def test_a_volume_is_audited_at_its_largest_slice_and_no_dicom_tag_reaches_the_page(rbqe_cli, tmp_path):
+    scores = volume_site(rbqe_cli, tmp_path)
+    session = open_session(scores)
+    informed, blind = session.show(0, View()), session.show(0, View(blind=True))
+    assert (informed["volume"]["slice"], informed["volume"]["disagreement"]) == (6, [0] * 6 + [36, 0, 0])
+    assert (blind["volume"]["slice"], blind["volume"]["disagreement"]) == (2, [])
+    assert colour(blind, 5) < colour(informed, 5) and informed["problems"] == []
+    session.draw_audit(2)
+    session.mark(0, "right", blind=True)
+    (tmp_path / "frames/scan2" / f"{SECRETS[3]}.4").write_bytes(b"cut short")
+    damaged = open_session(scores).show(1, View(blind=True))
+    assert damaged["refusal"]
+    sent = [informed, blind, damaged, session.state(), session.queue_cards(Filter()), session.audit_cards()]
+    text = json.dumps(sent) + decisions_csv(session.decisions()).decode() + session.marks.path.read_text()
+    assert not any(secret in text for secret in SECRETS)
+    assert "holds volumes" in rbqe_cli("select", scores, "--budget", 1, "--out", tmp_path / "out").err

@@ -1,6 +1,6 @@
 // What the reviewer is looking at, and what each key and button does.
 import { askForAudit } from "./audit.js";
-import { $, count, counted, element, say, toast } from "./dom.js";
+import { $, counted, element, say, toast } from "./dom.js";
 import { drawCards, drawList, drawPrintedList } from "./list.js";
 import { Marks } from "./marks.js";
 import { pictureToShow, preload } from "./pictures.js";
@@ -50,7 +50,9 @@ function upcoming() {
   }
   const { volume } = onScreen.shown;
   const slices = volume ? [1, -1, 2, -2].map((by) => addressOf(frame(), { slice: clamp(volume.slice + by, volume.slices) })) : [];
-  return playback || stepping ? [...later, ...waiting.slice(0, 1)] : [...slices, ...waiting, ...later.slice(0, 1)];
+  // The server holds two volumes at a time.
+  if (volume) return [...slices, ...waiting.slice(0, 1)];
+  return playback || stepping ? [...later, ...waiting.slice(0, 1)] : [...waiting, ...later.slice(0, 1)];
 }
 
 function drawMarks() {
@@ -279,6 +281,7 @@ function offerChoices() {
     filters[name].hidden = choices[name].length < 2;
   }
   for (const option of [...filters.verdict.options].slice(1, -1)) if (!choices.verdict.includes(option.value)) option.remove();
+  filters.stretches.parentElement.hidden = table.volumes;
   $("class").append(...classes.map((name) => new Option(name, name)));
   $("class").hidden = classes.length < 2;
   document.body.classList.toggle("no-referee", !referees.length);
@@ -373,7 +376,7 @@ window.onunhandledrejection = (event) => say("failure", event.reason.message);
 table = await get("state");
 marks = new Marks(table, drawMarks, onFailure);
 const checked = table.referees.length ? `, checked by ${table.referees.join(", ")}` : "";
-$("source").textContent = `${table.table} · ${count(table.frames)} frames · ${table.primary || "the model"}${checked}`;
+$("source").textContent = `${table.table} · ${counted(table.frames, table.volumes ? "volume" : "frame")} · ${table.primary || "the model"}${checked}`;
 drawGlossary(table.glossary);
 offerChoices();
 listen();

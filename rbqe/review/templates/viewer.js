@@ -27,8 +27,8 @@ function drawVolume(volume) {
   if (!volume) return;
   Object.assign($("slice"), { max: volume.slices - 1, value: volume.slice });
   $("slice-label").textContent = `Slice ${count(volume.slice + 1)} of ${count(volume.slices)}`;
-  const most = Math.max(1, ...(volume.disagreement ?? []));
-  const bars = (volume.disagreement ?? []).map((voxels) => {
+  const most = Math.max(1, ...volume.disagreement);
+  const bars = volume.disagreement.map((voxels) => {
     const bar = element("i");
     bar.style.height = `${(100 * voxels) / most}%`;
     return bar;
@@ -36,8 +36,9 @@ function drawVolume(volume) {
   $("disagreement").replaceChildren(...bars);
 }
 
-function blindWords({ primary_empty, refusal }, card) {
+function blindWords({ primary_empty, refusal, volume }, card) {
   if (refusal) return "";
+  if (volume && !card.conflict) return "Scroll through the slices, and judge the model's mask on its own.";
   const conflict = card.conflict ? "This picture has several names, and was marked both right and wrong. Which is it? " : "";
   return conflict + (primary_empty ? "The model found nothing here. That is right if there is nothing to find." : "Judge the model's mask on its own.");
 }
