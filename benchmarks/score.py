@@ -75,17 +75,17 @@ def main() -> None:
         few_memory = score(few)[1]
         rounds = [(decode_only(many), *score(many)) for _ in range(ROUNDS)]
     decoding, scoring, memory = map(median, zip(*rounds, strict=True))
-    print("| what | measured | against | ratio | goal |\n|---|---|---|---|---|")
+    print("| what | measured | against | ratio |\n|---|---|---|---|")
     print(
         f"| `rbqe score` on {counts[2]:,} pairs | {scoring:.1f} s | {decoding:.1f} s, only `cv2.imread` "
-        f"| {scoring / decoding:.2f}× | within 1.5× |"
+        f"| {scoring / decoding:.2f}× |"
     )
     print(
         f"| its peak memory, all processes | {memory:.0f} MB | {few_memory:.0f} MB on {counts[1]:,} pairs "
-        f"| {memory / few_memory:.2f}× | flat |"
+        f"| {memory / few_memory:.2f}× |"
     )
-    print(f"| `rbqe score` on one pair | {one_seconds:.2f} s | | | under 2 s |")
-    print(f"| `rbqe --help` | {help_seconds:.2f} s | | | under 1 s |")
+    print(f"| `rbqe score` on one pair | {one_seconds:.2f} s | | |")
+    print(f"| `rbqe --help` | {help_seconds:.2f} s | | |")
 
 
 if __name__ == "__main__":
