@@ -78,6 +78,13 @@ def test_auto_follows_what_the_machine_has(monkeypatch, machine, onnx_only, firs
     assert backends.choose_backends("torch", onnx_only=False) == ["torch-cpu-fp32"]
 
 
+@pytest.mark.parametrize(("prefer", "first"), [("torch-cuda-fp32", "fp32"), ("torch-cuda-fp16", "bf16")])
+def test_a_gate_from_fp32_stays_in_fp32_where_its_backend_is_missing(monkeypatch, prefer, first):
+    monkeypatch.setattr(backends, "has_bf16", lambda: True)
+    monkeypatch.setattr(backends, "has_onnx_cuda", lambda: False)
+    assert backends.choose_backends("auto", onnx_only=True, prefer=prefer)[0] == f"openvino-cpu-{first}"
+
+
 @pytest.mark.parametrize("backend", ["cuda", "onnxruntime-cuda-fp32", "openvino-cpu-bf16"])
 def test_a_backend_that_the_machine_lacks_is_refused(monkeypatch, backend):
     for name in ("has_cuda", "has_onnx_cuda", "has_bf16"):

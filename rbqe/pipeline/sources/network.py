@@ -77,7 +77,7 @@ class NetworkSource(MaskSource):
         model = self.model
         # Each look-up of a method makes a new object.
         itself = (id(model.__self__), id(model.__func__)) if inspect.ismethod(model) else id(model)
-        return {itself, self.identity.weights_sha256} - {None}
+        return {mark for mark in (itself, self.identity.weights_sha256) if mark is not None}
 
     def _by_class(self, output: Any) -> Mapping[str, Any]:
         if isinstance(output, Mapping):

@@ -33,6 +33,9 @@ def choose_backends(requested: str, onnx_only: bool, prefer: str | None = None) 
         return [_available(requested, onnx_only)]
     automatic = _automatic(onnx_only)
     if prefer:
+        if prefer.endswith("fp32"):
+            # Any backend in fp32 answers more like another than a faster one in bf16 does.
+            automatic = [name.replace("bf16", "fp32") for name in automatic]
         with suppress(InputError):
             return list(dict.fromkeys([_available(prefer, onnx_only), *automatic]))
     return automatic
