@@ -59,6 +59,8 @@ class ScoringRequest:
     plugins: Sequence[str] = ()
     video_group: str | None = None
     """The group of a video's frames, where that is not its name."""
+    scans: dict[str, Path] = field(default_factory=dict)
+    """Volumes that were given one by one, by name. The input is then the folder that holds them all."""
 
     @property
     def primary(self) -> str:
@@ -80,7 +82,8 @@ class ScoringRequest:
     def refuse_overwriting(self, outputs: Iterable[Path], source: Path | None = None) -> None:
         """No output may be an input, lie among an input's images, or hold one."""
         groups = Path(self.groups) if self.groups and folder_level(self.groups) is None else None
-        inputs = [path for path in (source, *self.models.values(), self.truth, groups, self.gate_path) if path]
+        sources = [*self.scans.values()] or [source]
+        inputs = [path for path in (*sources, *self.models.values(), self.truth, groups, self.gate_path) if path]
         for output in outputs:
             for path in inputs:
                 written, read = output.resolve(), path.resolve()

@@ -10,7 +10,7 @@ from rbqe.core.cache import Cache
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import Grid
-from rbqe.core.hashing import json_sha256, mask_sha256, short_hash
+from rbqe.core.hashing import masks_sha256
 from rbqe.core.prediction import Frame, LazyMasks, Masks, Prediction
 from rbqe.data.io.images import IMAGE_SUFFIXES, image_size, read_frame
 from rbqe.data.masks.binary import to_grid
@@ -124,7 +124,10 @@ class FrameLookup:
         if place is None:
             return None
         scans, names = self._scans_in(place, row.get("dataset", ""))
-        alone = place == self._images and list(scans.values()) == [place]
+        # Where the table is of a single case, its image need not have the row's name.
+        primary = self.meta.model(row["primary"])
+        masks = primary and self._place(primary.masks, row)
+        alone = list(scans.values()) == [place] and (self._images is None or bool(masks and masks.is_file()))
         name = next(iter(scans)) if alone else names.find(row["image"])
         return read_scan(scans[name]) if name else None
 
@@ -221,7 +224,7 @@ class FrameLookup:
 
 
 def _hash(masks: Masks) -> str:
-    return short_hash(json_sha256([mask_sha256(masks[name].mask) for name in masks]))
+    return masks_sha256(prediction.mask for prediction in masks.values())
 
 
 def _open_video(path: Path) -> Any:

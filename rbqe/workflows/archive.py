@@ -12,6 +12,9 @@ from rbqe.core.errors import InputError, RbqeError
 from rbqe.core.plural import counted
 from rbqe.data.groups import read_groups
 from rbqe.data.masks.mask_set import holds_masks
+from rbqe.data.volumes.dicom import is_dicom_image
+from rbqe.data.volumes.files import volume_stem
+from rbqe.data.volumes.scans import is_scan
 from rbqe.pipeline.notices import printable
 from rbqe.pipeline.request import ScoringRequest, Shard
 from rbqe.pipeline.writers.results_folder import RESUME, SCORES
@@ -59,6 +62,11 @@ def run_archive(
     sources: Sequence[Path], request: ScoringRequest, out: Path, outputs: RunOutputs, ray_address: str | None = None
 ) -> tuple[list[str], int]:
     """Returns the lines of a summary, and the number of inputs on which something failed."""
+    if not ray_address and all(map(is_scan, sources)):
+        # A volume is one case, so several make one run, as their folder would.
+        home, scans = _named(sources)
+        writer = run_input(home, replace(request, scans=scans), out, outputs)
+        return writer.summary(), writer.notices.failures
     tasks = list(_plan(sources, request, out, outputs))
     with sole_writer(out / SCORES, f"Another run is writing to {out}. Wait for it, or choose another --out."):
         _refuse_to_drop_inputs(tasks, out)
@@ -89,31 +97,42 @@ def run_archive(
     return lines, len(failed)
 
 
-def _plan(sources: Sequence[Path], request: ScoringRequest, out: Path, outputs: RunOutputs) -> Iterator[InputTask]:
-    """An input is named by its path below the folder that all share. A shard takes whole inputs."""
-    if request.dataset:
-        raise InputError("With several inputs, the `dataset` column names each input. Leave out --dataset.")
+def _named(sources: Sequence[Path]) -> tuple[Path, dict[str, Path]]:
+    """The folder that all inputs share, and each input by its path below that."""
     paths = [Path(os.path.normpath(source.absolute())) for source in sources]
     home = Path(os.path.commonpath([path.parent for path in paths]))
-    names = [(path if path.is_dir() else path.with_suffix("")).relative_to(home).as_posix() for path in paths]
+    stems = (path if path.is_dir() else path.with_name(volume_stem(path.name) or path.stem) for path in paths)
+    names = [stem.relative_to(home).as_posix() for stem in stems]
+    if folders := [folder for folder, n in Counter(p.parent for p in filter(is_dicom_image, paths)).items() if n > 1]:
+        raise InputError(f"Several inputs are DICOM files in {folders[0]}. Give that folder, which is one series.")
     for name, count in Counter(map(str.casefold, names)).items():
         if count > 1:
             raise InputError(f"{count} inputs are named {name!r}. Give each once, and rename those that share a name.")
-    videos = [name for name, path in zip(names, paths, strict=True) if not path.is_dir()]
+    return home, dict(zip(names, paths, strict=True))
+
+
+def _plan(sources: Sequence[Path], request: ScoringRequest, out: Path, outputs: RunOutputs) -> Iterator[InputTask]:
+    """A shard takes whole inputs."""
+    if request.dataset:
+        raise InputError("With several inputs, the `dataset` column names each input. Leave out --dataset.")
+    inputs = list(_named(sources)[1].items())
+    videos = [name for name, path in inputs if not path.is_dir()]
     groups = read_groups(request.groups, videos) if request.groups and videos else {}
     # Frames' names repeat across inputs, so stored masks lie in a sub-folder for each.
     stored = {place for place in request.models.values() if holds_masks(place)}
-    for position in request.shard.part(len(paths)):
-        name, path = names[position], paths[position]
-        own = replace(
-            request,
-            models={model: place / name if place in stored else place for model, place in request.models.items()},
-            truth=request.truth and request.truth / name,
-            groups=request.groups if path.is_dir() else None,
-            video_group=groups.get(name, name),
-            dataset=name,
-            shard=Shard(),
-        )
+    for position in request.shard.part(len(inputs)):
+        name, path = inputs[position]
+        own = replace(request, dataset=name, shard=Shard())
+        if is_scan(path):
+            own = replace(own, scans={name: path})
+        else:
+            own = replace(
+                own,
+                models={model: place / name if place in stored else place for model, place in request.models.items()},
+                truth=request.truth and request.truth / name,
+                groups=request.groups if path.is_dir() else None,
+                video_group=groups.get(name, name),
+            )
         yield InputTask(name, path, own, out / INPUTS / name, outputs)
 
 

@@ -264,3 +264,19 @@ def test_hippocampus_is_read_from_its_folder_as_it_is(rbqe_cli, shared_data):
 def test_run_takes_a_data_set_for_its_images(rbqe_cli):
     assert rbqe_cli(*RUN, "Task", "--truth", "Task").code == 0
     assert [row["image"] for row in table()] == [f"{name}_0000" for name in NAMES]
+
+
+def test_volumes_given_one_by_one_make_one_run(rbqe_cli):
+    save_series(image_of(units("case_3"), direction=TILTED), Path("case_3"))
+    for name in NAMES[:2]:
+        shutil.copy(f"Task/imagesTr/{name}_0000.nii.gz", f"{name}.nii.gz")
+    Path("people.csv").write_text("image,group\ncase_1.nii.gz,A\ncase_2.nii.gz,A\ncase_3,B\n")
+    assert (
+        rbqe_cli(*RUN, "case_1.nii.gz", "case_2.nii.gz", "case_3", "--truth", "Task", "--groups", "people.csv").code
+        == 0
+    )
+    assert [(row["image"], row["group"]) for row in table()] == list(zip(NAMES, "AAB", strict=True))
+    lookup = FrameLookup(Path("out/scores.csv"))
+    assert all(row["true_dice"] and lookup.volume(row).has_image for row in table())
+    outcome = rbqe_cli(*RUN, *Path("case_3").iterdir())
+    assert outcome.code == 1 and "Give that folder" in outcome.err and SECRETS[3] not in outcome.err

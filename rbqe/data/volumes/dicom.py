@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import Grid, geometry_of
 from rbqe.data.io.images import IMAGE_SUFFIXES
-from rbqe.data.volumes.files import Volume, stacked
+from rbqe.data.volumes.files import Volume, stacked, volume_stem
 from rbqe.data.volumes.itk import checked_grid, grid_of, open_header, simple_itk
 
 _SERIES_TAG = "0020|000e"
@@ -36,7 +36,8 @@ class _File(NamedTuple):
 
 def is_dicom_image(path: Path) -> bool:
     """By its content, since DICOM files often have no extension. A `.dcm` counts even if it is damaged."""
-    if path.name.startswith(".") or path.suffix.lower() in IMAGE_SUFFIXES or not path.is_file():
+    other_format = path.suffix.lower() in IMAGE_SUFFIXES or volume_stem(path.name)
+    if path.name.startswith(".") or other_format or not path.is_file():
         return False
     with path.open("rb") as file:
         start = file.read(256)

@@ -17,13 +17,19 @@ def find_scans(path: Path, prefer: str | None = None) -> dict[str, Path]:
     if parts := [(part.split, part.frames) for part in find_parts(path) if part.frames]:
         prefixes = {frames: f"{split}/" * (len(parts) > 1) for split, frames in parts}
         return {prefixes[each] + name: scan for each in prefixes for name, scan in find_scans(each, prefer).items()}
-    if files := index_frames(path, prefer, VOLUME_SUFFIXES):
-        return files
     folders = (folder for folder in (path, *path.rglob("*/")) if _holds_series(folder, path))
     series = {
         folder.relative_to(path).as_posix() if folder != path else path.resolve().name: folder for folder in folders
     }
-    return {name: series[name] for name in sorted(series, key=natural_order)}
+    scans = series | index_frames(path, prefer, VOLUME_SUFFIXES)
+    return {name: scans[name] for name in sorted(scans, key=natural_order)}
+
+
+def is_scan(path: Path) -> bool:
+    """Whether `path` is one volume, and not a folder of several."""
+    if not path.is_dir():
+        return path.is_file() and bool(find_scans(path))
+    return _holds_series(path, path) and len(find_scans(path)) == 1
 
 
 def data_set_of(truth: Path) -> Path | None:

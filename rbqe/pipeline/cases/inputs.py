@@ -20,7 +20,7 @@ def open_cases(path: Path, request: ScoringRequest, notices: Notices) -> Cases:
         raise InputError(f"There is no {path}. Give an image, a video, a volume, or a folder of images or volumes.")
     dataset, groups = request.dataset_name(path), request.groups
     cases: Cases
-    if volumes := open_volumes(path, dataset, request.options, notices):
+    if volumes := open_volumes(path, dataset, request, notices):
         cases = volumes
     elif (parts := find_parts(path)) and len(parts) == 1 and parts[0].frames:
         cases = open_images(parts[0].frames, dataset, request.options, notices)

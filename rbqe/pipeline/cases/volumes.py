@@ -14,6 +14,7 @@ from rbqe.data.volumes.scans import find_scans, read_scan, scan_files
 from rbqe.data.volumes.slices import Slices, Window, describe_slices
 from rbqe.pipeline.cases.case import Case, Cases
 from rbqe.pipeline.notices import Notices
+from rbqe.pipeline.request import ScoringRequest
 
 
 @dataclass(eq=False)
@@ -61,11 +62,12 @@ class VolumeCases(Cases):
         return ""
 
 
-def open_volumes(path: Path, dataset: str, options: MaskOptions, notices: Notices) -> VolumeCases | None:
+def open_volumes(path: Path, dataset: str, request: ScoringRequest, notices: Notices) -> VolumeCases | None:
     """None where `path` holds no volume, or is above all a folder of pictures."""
-    if not (scans := find_scans(path, options.prefer)):
+    options = request.options
+    if not (scans := request.scans or find_scans(path, options.prefer)):
         return None
-    pictures = list(list_files(path, IMAGE_SUFFIXES)) if path.is_dir() else []
+    pictures = list(list_files(path, IMAGE_SUFFIXES)) if path.is_dir() and not request.scans else []
     if pictures and len(pictures) > sum(len(scan_files(scan)) for scan in scans.values()):
         notices.left_out(list(scans), "of the inputs are volumes among pictures, and need a run of their own")
         return None
