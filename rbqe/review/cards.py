@@ -1,6 +1,5 @@
 """The queue's cards: the frames that match a filter, with neighbouring frames of a video on one card."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping
 from itertools import pairwise
 from typing import Any, Literal
@@ -99,12 +98,11 @@ def _card(stretch: list[Any]) -> dict[str, Any]:
             "note": _joined(REASONS[worst.reason].title, scored and f"{worst.score:.2f}"),
         }
     timed = not np.isnan(first.time_s)
-    usual = Counter(row.reason for row in stretch).most_common(1)[0][0]
+    reasons = REASONS[worst.reason].title + " and others" * any(row.reason != worst.reason for row in stretch)
     span = f"{clock(first.time_s)} to {clock(last.time_s)}" if timed else f"{first.number:.0f} to {last.number:.0f}"
     return card | {
-        "reason": usual,
         "title": _joined(first.video or first.group, span),
-        "note": _joined(REASONS[usual].title, counted(len(stretch), "frame")),
+        "note": _joined(counted(len(stretch), "frame"), reasons),
         "step_seconds": (last.time_s - first.time_s) / (last.number - first.number) if timed else USUAL_STEP_SECONDS,
     }
 

@@ -69,9 +69,9 @@ class ReviewSession:
     def audit_cards(self) -> list[dict[str, Any]]:
         """They bear numbers, since a name would tell which stretch of the queue a frame lies in."""
         with self._lock:
-            conflicts = set(self.marks.conflicts())
+            conflicts, noun = set(self.marks.conflicts()), "Volume" if self._volumes else "Frame"
             return [
-                {"frames": [position], "opens_at": 0, "title": f"Frame {number:,}"}
+                {"frames": [position], "opens_at": 0, "title": f"{noun} {number:,}"}
                 | {"copies": self.marks.copies(position), "conflict": position in conflicts}
                 for number, position in enumerate(self.marks.audit, 1)
             ]

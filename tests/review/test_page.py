@@ -94,7 +94,7 @@ def test_a_double_click_a_held_key_and_a_second_press_mark_one_frame(visit, sess
     page = visit(session)
     shows(page, "missed")
     page.dblclick("#wrong")
-    expect(page.locator("#toast")).to_contain_text("Not marked. A double click")
+    expect(page.locator("#toast")).to_contain_text("second click of a double click")
     shows(page, "unconfirmed")
     page.focus("#right")
     page.keyboard.down("Enter")

@@ -267,6 +267,7 @@ async function openList(name) {
   const fetched = await get(`cards/${name}`, name === "queue" ? wanted : {});
   if (mine !== listings) return;
   leaveFrame();
+  if (name === "audit" && list !== name) say("latest", "");
   [list, cards] = [name, fetched];
   history.replaceState(null, "", `#${name}`);
   document.body.classList.toggle("blind", blind());
@@ -325,9 +326,9 @@ const KEYS = {
 
 function onClick(event) {
   const { id } = event.currentTarget;
-  if (MARKING.includes(id) && event.detail > 1) return refuse("A double click marks only the frame of its first click.");
   // After a click the keys go back to the page. Someone who tabbed here keeps the focus.
   if (event.detail) event.currentTarget.blur();
+  if (MARKING.includes(id) && event.detail > 1) return toast("The second click of a double click marks nothing.");
   return ACTIONS[id]();
 }
 
