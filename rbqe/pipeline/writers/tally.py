@@ -7,21 +7,27 @@ from statistics import median
 from rbqe.core.plural import counted
 from rbqe.gate.verdicts import VERDICT_OF
 from rbqe.pipeline.scorer import ScoredFrame
+from rbqe.pipeline.writers.sanity import SanityCheck
 
 
 class Tally:
     def __init__(self, classes: Collection[str], noun: str = "frame") -> None:
         self.noun = noun
         self.frames = self.scored = 0
-        self._worst_of_several, self._unseen_classes = len(classes) > 1, set(classes)
+        self._worst_of_several, self._unseen_classes = False, set(classes)
         self.reasons: Counter[str] = Counter()
         self._resized: Counter[str] = Counter()
         self._sums: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0])
         self._seconds: dict[str, list[float]] = defaultdict(list)
         self._merged_classes = False
+        self._sanity = SanityCheck(noun)
 
     def add(self, scored: ScoredFrame) -> None:
         self.frames += 1
+        self._sanity.add(scored)
+        if scored.rows and not self.scored:
+            # Annotations name their own classes, so these need not be among the options.
+            self._worst_of_several = sum(column.startswith("primary_empty:") for column in scored.rows[0]) > 1
         self.scored += bool(scored.rows)
         self._merged_classes |= scored.merged_classes
         self._resized.update(scored.resized)
@@ -49,13 +55,14 @@ class Tally:
         lines = [
             f"Resized {counted(n, 'mask')} of {name} to the grid that is scored." for name, n in self._resized.items()
         ]
+        lines += self._sanity.notices()
         if self._merged_classes:
             return [*lines, "A model gives one mask and no classes, so all classes are scored as one."]
         unseen = sorted(self._unseen_classes)
         return lines + [f"No mask holds the class {name!r}. Check its labels in --classes." for name in unseen]
 
     def summary(self) -> list[str]:
-        worst = " (worst class)" if self._worst_of_several and not self._merged_classes else ""
+        worst = " (worst class)" if self._worst_of_several else ""
         lines = [f"Scored {self.scored:,} of {counted(self.frames, self.noun)}."]
         for (column, name), (total, count) in sorted(self._sums.items(), key=lambda item: item[0][0]):
             lines.append(f"  {column} {name}{worst}: {total / count:.3f} over {counted(int(count), self.noun)}")
