@@ -7,6 +7,7 @@ from pathlib import Path
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.plural import counted
+from rbqe.data.folders import without_layout
 from rbqe.data.io.tables import read_table
 from rbqe.data.pairing import Names, image_name
 
@@ -40,19 +41,24 @@ def folder_level(spec: str | Path) -> int | None:
 def folder_groups(images: Iterable[str], level: int = 1) -> dict[str, str]:
     """An image's group is its top folder, since counting one patient's videos apart would overstate a promise.
 
+    A folder such as `train` or `images` is no patient, and is passed over.
+
+    >>> folder_groups(["valid/images/patient1/7"])
+    {'valid/images/patient1/7': 'patient1'}
     >>> folder_groups(["patient1/videoA/7", "loose"]), folder_groups(["clinic/patient1/videoA/7"], level=2)
     ({'patient1/videoA/7': 'patient1', 'loose': ''}, {'clinic/patient1/videoA/7': 'clinic/patient1'})
     """
-    return {image: "/".join(image.split("/")[:-1][:level]) for image in images}
+    return {image: "/".join(without_layout(image)[1].split("/")[:-1][:level]) for image in images}
 
 
 def describe_folder_groups(groups: Mapping[str, str], level: int = 1, option: str = "--groups ") -> str:
     """The rule with an example, which is the image that lies deepest."""
-    image = max(groups, key=lambda name: name.count("/"))
+    depths = {image: without_layout(image)[1].count("/") for image in groups}
+    image = max(depths, key=depths.__getitem__)
     count = counted(len(set(groups.values())), "group")
     line = f"The folders make {count}. For example, {image!r} is in the group {groups[image]!r}."
     deeper = f" If your patients are one level further down, use {option}folder:{level + 1}."
-    return line + deeper * (image.count("/") > level)
+    return line + deeper * (depths[image] > level)
 
 
 def _from_table(path: Path, images: list[str]) -> dict[str, str]:
