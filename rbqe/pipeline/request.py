@@ -82,7 +82,7 @@ class ScoringRequest:
     def refuse_overwriting(self, outputs: Iterable[Path], source: Path | None = None) -> None:
         """No output may be an input, lie among an input's images, or hold one."""
         groups = Path(self.groups) if self.groups and folder_level(self.groups) is None else None
-        sources = [*self.scans.values()] or [source]
+        sources = self.scans.values() if self.scans else [source]
         inputs = [path for path in (*sources, *self.models.values(), self.truth, groups, self.gate_path) if path]
         for output in outputs:
             for path in inputs:

@@ -128,5 +128,5 @@ def one_class(masks: Masks, name: str) -> Prediction:
 def _as_one(classes: Mapping[str, Mapping[int, NDArray[np.uint8]]]) -> _Packed:
     merged: dict[int, NDArray[np.uint8]] = {}
     for own in classes.values():
-        merged |= {index: bits | merged.get(index, 0) for index, bits in own.items()}
+        merged |= {index: bits | merged.get(index, bits) for index, bits in own.items()}
     return {"": merged}

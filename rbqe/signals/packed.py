@@ -104,11 +104,12 @@ def _words(packed: NDArray[np.uint8]) -> Bits:
 
 def _shifted(bits: Bits, step: int) -> Bits:
     """Moved by one column, to the right for 1 and to the left for -1."""
+    moved: Bits = np.empty_like(bits)
     if step > 0:
-        moved = bits << 1
+        np.left_shift(bits, 1, out=moved)
         moved[..., 1:] |= bits[..., :-1] >> _WORD - 1
     else:
-        moved = bits >> 1
+        np.right_shift(bits, 1, out=moved)
         moved[..., :-1] |= bits[..., 1:] << _WORD - 1
     return moved
 

@@ -42,8 +42,8 @@ class InputTask:
         load_plugins(self.request.plugins)
         try:
             writer = run_input(self.source, self.request, self.out, self.outputs)
-        except (RbqeError, OSError) as error:
-            return InputResult(self.name, error=str(error))
+        except (RbqeError, OSError) as cause:
+            return InputResult(self.name, error=str(cause))
         failures = writer.notices.failures
         error = f"{counted(failures, 'failure')}, listed in {self.out}." if failures else ""
         return InputResult(self.name, writer.path, writer.tally.frames, writer.tally.reasons, error)

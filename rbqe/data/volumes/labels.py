@@ -73,4 +73,4 @@ def _is_shaded(voxels: NDArray[Any], high: float) -> bool:
     between = ((sample > 0) & (sample < high))[:, 1:, 1:]
     own = sample[:, 1:, 1:]
     repeats = between & ((own == sample[:, 1:, :-1]) | (own == sample[:, :-1, 1:]))
-    return np.count_nonzero(repeats) < np.count_nonzero(between) / 2 and len(np.unique(own[between])) > _FEW_LABELS
+    return bool(repeats.sum() < between.sum() / 2) and len(np.unique(own[between])) > _FEW_LABELS

@@ -104,7 +104,7 @@ class ScoresWriter:
         scorer, gate = self.scorer, self.scorer.gate
         models = [self._record(scorer.primary, "primary"), *(self._record(each, "referee") for each in scorer.referees)]
         own = (signal for name, signal in SIGNALS.items() if name in self._spool.columns and not signal.built_in)
-        fields = {"versions": {"rbqe": __version__}} | self.meta
+        fields: dict[str, Any] = {"versions": {"rbqe": __version__}} | self.meta
         fields["synthetic"] = fields.get("synthetic", False) or any(model.identity.synthetic for model in models)
         return ScoresMeta(
             boundary_tolerance=scorer.boundary_tolerance,

@@ -72,7 +72,7 @@ class LabelVolumes(MaskSet):
 
         def make(class_name: str) -> Prediction:
             mask = labelled(voxels, self._classes[class_name]) if class_name else voxels != 0
-            chances = softmax and partial(self._probabilities, softmax, class_name, fit, mask)
+            chances = partial(self._probabilities, softmax, class_name, fit, mask) if softmax else None
             return Prediction(mask, chances, ignored=ignored, geometry=geometry)
 
         return LazyMasks(self._classes or [""], make, resized=fit.resizes)
