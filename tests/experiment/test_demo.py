@@ -5,6 +5,7 @@ from collections import Counter
 
 import pandas as pd
 import pytest
+from scipy.stats import mannwhitneyu, spearmanr
 from sklearn.metrics import roc_auc_score
 
 from rbqe.data.datasets.phantoms import DOMAINS
@@ -23,14 +24,18 @@ def test_the_models_are_accurate_at_home_and_agreement_finds_the_failures_abroad
     familiar = scores[(scores.dataset == "synthetic-familiar") & scores.referee.isin(TRAINED)]
     assert min(familiar.true_dice.mean(), familiar.referee_dice.mean()) > 0.85
     headline = metrics.query("signal == 'agreement_dice' and subset == 'primary_nonempty' and stratum == 'all'")
-    for name in TRAINED:
-        drawn = scores[(scores.referee == name) & (scores.primary_empty == 0)]
-        failed = drawn.true_dice < 0.5
+    for name in (*TRAINED, "medsam-stand-in"):
+        found = scores[(scores.referee == name) & (scores.primary_empty == 0)]
+        agreement, failed = found.agreement_dice, found.true_dice < 0.5
         [reported] = headline.query("referee == @name and threshold == 0.5").roc_auc
         assert failed.sum() >= 8
-        assert reported == pytest.approx(roc_auc_score(failed, -drawn.agreement_dice))
-        # The primary's twin shares most of its failures, as in the paper.
-        assert reported > (0.6 if name == "yolo" else 0.75)
+        assert reported == pytest.approx(roc_auc_score(failed, -agreement))
+        # Every trained referee must pass both checks. The one with random weights is the control, and must fail both.
+        beats_chance = mannwhitneyu(agreement[failed], agreement[~failed], alternative="less").pvalue < 0.01
+        follows_the_dice = spearmanr(agreement, found.true_dice).statistic > 0.45
+        assert beats_chance == follows_the_dice == (name in TRAINED)
+        # A second YOLO shares most of the primary's failures, as in the paper. Other architectures must do better.
+        assert reported > 0.75 or name not in ("segformer", "unetpp")
 
 
 def test_each_job_writes_its_tables_and_the_sweep_ends_with_one_of_each(demo):
