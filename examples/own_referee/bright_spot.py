@@ -1,4 +1,4 @@
-"""A referee from outside the package. It is a toy: it takes the brightest part of a frame for the polyp."""
+"""A referee from outside the package. It is a toy: it takes the brightest part of a frame for the object."""
 
 import cv2
 import numpy as np
