@@ -23,11 +23,10 @@ cache_dir: ${output_dir}/cache
 plugins: []
 # How mask files are read, as by the options of the same names in `rbqe score`.
 masks:
-  classes: null
-  ignore: null
   soft: false
   stretch: false
   prefer: null
+  min_score: 0.25
 
 hydra:
   job:

@@ -8,8 +8,10 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
+from pydantic import ValidationError
 
 from rbqe.core.errors import InputError
+from rbqe.core.stored import describe_invalid
 from rbqe.data.masks.options import MaskOptions, mask_options
 
 MAX_SEED = 10**9
@@ -48,7 +50,10 @@ def plugin_names(config: Mapping[str, Any]) -> list[str]:
 
 
 def job_mask_options(config: Mapping[str, Any]) -> MaskOptions:
-    return mask_options(**config.get("masks") or {})
+    try:
+        return mask_options(**config.get("masks") or {})
+    except ValidationError as error:
+        raise InputError(f"The setting masks.{describe_invalid(error)}.") from error
 
 
 def launch_folder() -> Path:

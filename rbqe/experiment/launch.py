@@ -23,8 +23,9 @@ from rbqe.experiment.tracking.runs import waiting_runs
 
 _PRINTING_FLAGS = ("help", "hydra_help", "cfg", "info", "shell_completion", "experimental_rerun")
 
-RememberLaunch = Callback
-"""Copies of the first release's `common.yaml` name this callback. It has nothing left to do."""
+
+class RememberLaunch(Callback):
+    """Copies of the first release's `common.yaml` name this callback. It has nothing left to do."""
 
 
 def train(arguments: Sequence[str] | None = None) -> None:

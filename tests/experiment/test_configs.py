@@ -5,7 +5,7 @@ from hydra import compose, initialize_config_module
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
 from rbqe.experiment.configs import build, plain
-from rbqe.experiment.sweep.overrides import quote_path
+from rbqe.experiment.sweep.overrides import quote_value
 
 
 def options(group):
@@ -62,11 +62,11 @@ def test_data_dir_defaults_to_the_environment_and_then_to_data(monkeypatch):
 
 @pytest.mark.parametrize("path", ["a b/[v=2] (new)", "C:\\Users\\Zoë\\data\\", "it's", "2024", "~/data"])
 def test_a_path_reaches_hydra_as_it_was_typed(path):
-    assert OverridesParser.create().parse_override(quote_path(f"data_dir={path}")).value() == path
+    assert OverridesParser.create().parse_override(quote_value(f"data_dir={path}")).value() == path
 
 
 def test_a_comma_sweeps_unless_the_path_exists(tmp_path):
     (tmp_path / "a,b").mkdir()
     parse = OverridesParser.create().parse_override
-    assert parse(quote_path(f"referee.path={tmp_path}/a,b")).value() == f"{tmp_path}/a,b"
-    assert parse(quote_path(f"referee.path={tmp_path}/a,c")).is_sweep_override()
+    assert parse(quote_value(f"referee.path={tmp_path}/a,b")).value() == f"{tmp_path}/a,b"
+    assert parse(quote_value(f"referee.path={tmp_path}/a,c")).is_sweep_override()

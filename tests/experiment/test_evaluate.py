@@ -1,8 +1,10 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
 from rbqe.core.hashing import pixels_sha256, short_hash
 from rbqe.data.datasets.phantoms import phantom
@@ -91,13 +93,26 @@ def test_frames_that_a_model_learnt_from_are_left_out(evaluate, tmp_path):
     assert list(pd.read_csv(tmp_path / "sweep/scores.csv").image.str[:9]) == ["patient-5", "patient-6"]
 
 
-def test_ready_masks_can_be_the_primary(evaluate, tmp_path):
+def test_precomputed_masks_can_be_the_primary(evaluate, tmp_path):
     shutil.copytree(evaluate.data / "masks", tmp_path / "theirs")
     shutil.rmtree(tmp_path / "theirs/patient-3")
     assert evaluate("primary=file", f"primary.path={tmp_path}/theirs").code == 0
     scores = pd.read_csv(tmp_path / "sweep/scores.csv")
     assert (list(scores.true_dice), set(scores.primary)) == ([1.0] * 5, {"theirs"})
     assert "theirs has no mask for 1 frames, which are left out." in load_meta(tmp_path / "sweep/scores.csv").notices
+
+
+def test_the_data_settings_reach_the_truth_and_the_groups(evaluate, tmp_path):
+    for path in evaluate.data.glob("masks/*/*"):
+        labels = np.zeros((120, 160), np.uint8)
+        labels[:60, :40], labels[60:] = 1, 2
+        Image.fromarray(labels).save(path)
+    (tmp_path / "wards.csv").write_text(
+        "image,group\n" + "".join(f"patient-{number}/private-frame,ward {number % 2}\n" for number in range(1, 7))
+    )
+    assert evaluate("data.classes=lesion=1", f"data.groups={tmp_path}/wards.csv").code == 0
+    scores = pd.read_csv(tmp_path / "sweep/scores.csv")
+    assert (set(scores.truth_area_share), scores.group.nunique()) == ({0.125}, 2)
 
 
 def test_a_copy_of_the_primary_is_no_referee(evaluate, tmp_path):
@@ -115,6 +130,7 @@ def test_a_copy_of_the_primary_is_no_referee(evaluate, tmp_path):
         (["referee=file"], "referee.path needs a value"),
         (["referee=file", "referee.path=absent.pt"], "absent.pt"),
         (["referee.name=panel"], "is taken"),
+        (["masks.soft=perhaps"], "masks.soft"),
         (["boundary_tolerance=-1"], "boundary tolerance"),
         (["-m", "boundary_tolerance=1,9"], "cannot share a table"),
     ],

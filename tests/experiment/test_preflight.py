@@ -102,6 +102,21 @@ def test_hydras_own_ways_to_sweep_still_work(rbqe_cli, trained, tmp_path):
     assert "name: unetpp" in rbqe_cli("train", "model=unetpp", "--cfg", "job").out
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-ins for Slurm's commands are shell scripts")
+def test_a_slurm_that_is_absent_keeps_no_accounts_or_refuses_is_explained(rbqe_cli, monkeypatch, tmp_path):
+    pytest.importorskip("submitit")
+    sweep = "train", "-m", "profile=demo", "hydra/launcher=slurm"
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "login node" in rbqe_cli(*sweep).err
+    for name in ("sbatch", "srun", "sacct"):
+        (tmp_path / name).write_text(f"#!/bin/sh\necho '{name}: error: Invalid generic resource' >&2\nexit 1\n")
+        (tmp_path / name).chmod(0o755)
+    result = rbqe_cli(*sweep)
+    assert result.code == 1
+    assert "keeps no job accounts" in result.err
+    assert "hydra.launcher.gpus_per_node=1" in result.err
+
+
 def test_test_sets_that_will_be_left_out_are_announced(rbqe_cli, tmp_path):
     write_set(tmp_path / "data/CVC-300")
     [command, *_] = commands(rbqe_cli("evaluate", "profile=cpu").err)
@@ -125,6 +140,8 @@ def test_test_sets_that_will_be_left_out_are_announced(rbqe_cli, tmp_path):
         ("evaluate -m referee=unet,vgg", ["no referee named unet,", "no referee named vgg,"]),
         ("evaluate -m thresholds=0.3,0.5", ["Did you mean threshold?"]),
         ("evaluate -m threshold=interval(0,1)", ["List the values"]),
+        ("evaluate plugins=[absent]", ["plug-in absent cannot be loaded"]),
+        ("train model=custom", ["model.name needs a value", "model.network._target_ needs a value"]),
         ("evaluate --config-dir absent", ["no folder absent"]),
         ("evaluate primary=yolo referee=yolo", ["primary's own weights"]),
     ],

@@ -1,4 +1,5 @@
-# One Slurm job for each Hydra job. Add hydra.launcher.partition=NAME where your cluster needs it.
+# One Slurm job for each Hydra job. Add hydra.launcher.partition=NAME where your cluster needs it,
+# and hydra.launcher.gpus_per_node=0 where it has no GPUs.
 defaults:
   - submitit_slurm
 

@@ -1,6 +1,8 @@
 """One job of `evaluate.py`: a primary, a referee and a threshold."""
 
+import json
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from omegaconf import DictConfig
@@ -12,6 +14,7 @@ from rbqe.core.machine import installed_versions
 from rbqe.core.plural import counted
 from rbqe.data.datasets.layouts import Dataset
 from rbqe.data.datasets.selection import TestData
+from rbqe.data.masks.options import MaskOptions
 from rbqe.experiment.configs import build, job_mask_options, launch_folder, plain, plugin_names
 from rbqe.experiment.evaluation.callback import AgreementCallback
 from rbqe.experiment.evaluation.metrics import job_metrics
@@ -46,14 +49,13 @@ def evaluate_job(config: DictConfig, outcome: Outcome) -> None:
 def _evaluate(config: DictConfig, outcome: Outcome) -> None:
     threshold = outcome.threshold = config.threshold
     tracking: Tracking = build(config.logger)
-    data: TestData = build(config.data).test_data()
-    notices, options = Notices(), job_mask_options(plain(config))
+    described, notices = plain(config), Notices()
+    data, options = _test_data(json.dumps({key: described.get(key) for key in ("data", "masks")}), config.sweep_id)
     notices.add(*filter(None, [config.profile.notice]), *data.notices, quietly=True)
     models = JobModels(config, data.datasets, options, notices)
     scorer = models.scorer()
     benchmark, primary, referee = models.benchmark_referee(scorer.primary), scorer.primary, scorer.referees[0]
     log.info("%s, refereed by %s, at threshold %s", primary.name, referee.name, threshold)
-    described = plain(config)
     for role, model in (("primary", primary), ("referee", referee)):
         described[role] |= {"name": model.name} | model.identity.model_dump(exclude={"trained_on", "settings", "probe"})
     described["synthetic"] = any(each.synthetic for each in (*data.datasets, primary.identity, referee.identity))
@@ -78,6 +80,15 @@ def _evaluate(config: DictConfig, outcome: Outcome) -> None:
     if notices.failures:
         failures = counted(notices.failures, "failure")
         outcome.error = f"Frames are missing from the results, because of {failures}. The job's output names them."
+
+
+@lru_cache(maxsize=1)
+def _test_data(settings: str, sweep_id: str) -> tuple[TestData, MaskOptions]:
+    """The jobs of a sweep share a process, and open their data once."""
+    config = json.loads(settings)
+    selection = build(config["data"])
+    options = selection.mask_options(job_mask_options(config))
+    return selection.test_data(options), options
 
 
 def _measure(

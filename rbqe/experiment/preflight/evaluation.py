@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rbqe.core.errors import InputError, RbqeError, require_fraction
-from rbqe.experiment.configs import job_mask_options, model_name, plugin_names
+from rbqe.experiment.configs import model_name, plugin_names
 from rbqe.experiment.preflight.findings import Findings, grouped
 from rbqe.experiment.preflight.needs import (
     check_all_weights,
@@ -31,7 +31,10 @@ def check_evaluation(plan: Plan, planner: Planner) -> Findings:
     check_common(plan, findings)
     findings.require(lambda value: require_fraction("threshold", value), lambda job: job.config["threshold"])
     findings.require(require_boundary_tolerance, lambda job: job.config["boundary_tolerance"])
-    findings.require(lambda data: check_test_sets(data, findings), lambda job: job.config["data"])
+    findings.require(
+        lambda config: check_test_sets(config, findings),
+        lambda job: {"data": job.config["data"], "masks": job.config.get("masks")},
+    )
     _check_names(plan, planner, findings)
     weights: dict[tuple[str, str], list[Job]] = {}
     for job, role, model in _models(plan):
@@ -45,7 +48,6 @@ def check_evaluation(plan: Plan, planner: Planner) -> Findings:
     check_all_weights(weights, findings)
     for problem, jobs in untrained.items():
         findings.stop(jobs, problem)
-    findings.require(job_mask_options, lambda job: {"masks": job.config.get("masks")})
     # Last, since a plug-in is the user's code and may be slow to import.
     findings.require(_require_plugins, lambda job: plugin_names(job.config))
     if apart := [key for key in plan.swept_keys if key.partition(".")[0] not in _JOINED_KEYS]:
@@ -80,7 +82,8 @@ def _check_names(plan: Plan, planner: Planner, findings: Findings) -> None:
     for job, role, model in _models(plan):
         name, option = model_name(model), job.choices.get(role)
         source = {key: value for key, value in model.items() if key != "name"}
-        if _trained(job, model) and name != _path(model).name and name in planner.options(role):
+        renamed = job.overrides(f"{role}.name") and _trained(job, model) and name != _path(model).name
+        if renamed and name in planner.options(role):
             findings.stop(
                 [job], f"{role}={option} cannot be named {name}, which is another model's name. Choose another."
             )

@@ -1,19 +1,23 @@
 """What both training and evaluation need: data, weights, modules, a launcher and W&B."""
 
+import logging
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from hydra.errors import InstantiationException
 
+from rbqe.core.console import log
 from rbqe.core.errors import InputError, MissingWeightsError
 from rbqe.core.shell import shell_command
 from rbqe.data.datasets.known import KVASIR, known_dataset
 from rbqe.data.datasets.layouts import find_dataset
-from rbqe.experiment.configs import build, require_seed
+from rbqe.experiment.configs import build, job_mask_options, require_seed
 from rbqe.experiment.preflight.findings import Findings
 from rbqe.experiment.sweep.jobs import Job, Plan
 from rbqe.experiment.tracking.runs import release_service
@@ -31,12 +35,35 @@ def check_common(plan: Plan, findings: Findings) -> None:
         release_service()
     if plan.launcher in _ON_THIS_MACHINE and (problem := gpu_problem()):
         findings.notice(problem)
-    if plan.launcher in ("slurm", "submitit_slurm") and not shutil.which("sbatch"):
+    if plan.launcher != "basic" and not plan.multirun:
+        findings.notice(f"The launcher {plan.launcher} is used only with -m, so this job runs here.")
+    elif plan.launcher in ("slurm", "submitit_slurm"):
+        _check_slurm(findings)
+
+
+def _check_slurm(findings: Findings) -> None:
+    if not shutil.which("sbatch"):
         findings.stop(
-            plan.jobs,
+            findings.jobs,
             "Slurm's sbatch is not on this machine. Run the command on your cluster's login node, "
             "or use hydra/launcher=processes to run the jobs here.",
         )
+    elif not _slurm_keeps_accounts():
+        findings.notice(
+            "This Slurm keeps no job accounts, so a job that it cancels or kills goes unnoticed. If this command is "
+            "still waiting when `squeue` shows none of its jobs, stop it and run it again. Finished work is kept."
+        )
+        # The launcher would say the same at each of its polls.
+        logging.getLogger("submitit").addFilter(lambda record: "Bypassing sacct error" not in record.getMessage())
+
+
+def _slurm_keeps_accounts() -> bool:
+    try:
+        return subprocess.run(["sacct", "--jobs=1"], capture_output=True, timeout=2).returncode == 0
+    except subprocess.TimeoutExpired:
+        return True
+    except OSError:
+        return False
 
 
 def require_training_set(config: Mapping[str, Any]) -> None:
@@ -44,7 +71,8 @@ def require_training_set(config: Mapping[str, Any]) -> None:
     if data.phantoms:
         return
     try:
-        data.training_set()
+        with _quietly():
+            data.training_set()
     except InputError:
         if missing := _missing_public_sets(data.folder, [data.train]):
             raise InputError(f"The training set is missing. {_how_to_get(missing, data.folder)}") from None
@@ -53,12 +81,13 @@ def require_training_set(config: Mapping[str, Any]) -> None:
 
 def check_test_sets(config: Mapping[str, Any], findings: Findings) -> None:
     """Only some of the paper's test sets need to be there."""
-    data = _build(config)
+    data, options = _build(config["data"]), job_mask_options(config)
     if data.phantoms:
         return
     names = data.test if isinstance(data.test, list) else [data.test]
     try:
-        found = {dataset.name for dataset in data.test_data().datasets}
+        with _quietly():
+            found = {dataset.name for dataset in data.test_data(options).datasets}
     except InputError:
         if names and len(missing := _missing_public_sets(data.folder, names)) == len(names):
             raise InputError(f"The test sets are missing. {_how_to_get(missing, data.folder)}") from None
@@ -96,6 +125,16 @@ def require_modules(config: Any) -> None:
         )
     for inner in config.values():
         require_modules(inner)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Opening a data set prints how it is read, which the first job will do again."""
+    before, log.disabled = log.disabled, True
+    try:
+        yield
+    finally:
+        log.disabled = before
 
 
 def _build(config: Mapping[str, Any]) -> Any:

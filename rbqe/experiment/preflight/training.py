@@ -12,7 +12,7 @@ from rbqe.experiment.sweep.overrides import as_typed
 STUDY_MODELS = ("yolo_primary", "yolo", "segformer", "unetpp")
 """The paper's primary, and those of its referees that are trained."""
 _SHARED_KEYS = ("profile", "seed", "data", "data_dir", "output_dir", "models_dir")
-_SHARED_DATA_KEYS = ("data.root", "data.train", "data.split_seed")
+_SHARED_DATA_KEYS = ("data.root", "data.train", "data.split_seed", "data.classes", "data.ignore", "data.groups")
 
 
 def check_training(plan: Plan, planner: Planner) -> Findings:
@@ -48,7 +48,7 @@ def _folder(job: Job) -> Path:
 def _check_names(plan: Plan, planner: Planner, findings: Findings) -> None:
     options = planner.options("model")
     for job in plan.jobs:
-        if job.name in options and job.name != job.choices["model"]:
+        if job.overrides("model.name") and job.name in options and job.name != job.choices["model"]:
             findings.stop(
                 [job],
                 f"model={job.choices['model']} cannot be named {job.name}, which is the name of another model. "

@@ -36,6 +36,9 @@ class Job:
     def name(self) -> str:
         return job_name(self.config)
 
+    def overrides(self, key: str) -> bool:
+        return any(setting.key == key for setting in self.settings)
+
 
 @dataclass(frozen=True)
 class Plan:

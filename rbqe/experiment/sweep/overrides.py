@@ -15,9 +15,10 @@ from rbqe.core.errors import InputError
 
 _OVERRIDE = re.compile(r"[+~]*\w[\w./@]*=|~\w")
 _PATH_OVERRIDE = re.compile(
-    r"(\+*(?:[\w.]*[._](?:dir|path|weights|negatives|root)|data\.train))=(.+)",
+    r"(\+*(?:[\w.]*[._](?:dir|path|weights|negatives|root)|data\.(?:train|groups)))=(.+)",
     re.DOTALL,
 )
+_CLASSES_OVERRIDE = re.compile(r"(\+*data\.classes)=(\w.*=.+)")
 
 
 @dataclass(frozen=True)
@@ -41,11 +42,16 @@ class Setting:
 
 def hydra_arguments(words: Sequence[str]) -> list[str]:
     """Put the flags first, since Hydra refuses one between two overrides, and quote the paths."""
-    return [quote_path(word) for word in sorted(words, key=lambda word: bool(_OVERRIDE.match(word)))]
+    return [quote_value(word) for word in sorted(words, key=lambda word: bool(_OVERRIDE.match(word)))]
 
 
-def quote_path(override: str) -> str:
-    """Let a path hold spaces, brackets and `=`, which Hydra's grammar does not. A comma still sweeps."""
+def quote_value(override: str) -> str:
+    """Let a path hold spaces, brackets and `=`, which Hydra's grammar does not. A comma still sweeps.
+
+    The same goes for classes, as in `data.classes=liver=1,tumour=2`, where the comma belongs to the value.
+    """
+    if found := _CLASSES_OVERRIDE.fullmatch(override):
+        return f"{found[1]}={quoted(found[2])}"
     found = _PATH_OVERRIDE.fullmatch(override)
     if not found or found[2] == "null" or found[2][0] in "'\"" or "${" in found[2]:
         return override
@@ -84,10 +90,10 @@ def _parse(line: str, config_loader: Any = None) -> Override:
 
 
 def as_typed(line: str) -> str:
-    """Take off the quotes that `quote_path` adds, for a command that is shown to the user.
+    """Take off the quotes that `quote_value` adds, for a command that is shown to the user.
 
-    >>> as_typed(quote_path("data_dir=Ward 7"))
+    >>> as_typed(quote_value("data_dir=Ward 7"))
     'data_dir=Ward 7'
     """
     bare = f"{line.partition('=')[0]}={Setting(line).value}"
-    return bare if quote_path(bare) == line else line
+    return bare if quote_value(bare) == line else line

@@ -93,7 +93,7 @@ def run_jobs(app: Hydra, config_name: str, plan: Plan, jobs: Sequence[Job], task
         try:
             results = _launch(context, config, jobs, task)
         except Exception as failure:  # Each launcher has errors of its own. The jobs that finished are still wanted.
-            error = " ".join(str(failure).split())[:500] or type(failure).__name__
+            error = _explain(failure, config)
         callbacks.on_multirun_end(config=config, config_name=config_name)
     else:
         callbacks.on_run_start(config=config, config_name=config_name)
@@ -102,6 +102,18 @@ def run_jobs(app: Hydra, config_name: str, plan: Plan, jobs: Sequence[Job], task
     for result in results:
         _ = result.return_value  # This raises what the job raised.
     return Launch(config, folder, sweep_id, error)
+
+
+def _explain(failure: Exception, config: DictConfig) -> str:
+    cause = " ".join(str(failure).split())[:500].rstrip(".") or type(failure).__name__
+    if cause.startswith("sbatch:"):
+        keys = "partition", "gpus_per_node", "cpus_per_task", "mem_gb", "timeout_min"
+        asked = " ".join(f"hydra.launcher.{key}={config.hydra.launcher[key]}" for key in keys).replace("=None", "=null")
+        return f"Slurm refused the jobs ({cause}). Change what each job asks for to fit your cluster:\n    {asked}"
+    return (
+        f"{cause}. Other jobs may still be running. Once they have ended, run the command again. "
+        "Trained models and predictions are kept."
+    )
 
 
 def _launch(context: HydraContext, config: DictConfig, jobs: Sequence[Job], task: Task) -> list[Any]:

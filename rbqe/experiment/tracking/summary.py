@@ -9,7 +9,7 @@ from rbqe.experiment.tracking.report import PLAN_FILE, SUMMARY_JOB, Chart, Repor
 from rbqe.experiment.tracking.runs import Tracking, waiting_runs
 from rbqe.experiment.tracking.sharing import StudyAnonymiser
 from rbqe.experiment.tracking.tables import TABLE_ROWS, run_table
-from rbqe.report.answer import answer
+from rbqe.report.answer import answer, primary_verdicts
 from rbqe.report.figures.catalog import GALLERY, PLOTS
 from rbqe.report.files import figure_folders
 from rbqe.report.tables.cells import too_few
@@ -30,7 +30,8 @@ def log_summary(tracking: Tracking, study: Study, folder: Path, sweep_id: str) -
         import wandb
 
         tables = {"metrics": study.metrics, "comparisons": study.comparisons} | study.tables
-        paragraphs = [*weights_notices(study.provenance), *_answers(study)]
+        verdicts = primary_verdicts(study) if study.pairs else []
+        paragraphs = [*weights_notices(study.provenance), *_answers(study), *(verdict.text for verdict in verdicts)]
         if not tracking.share_names:
             anonymiser = StudyAnonymiser(study)
             tables, paragraphs = anonymiser.tables(tables), list(map(anonymiser.sentence, paragraphs))
