@@ -42,7 +42,7 @@ def write_discs(folder, patients, seed):
 def site(tmp_path_factory):
     home = tmp_path_factory.mktemp("site")
     torch.manual_seed(0)
-    config = Dinov2Config(hidden_size=8, num_attention_heads=1, num_hidden_layers=2, image_size=112)
+    config = Dinov2Config(hidden_size=8, num_attention_heads=1, num_hidden_layers=3, image_size=112)
     Dinov2Model(config).save_pretrained(home / "encoder")
     save_channel_model(home / "mine", 0, (SIDE, SIDE), gain=200)
     write_discs(home / "train", 4, seed=1)
@@ -122,6 +122,16 @@ def test_validation_alone_is_cross_fitted_behind_precomputed_masks(fit, site, tm
     gate = rbqe.Gate.load(tmp_path / "bundle/gate.json")
     assert (gate.calibrated_on.folds, gate.signal, gate.calibrated_on.rates["sensitivity"]) == (5, "soft_agreement", 1)
     assert len(ModelCard.load(tmp_path / "bundle/referee/rbqe-model.json").split.train) == 18
+
+
+def test_full_effort_fine_tunes_the_encoder(fit, tmp_path, monkeypatch):
+    tiny = {"size": 28, "epochs": 1, "tuned_blocks": 1, "lr": 1e-3}
+    monkeypatch.setattr("rbqe.training.referee._BY_DEVICE", {"cpu": tiny, "cuda": tiny})
+    monkeypatch.setattr("rbqe.workflows.fit.referee.FOLDS", 2)
+    outcome = fit("--primary", "mine.yaml", "--validation", "validation", "--effort", "full")
+    assert outcome.code == 0 and "with the referee" in outcome.out, outcome.err
+    assert ModelCard.load(tmp_path / "bundle/referee/rbqe-model.json").family == "dinov2"
+    assert rbqe.Gate.load(tmp_path / "bundle/gate.json").calibrated_on.frames == 18
 
 
 def test_no_frame_is_predicted_by_a_referee_that_saw_its_group_or_its_copy(site, tmp_path):

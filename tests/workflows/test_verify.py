@@ -80,3 +80,12 @@ def test_an_edited_gate_has_no_promise_to_keep(rbqe_cli, calibrated, tmp_path):
     gate.write_text(json.dumps(json.loads(gate.read_text()) | {"cutoff": 0.9}))
     outcome = rbqe_cli("verify", gate, write(tmp_path / "new.csv", clinic(30, "new")))
     assert "promise is void" in outcome.out and "Certified" not in outcome.out and "kept" not in outcome.out
+
+
+def test_a_gate_remembers_that_it_is_for_volumes(rbqe_cli, tmp_path):
+    scores, gate = write(tmp_path / "scores.csv", clinic()), tmp_path / "gate.json"
+    write_meta(scores, MODEL, MODEL, volumes=True)
+    rbqe_cli("calibrate", scores, "--max-risk", 0.1, "--out", gate)
+    assert "does not hold" not in rbqe_cli("verify", gate, scores).err
+    write_meta(scores, MODEL, MODEL)
+    assert "calibrated on volumes, so its promise does not hold" in rbqe_cli("verify", gate, scores).err

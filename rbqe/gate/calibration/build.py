@@ -91,6 +91,7 @@ def build_gate(
         independent_frames=data.independent_frames and (frames["group"] == "").any(),
         labels=data.labels,
         synthetic=any(record.synthetic for record in (*metas, gate.models.primary, *gate.models.referees.values())),
+        volumes=any(meta.volumes for meta in metas),
         rates={name: rate.pooled for name, rate in rates.items()},
         group_hashes=sorted(set(frames["group_id"])),
         folds=folds,

@@ -107,6 +107,8 @@ def _difference(first: Selection, second: Selection, referees: Sequence[str], si
             return f"their referees named {name!r} have different weights, settings or outputs"
     if set(class_names(first.rows)) != set(class_names(second.rows)):
         return "they hold different classes"
+    if first.meta and second.meta and first.meta.volumes != second.meta.volumes:
+        return "one holds volumes and the other 2D frames"
     if first.meta and second.meta and signal.name == "boundary_agreement":
         ours, theirs = first.meta.boundary_tolerance, second.meta.boundary_tolerance
         if ours != theirs:

@@ -110,9 +110,10 @@ def _finish_without_gate(request: FitRequest, referee_is_new: bool) -> FitResult
     lacking = ["your model, as --primary"] * (not request.primary)
     lacking += ["labelled frames that your model was not trained on, as --validation"] * (not request.validation)
     primary = request.primary[1] if request.primary else "MODEL"
-    command = shell_command(
-        "rbqe", "fit", "--primary", primary, "--validation", request.validation or "DATA", "--out", out
-    )
+    data = ["--validation", request.validation or "DATA"]
+    # A referee that learnt from --validation is cross-fitted next time, and that needs its negatives again.
+    data += ["--negatives", request.negatives] if request.negatives and not request.train else []
+    command = shell_command("rbqe", "fit", "--primary", primary, *data, "--out", out)
     return FitResult(
         [
             f"Wrote the referee to {out / REFEREE}. It works wherever a --referee is asked for.",
