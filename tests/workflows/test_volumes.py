@@ -280,3 +280,23 @@ def test_volumes_given_one_by_one_make_one_run(rbqe_cli):
     assert all(row["true_dice"] and lookup.volume(row).has_image for row in table())
     outcome = rbqe_cli(*RUN, *Path("case_3").iterdir())
     assert outcome.code == 1 and "Give that folder" in outcome.err and SECRETS[3] not in outcome.err
+
+
+def test_soft_takes_grey_levels_for_probabilities(rbqe_cli):
+    grey = np.random.default_rng(0).integers(0, 256, (9, 14, 17), dtype=np.uint8)
+    save(grey, Path("a.nii.gz"))
+    assert rbqe_cli("score", "--primary", "a.nii.gz", "--soft", "--out", "out/scores.csv").code == 0
+    assert float(table()[0]["confidence"]) == pytest.approx(grey[grey > 127].mean() / 255, 1e-5)
+
+
+def test_a_gate_knows_whether_it_was_calibrated_on_volumes(rbqe_cli):
+    for number in range(12):
+        for folder, shift in (("Task/labelsTr", 0), ("mine", number % 4), ("other", 0)):
+            save(np.roll(label_map(number), shift, axis=2), Path(f"{folder}/more_{number}.nii.gz"))
+    rbqe_cli(*SCORE)
+    assert rbqe_cli("calibrate", "out/scores.csv", "--review-share", 0.3, "--out", "gate.json").code == 0
+    assert rbqe_cli("verify", "gate.json", "out/scores.csv").code == 0
+    outcome = rbqe_cli(*SCORE, "--gate", "gate.json")
+    assert {row["verdict"] for row in table()} == {"accept", "review"} and "do not hold" not in outcome.err
+    rbqe.Gate(cutoff=0.5, referees=["other"], calibrated_on={"frames": 100}).save("flat.json")
+    assert "do not hold for volumes" in rbqe_cli(*SCORE, "--gate", "flat.json").err

@@ -94,11 +94,13 @@ class ScoresWriter:
 
     def _close(self) -> None:
         if not self.tally.scored:
-            cause = "The causes are given above" if self.notices.failures else "No frame has a mask from every side"
-            raise InputError(f"No frame could be scored, so no table was written. {cause}.")
+            cause = "The causes are given above" if self.notices.failures else "None has a mask from every side"
+            raise InputError(f"No {self.tally.noun} could be scored, so no table was written. {cause}.")
         self.notices.add(*self.tally.notices())
         if self.notices.failures:
-            self.notices.add(f"{counted(self.notices.failures, 'failure')} left frames unscored.", quietly=True)
+            self.notices.add(
+                f"{counted(self.notices.failures, 'failure')} left {self.tally.noun}s unscored.", quietly=True
+            )
 
     def _meta(self) -> ScoresMeta:
         scorer, gate = self.scorer, self.scorer.gate
