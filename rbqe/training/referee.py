@@ -35,7 +35,7 @@ def finetune_referee(dataset: Dataset, negatives: Path | None, destination: Path
     """
     quieten_lightning()
     compute = Compute()
-    recipe = replace(referee_recipe(compute.device), negatives=negatives and str(negatives), **changes)
+    recipe = replace(referee_recipe(compute.device), negatives=str(negatives) if negatives else None, **changes)
     settings = _BY_DEVICE[compute.device] | changes | {"name": recipe.name, "weights": portable_weights(recipe.weights)}
     request = TrainRequest(
         recipe, settings, dataset, split_seed=0, seed=1, compute=compute, destination=destination, replace_outdated=True

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from rbqe.core.atomic import atomic_folder, write_bytes
+from rbqe.core.console import log
 from rbqe.core.hashing import file_sha256, short_hash
 from rbqe.core.machine import installed_versions
 from rbqe.core.plural import counted
@@ -36,6 +37,14 @@ def save_model(
     recipe, dataset, network = request.recipe, request.dataset, fitted.network
     data = "synthetic frames" if dataset.synthetic else dataset.name
     epochs = counted(recipe.epochs, "epoch")
+    validation_dice, found = _measure(fitted, job.split.validation, job.compute.device)
+    held_out_dice, _ = _measure(fitted, job.split.held_out, job.compute.device)
+    if not found:
+        log.warning(
+            "%s finds nothing in any validation frame, so any Dice that it has comes from frames with no object. "
+            "Train it for more epochs or on more frames.",
+            recipe.name,
+        )
     with atomic_folder(request.destination) as draft:
         network.save(draft)
         shutil.copyfile(history, draft / history.name)
@@ -53,8 +62,8 @@ def save_model(
             split=_split_record(request, job, digests),
             recipe=dict(request.settings),
             recipe_sha256=fingerprint,
-            validation_dice=_mean_dice(fitted, job.split.validation, job.compute.device),
-            held_out_dice=_mean_dice(fitted, job.split.held_out, job.compute.device),
+            validation_dice=validation_dice,
+            held_out_dice=held_out_dice,
             hardware=replace(job.compute, precision=fitted.precision or job.compute.precision).description,
             versions=installed_versions(LIBRARIES),
         )
@@ -79,10 +88,11 @@ def _split_record(request: TrainRequest, job: TrainingJob, digests: Mapping[Samp
     )
 
 
-def _mean_dice(fitted: Fitted, samples: Sequence[Sample], device: str) -> float | None:
-    """Measure as an evaluation does: frame by frame, on each frame's own grid."""
-    engine, dices = TorchEngine(fitted.network, device), []
+def _measure(fitted: Fitted, samples: Sequence[Sample], device: str) -> tuple[float | None, bool]:
+    """Return the mean Dice, measured on each frame's own grid as in an evaluation, and whether anything was found."""
+    engine, dices, found = TorchEngine(fitted.network, device), [], False
     for frame, truth in map(Sample.read_labelled, samples):
         prediction = fitted.output.decode(engine(fitted.input.prepare(frame)), fitted.input, frame.shape[:2])
         dices.append(dice(prediction.mask, truth))
-    return float(np.mean(dices)) if dices else None
+        found |= not prediction.empty
+    return (float(np.mean(dices)) if dices else None), found

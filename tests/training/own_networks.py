@@ -50,6 +50,16 @@ class Overflowing(Tiny):
         return logits
 
 
+class Lazy(nn.Sequential):
+    def __init__(self):
+        super().__init__(nn.LazyConv2d(1, 3))
+
+
+class Blind(Tiny):
+    def forward(self, images):
+        return super().forward(images) - 100
+
+
 class Diverging(Tiny):
     def forward(self, images):
         return super().forward(images) * (torch.nan if self.training else 1)

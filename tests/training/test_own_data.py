@@ -62,6 +62,7 @@ def test_ignored_pixels_count_in_no_dice(train, tmp_path):
     card = ModelCard.load(train.model("own") / CARD_NAME)
     assert min(card.validation_dice, card.held_out_dice) > 0.99
     assert "validation Dice 1.000" in result.err
+    assert "finds nothing" not in result.err
 
 
 def test_the_loss_is_that_of_the_pixels_that_count():
@@ -83,6 +84,12 @@ def test_ignored_pixels_move_with_the_augmentation(tmp_path):
     _, labels = TrainingFrames(samples, InputSpec(size=32), A.Compose([A.HorizontalFlip(p=1)]), seed=0)[0, 0]
     assert (labels == IGNORED).all(1)[0].tolist() == [False] * 30 + [True] * 2
     assert (labels == OBJECT).any()
+
+
+def test_a_model_that_finds_nothing_says_so(train):
+    result = train(*custom("Blind"))
+    assert result.code == 0
+    assert "finds nothing in any validation frame" in result.err
 
 
 def test_data_with_no_object_is_refused(train):

@@ -68,6 +68,11 @@ def test_a_network_that_could_not_be_used_is_refused_before_it_trains(train, set
     assert "Traceback" not in result.err
 
 
+def test_a_network_with_lazy_layers_trains(train):
+    result = train(*custom("Lazy"))
+    assert result.code == 0, result.err
+
+
 def test_variants_under_other_names_are_no_twins(train):
     for name in ("first", "second"):
         assert (

@@ -67,12 +67,16 @@ def build_network(factory: Callable[..., nn.Module], weights: str | None) -> Net
 
 
 def require_trainable(network: Network, size: int, batch_size: int) -> None:
-    """Run one batch through a copy of `network`, and require one map of logits for each image."""
+    """Run one batch through a copy of `network`, and require one map of logits for each image.
+
+    It is a copy because a pass leaves hooks on a transformers model, which can then not be sent to DDP's processes.
+    """
     images = torch.zeros(min(batch_size, 2), 3, size, size)
     failure = f"{network.description} cannot train with model.size={size} and batches of {batch_size}"
     with torch.random.fork_rng(devices=[]), torch.no_grad(), _explaining(failure):
-        # The first pass gives lazy layers their shapes, which the optimizer needs.
-        network.eval()(images[:1])
+        if any(map(nn.parameter.is_lazy, network.parameters())):
+            # A first pass gives lazy layers their shapes, which the optimizer needs.
+            network.eval()(images[:1])
         logits = copy.deepcopy(network).train()(images)
     if not isinstance(logits, Tensor) or logits.ndim != 4 or logits.shape[:2] != (len(images), 1):
         found = f"the shape {tuple(logits.shape)}" if isinstance(logits, Tensor) else f"a {type(logits).__name__}"

@@ -1,5 +1,6 @@
 """Training a network that gives one map of logits, under Lightning."""
 
+import copy
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -76,7 +77,7 @@ class DenseRecipe(Recipe):
         require_trainable(network, self.size, batch_share(self.batch_size, job.compute.devices))
         if network.family == "custom":
             description = Description(input=spec, output=DenseOutput(), model=ModelIdentity(origin=network.description))
-            checked_graph(network, description, job.split.validation)
+            checked_graph(copy.deepcopy(network), description, job.split.validation)
 
     def _data(self, job: TrainingJob, spec: InputSpec) -> FramesModule:
         training = TrainingFrames(
