@@ -10,6 +10,7 @@ from typing import SupportsFloat
 from rbqe.core.console import log
 from rbqe.core.errors import InputError, require_positive
 from rbqe.core.prediction import Frame, Prediction, merge_classes
+from rbqe.data.masks.label_maps import Classes
 from rbqe.gate.gate import Gate
 from rbqe.gate.verdicts import ERROR_JUDGEMENT, Judgement
 from rbqe.pipeline.bundle import Bundle
@@ -142,7 +143,9 @@ def live_scorer(
     if not isinstance(referees, Mapping):
         referees = {} if referees is None else dict.fromkeys(gate.referees[:1], referees)
     gate.require_referees(referees)
-    labels = {name: list(each) if isinstance(each, Iterable) else [each] for name, each in (classes or {}).items()}
+    labels: Classes = {
+        name: list(each) if isinstance(each, Iterable) else [each] for name, each in (classes or {}).items()
+    }
     if gate.class_name and not labels:
         # A model's one mask then stands for the class that the gate judges.
         labels = {gate.class_name: []}
