@@ -85,7 +85,8 @@ def precomputed_for(
             f"File names repeat across data sets, so it is unclear which one the masks in {path} belong to. "
             f"Name it, as in data.test={datasets[0].name}, or keep the masks in a sub-folder for each."
         )
-    source = open_precomputed(name, paths or {datasets[0].name: path}, _images(datasets), options, "prediction")
+    truths = {dataset.name: dataset.truths for dataset in datasets}
+    source = open_precomputed(name, paths or {datasets[0].name: path}, _images(datasets), options, "prediction", truths)
     source.describe(notices)
     if lacking := sum(
         not source.has(dataset, image) for dataset, images in _images(datasets).items() for image in images
