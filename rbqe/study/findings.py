@@ -171,6 +171,7 @@ class Findings:
         """Our own text, with "volume" for "frame" in a study of volumes. Names must be filled in afterwards."""
         if not self.provenance.volumes:
             return text
+        text = re.sub("videos? or (a )?", "", text)
         return re.sub(r"(?<![{\w])[Ff]rame(?=s?\b)", lambda word: "volume" if word[0].islower() else "Volume", text)
 
     def _pairs(self) -> list[tuple[Score, Score]]:

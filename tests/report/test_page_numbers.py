@@ -213,8 +213,8 @@ def test_baselines_alone(reader, tmp_path):
     assert {"referees", "tests", "workload"} <= Report(reader, tmp_path, rows).check(threshold=0.5)[2]
 
 
-def test_classes(reader, tmp_path):
-    report = Report(reader, tmp_path, label_map_rows()[0])
+def test_classes_of_volumes(reader, tmp_path):
+    report = Report(reader, tmp_path, label_map_rows()[0], provenance_of(volumes=True))
     assert "classes" in report.check(threshold=0.5)[2]
     report.check(unlike=["classes"], **{"class": "tumour"})
 
@@ -236,3 +236,9 @@ def test_the_authors_scores(reader, tmp_path, shared_data):
     Report(reader, tmp_path, read_scores(paths), Provenance.of(paths), 1000).check(threshold=0.5)
     bars = reader.page.locator("#bars li").all_text_contents()
     assert [bar.partition(" of 1,046")[0] for bar in bars[:4]] == ["panel279", "unetpp304", "segformer360", "yolo636"]
+
+
+@pytest.mark.parametrize("true_dice", [(0.9, 0.8, 0.7), (0.1, 0.0, 0.2)], ids=["no failure", "no success"])
+def test_the_least_table(reader, tmp_path, true_dice):
+    rows = [{"image": str(dice), "referee": "r", "agreement_dice": 0.5, "true_dice": dice} for dice in true_dice]
+    assert "referees" in Report(reader, tmp_path, rows).check()[2]

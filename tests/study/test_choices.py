@@ -75,7 +75,7 @@ def test_a_study_of_volumes_never_speaks_of_frames():
     texts = [text for own in grids for text in (own.title, own.caption, *own.headings)]
     said = " ".join([words(study), *study.notices, *study.left_out.values(), *texts]).lower()
     assert "on the 108 volumes" in said
-    assert not any(word in said for word in ("frame", "polyp", "lesion"))
+    assert not any(word in said for word in ("frame", "video", "polyp", "lesion"))
 
 
 def test_of_many_referees_all_are_ranked_and_only_the_best_are_studied_in_full(monkeypatch):

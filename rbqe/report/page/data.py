@@ -35,7 +35,7 @@ from rbqe.study.tables.across_runs import WORST_CLASS
 from rbqe.study.tables.primaries import PrimaryPair
 from rbqe.study.tables.selections import cost_of
 
-MOST_VALUES = 2_000_000
+MOST_VALUES = 1_000_000
 """A page with more scores than this would be too large and too slow, so it shows only the choices of the command."""
 FIXED_TABLES = ("published", "all_referees")
 """The page cannot compute these again. The paper fixes the choices of one, and the page lacks the other's scores."""

@@ -39,9 +39,9 @@ const listed = (items) => [items.slice(0, -1).join(", "), items.at(-1)].filter(B
 
 /** Our own text, with "volume" for "frame" in a study of volumes. Names must be filled in afterwards. */
 function worded(text) {
-  return STUDY.volumes
-    ? text.replace(/(?<![{\w])[Ff]rame(?=s?\b)/g, (word) => (word[0] === "f" ? "volume" : "Volume"))
-    : text;
+  if (!STUDY.volumes) return text;
+  const noun = (word) => (word[0] === "f" ? "volume" : "Volume");
+  return text.replace(/videos? or (a )?/g, "").replace(/(?<![{\w])[Ff]rame(?=s?\b)/g, noun);
 }
 
 function fill(template, values) {

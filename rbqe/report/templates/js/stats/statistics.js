@@ -28,9 +28,18 @@ function quantile(values, share) {
 
 /** The distinct values in ascending order, and for each item the index of its value. */
 function ranking(items) {
-  const values = unique(Float64Array.from(items).sort());
-  const index = new Map(values.map((value, level) => [value, level]));
-  return { values, level: items.map((item) => index.get(item)) };
+  const sorted = Float64Array.from(items).sort();
+  const values = Array.from(sorted.filter((value, place) => value !== sorted[place - 1]));
+  const levelOf = (item) => {
+    let low = 0;
+    for (let high = values.length - 1; low < high;) {
+      const middle = (low + high) >> 1;
+      if (values[middle] < item) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  };
+  return { values, level: items.map(levelOf) };
 }
 
 /** The count, or the sum of `weights`, at each distinct value. */

@@ -117,7 +117,8 @@ class Findings {
     const [members, referee] = [this.run.subsets[subset], this.referee(score.referee)];
     if (!members && !referee) return null;
     const within = (place) => (members ? members[place] : !this.run.primary_empty[place] && !referee.empty[place]);
-    return this.strata.get(stratum).filter((place) => within(place) && has(score, place));
+    const key = JSON.stringify([score.referee, score.signal, subset, stratum]);
+    return cached(this.kept, key, () => this.strata.get(stratum).filter((place) => within(place) && has(score, place)));
   }
 
   nothingFound(score, place) {
@@ -315,7 +316,7 @@ class Findings {
   }
 }
 
-const FINDINGS_KEPT = 200;
+const FINDINGS_KEPT = 30;
 const findingsKept = new Map();
 
 /** The findings of the run that `choices` name, or undefined if there is no such run. */
