@@ -135,8 +135,9 @@ def _review(study: Study, findings: Findings) -> Iterator[str]:
     kept = study.rows("risk_coverage", **key).set_index("coverage")
     before = kept.loc[1.0, "mean_dice"]
     yield _say(findings, "share", kept.loc[USUAL_COVERAGE].to_dict(), share=1 - USUAL_COVERAGE, before=before)
-    apart = run.primary_empty is not None and subset in (PRIMARY_NONEMPTY, BOTH_NONEMPTY)
-    if apart and (count := np.count_nonzero(run.judged & run.primary_empty)):
+    if run.primary_empty is None or subset not in (PRIMARY_NONEMPTY, BOTH_NONEMPTY):
+        return
+    if count := np.count_nonzero(run.judged & run.primary_empty):
         yield _say(findings, "found_nothing", count=count)
 
 

@@ -90,7 +90,7 @@ def escape(text: str) -> str:
 
 
 def escape_character(character: str) -> str:
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if character in _SPECIAL or character.isascii():
         return _SPECIAL.get(character, character)
     if character in _GREEK:

@@ -116,7 +116,7 @@ def _thumbnail(picture: Frame) -> Frame:
 
 
 def _draw(strips: dict[str, dict[str, Frame]]) -> Figure:
-    titles = list(max(strips.values(), key=len))
+    titles = max((list(pictures) for pictures in strips.values()), key=len)
     figure = Figure(figsize=(WIDTH, 2.15 * len(strips) + 0.4), layout="constrained")
     for strip, (caption, pictures) in zip(
         figure.subfigures(len(strips), squeeze=False).flat, strips.items(), strict=True

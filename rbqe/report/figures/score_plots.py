@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,7 +21,8 @@ from rbqe.study.tables.primaries import NOTABLE_CHANGE, PrimaryPair
 
 MOST_POINTS = 4000
 _SHARES = np.linspace(0.1, 1, 91)
-_GUIDE = {"color": "#bbbbbb", "linewidth": 0.8}
+_NONE = np.empty(0)
+_GUIDE: dict[str, Any] = {"color": "#bbbbbb", "linewidth": 0.8}
 
 
 def roc(findings: Findings) -> Figure:
@@ -128,7 +130,7 @@ def _curves(
     for panel, subset in zip(axes, findings.shown_subsets, strict=True):
         for index, score in enumerate(scores):
             chosen = _images(findings, score, subset)
-            points = curve(run.true_dice[chosen], run.risk(score)[chosen]) if chosen.any() else ([], [])
+            points = curve(run.true_dice[chosen], run.risk(score)[chosen]) if chosen.any() else (_NONE, _NONE)
             panel.plot(*points, **line_style(index, **style))
         panel.set_xlabel(findings.worded(x_label))
         panel.xaxis.set_major_formatter("{x:.0%}")

@@ -36,6 +36,7 @@ def emptiness(findings: Findings) -> pd.DataFrame:
     for score in findings.referee_scores:
         primary, referee = _empties(run, score)
         chosen = findings.images(score, subset)
+        assert chosen is not None, "only a baseline can lack a subset"
         kinds = {"both": primary & referee, "primary only": primary & ~referee, "referee only": ~primary & referee}
         for name, kind in (kinds | {"neither": ~primary & ~referee}).items():
             failed = run.true_dice[kind & chosen] < findings.threshold
