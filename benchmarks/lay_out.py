@@ -23,7 +23,7 @@ def sequence_of(sample: Sample) -> int:
 def copy(sample: Sample, files: dict[str, Path], out: Path) -> None:
     half = "calibration" if sequence_of(sample) % 2 else "held-out"
     for role, file in files.items():
-        folder = out / half / role / sample.group
+        folder = out / half / role / sample.group.replace("/", "-")
         folder.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, folder / file.name)
 
