@@ -90,11 +90,10 @@ class Gate(StoredRecord):
 
     def judge(self, primary: MaskLike, referee: MaskLike | Mapping[str, MaskLike] | None = None) -> Judgement:
         """Judge one frame from its masks or `Prediction`s. Several referees are given by name."""
-        named = (
-            referee if isinstance(referee, Mapping) else dict.fromkeys(self.referees[: referee is not None], referee)
-        )
-        self.require_referees(named)
-        own, referees = as_prediction(primary), {name: as_prediction(named[name]) for name in self.referees}
+        if not isinstance(referee, Mapping):
+            referee = {} if referee is None else dict.fromkeys(self.referees[:1], referee)
+        self.require_referees(referee)
+        own, referees = as_prediction(primary), {name: as_prediction(referee[name]) for name in self.referees}
         if any(prediction.fault for prediction in (own, *referees.values())):
             return ERROR_JUDGEMENT
         # Measuring no other signal spares the models from making their probabilities.

@@ -13,7 +13,7 @@ def put_masks(cache: Cache, image_sha256: str, masks: Masks, seconds: float) -> 
     """Nothing is rounded, so a cached frame gives the very rows that its first pass gave."""
     fields: dict[str, Any] = {"seconds": seconds, "classes": list(masks)}
     for number, prediction in enumerate(masks.values()):
-        parts = {"mask": np.packbits(prediction.mask), "probabilities": prediction.probabilities}
+        parts: dict[str, Any] = {"mask": np.packbits(prediction.mask), "probabilities": prediction.probabilities}
         parts |= {"shape": prediction.mask.shape, "confidence": prediction.confidence}
         fields |= {f"{part}{number or ''}": value for part, value in parts.items() if value is not None}
     content = io.BytesIO()

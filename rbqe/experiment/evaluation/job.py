@@ -58,7 +58,8 @@ def _evaluate(config: DictConfig, outcome: Outcome) -> None:
     log.info("%s, refereed by %s, at threshold %s", primary.name, referee.name, threshold)
     for role, model in (("primary", primary), ("referee", referee)):
         described[role] |= {"name": model.name} | model.identity.model_dump(exclude={"trained_on", "settings", "probe"})
-    described["synthetic"] = any(each.synthetic for each in (*data.datasets, primary.identity, referee.identity))
+    synthetic_models = primary.identity.synthetic or referee.identity.synthetic
+    described["synthetic"] = synthetic_models or any(dataset.synthetic for dataset in data.datasets)
     name = f"{referee.name} at {threshold}" + (" (synthetic)" if described["synthetic"] else "")
     with tracking.run(launch_folder(), name, config.sweep_id, "evaluate", described) as run:
         measured = _measure(scorer, benchmark, data.datasets, Cache(Path(config.cache_dir) / "scores"))

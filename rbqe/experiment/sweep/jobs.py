@@ -80,7 +80,8 @@ class Planner:
                 f"{swept[0]} has several values. Add -m to run a job for each. A list is written as {swept[0]}=[a,b]."
             )
         axes = [axis for axis in axes if axis[0] not in shared]
-        jobs, faults = [], {}
+        jobs: list[Job] = []
+        faults: dict[str, None] = {}
         for settings in self._scoped([[*settings] for settings in product(*axes)], shared):
             try:
                 jobs.append(self._job(settings, shared, len(jobs)))
@@ -114,7 +115,9 @@ class Planner:
         groups = [setting for setting in settings if self._is_group(setting)]
         config = self._compose([*shared, *groups])
         names = dict(config.hydra.runtime.choices) | {setting.key: str(setting.value) for setting in groups}
-        models = {role: (names.get(role, ""), OmegaConf.to_container(config[role])) for role in ROLES if role in config}
+        models: dict[str, tuple[str, Any]] = {
+            role: (names.get(role, ""), OmegaConf.to_container(config[role])) for role in ROLES if role in config
+        }
         for name, model in models.values():
             if isinstance(model, dict) and is_trained(model):
                 model["name"] = name

@@ -83,6 +83,7 @@ def build_gate(
     )
     # Coverage on the frames that set the interval would show nothing.
     rates = {name: rate for name, rate in gate_rates(frames, gate).items() if name != "dice_covered"}
+    models = (gate.models.primary, *gate.models.referees.values())
     calibration = Calibration(
         table=", ".join(table.path.name for table in data.tables),
         datasets=sorted(set(frames["dataset"]) - {""}),
@@ -90,7 +91,7 @@ def build_gate(
         groups=frames["group_id"].nunique() if data.grouped else 0,
         independent_frames=data.independent_frames and (frames["group"] == "").any(),
         labels=data.labels,
-        synthetic=any(record.synthetic for record in (*metas, gate.models.primary, *gate.models.referees.values())),
+        synthetic=any(meta.synthetic for meta in metas) or any(model.synthetic for model in models),
         volumes=any(meta.volumes for meta in metas),
         rates={name: rate.pooled for name, rate in rates.items()},
         group_hashes=sorted(set(frames["group_id"])),

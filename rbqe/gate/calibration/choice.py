@@ -53,7 +53,7 @@ class Candidate:
         """The review share that best separates failures from successes (Youden's), as a whole percentage."""
         suspicion = _suspicion(self.frames)
         if self._roc.failures and self._roc.successes:
-            share = np.mean((suspicion >= youden(self._roc)[0]) & (suspicion > -np.inf))
+            share = float(np.mean((suspicion >= youden(self._roc)[0]) & (suspicion > -np.inf)))
         else:
             share = REVIEW_SHARE_WITHOUT_FAILURES
         unavoidable = np.mean((suspicion == np.inf) | ((self.frames["quality"] == 0) & self.frames["cutoff_applies"]))

@@ -94,11 +94,10 @@ def _examples(encoder: Encoder, sample: Sample, views: int, backgrounds: Sequenc
     image = INPUT.resize(frame)
     features = encoder.features(image)
     cells = (TARGET_SCALE * features.shape[0], TARGET_SCALE * features.shape[1])
-    ignores = truth.ignored is not None and truth.ignored.any()
-    counted = 1 - _shares(truth.ignored, cells) if ignores else np.ones(cells, dtype=np.float32)
+    counted = np.ones(cells, dtype=np.float32) if truth.ignored is None else 1 - _shares(truth.ignored, cells)
     yield Example(features, _shares(truth.mask, cells), counted)
     # A view moves only the frame and its truth, so ignored pixels would be learnt as background.
-    for number in range(0 if ignores else views):
+    for number in range(views if counted.min() == 1 else 0):
         random = np.random.default_rng([int(pixels_sha256(image)[:16], 16), number])
         view, mask = varied_view(image, _shares(truth.mask, INPUT.shape) > 0.5, backgrounds, random)
         yield Example(encoder.features(view), _shares(mask, cells), counted)

@@ -22,7 +22,9 @@ def varied_view(
     """
     kind = random.random()
     if kind < DISTANT_SHARE:
-        background = negatives[random.integers(len(negatives))] if negatives else polyp_free_view(frame, truth, random)
+        background = (
+            negatives[int(random.integers(len(negatives)))] if negatives else polyp_free_view(frame, truth, random)
+        )
         if background is not None:
             frame, truth = distant_view(frame, truth, background, random)
     elif kind < DISTANT_SHARE + EMPTY_SHARE:

@@ -144,7 +144,8 @@ def _finish_with_gate(
     calibrated = calibrate_fit(table, request, len(getattr(referee, "folds", ())))
     gate = calibrated.gate or _earlier_gate(out, table)
     write_bundle(out, gate, request.primary, {REFEREE: out / REFEREE}, request.options)
-    _write_report(table, calibrated.comparison.with_referee.name, request)
+    best = calibrated.comparison.with_referee or calibrated.comparison.ranked[0]
+    _write_report(table, best.name, request)
     lines = describe_fit(table, calibrated, request.promise.threshold)
     if calibrated.refusal:
         kept = f"{out} keeps its earlier gate" if gate else f"{out} has no gate yet"
