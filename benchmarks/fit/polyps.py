@@ -1,9 +1,9 @@
 """Score the test sets with quick referees that learnt from ever more labelled frames.
 
-python -m benchmarks.fit.polyps --data DIR --work FOLDER --out scores.csv
+python -m benchmarks.fit.polyps --data DIR --work FOLDER --out scores.csv [--primary MODEL]...
 
 The referees learn from nested random subsets of Kvasir-SEG and from PolypGen's negatives up to neg14. All was fixed on
-Kvasir-SEG, PolypGen-video and the other negatives before this first ran: the network, the schedule, and
+Kvasir-SEG, PolypGen-video and the other negatives before this first ran: both networks, the schedule, and
 `pooled_agreement` as the one signal by which strong primaries are compared with their own confidence.
 """
 
@@ -27,10 +27,12 @@ from rbqe.predictors.processing.decoding import DenseOutput
 from rbqe.scores.rows import FrameKey, Row, frame_rows
 from rbqe.scores.write import write_scores
 from rbqe.signals.catalog import SIGNALS
-from rbqe.training.quick.features import INPUT, Encoder, encode
+from rbqe.training.quick.features import Encoder, encode
 from rbqe.training.quick.head import train_head
+from rbqe.training.quick.sizes import REAL_TIME, STANDARD
 
 LABELLED_FRAMES = (20, 50, 100, 300, 1000)
+REAL_TIME_NAME = "real-time"
 TEAMS, TEAMS_DATASET = ("isbi2023", "pranet", "unet"), "CVC-ColonDB"
 FIRST_TUNING_NEGATIVE = "neg16"
 MEASURED = ("agreement_dice", "soft_agreement", "pooled_agreement", "confidence", "soft_dice_confidence")
@@ -48,31 +50,36 @@ KEPT = (
 
 
 class Referees:
-    """Heads that share one pass of the encoder."""
+    """The real-time referee, and a standard one for each number of frames. The cache shares their features."""
 
-    def __init__(self, encoder: Encoder, samples: list[Sample], negatives: list[Sample]) -> None:
-        self._encoder, order = encoder, np.random.RandomState(0).permutation(len(samples))
-        self.heads: dict[str, Head] = {}
-        for count in LABELLED_FRAMES:
+    def __init__(self, cache: Path, samples: list[Sample], negatives: list[Sample]) -> None:
+        weights, order = find_weights("facebook/dinov2-small"), np.random.RandomState(0).permutation(len(samples))
+        standard = Encoder(weights, STANDARD, cache)
+        plans = {REAL_TIME_NAME: (Encoder(weights, REAL_TIME, cache), len(samples))}
+        plans |= {f"quick-{count}": (standard, count) for count in LABELLED_FRAMES}
+        self.heads: dict[str, tuple[Encoder, Head]] = {}
+        for name, (encoder, count) in plans.items():
             examples = encode(encoder, [samples[index] for index in sorted(order[:count])], negatives)
-            self.heads[f"quick-{count}"] = train_head([example for own in examples.values() for example in own])
+            self.heads[name] = encoder, train_head([example for own in examples.values() for example in own])
 
     @torch.inference_mode()
     def __call__(self, frame: Frame) -> dict[str, Prediction]:
-        features = torch.from_numpy(self._encoder.features(INPUT.resize(frame))).float()[None]
-        shape = (frame.shape[0], frame.shape[1])
-        return {name: DenseOutput().decode([head(features).numpy()], INPUT, shape) for name, head in self.heads.items()}
+        predictions = {}
+        for name, (encoder, head) in self.heads.items():
+            logits = head(torch.from_numpy(encoder.features(encoder.input.resize(frame))).float()[None])
+            predictions[name] = DenseOutput().decode([logits.numpy()], encoder.input, frame.shape[:2])
+        return predictions
 
 
-def scored_rows(data: Path, models: Path, referees: Referees) -> Iterator[Row]:
-    yolo, segformer = (load_predictor(models / name) for name in (YOLO, SEGFORMER))
+def scored_rows(data: Path, models: Mapping[str, Path], referees: Referees) -> Iterator[Row]:
+    predictors = {name: load_predictor(path) for name, path in models.items()}
     samples = [sample for name in EXTERNAL for sample in samples_of(data, name)]
     maps = {team: open_masks(data / "predictions" / team, "prediction", MaskOptions(soft=True)) for team in TEAMS}
     entries = {team: own.match([one.image for one in samples_of(data, TEAMS_DATASET)]) for team, own in maps.items()}
     for sample in progress(samples, "Scoring", len(samples)):
         frame, truth = sample.read()
         grid, quick = Grid(truth.shape), referees(frame)
-        primaries = {"yolo": yolo(frame), "segformer": segformer(frame)}
+        primaries = {name: predictor(frame) for name, predictor in predictors.items()}
         for team in TEAMS if sample.dataset == TEAMS_DATASET else ():
             if entry := entries[team].get(sample.image):
                 primaries[team] = maps[team].on_grid(merge_classes(maps[team].read(entry, grid)), grid, entry)
@@ -99,12 +106,14 @@ def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--work", type=Path, required=True, help="a folder for the features, about 1.5 GB")
     parser.add_argument("--out", type=Path, required=True)
+    parser.add_argument("--primary", type=Path, action="append", default=[], help="one more primary; repeat it")
     arguments = parser.parse_args()
     negatives = samples_of(arguments.data, "PolypGen-negative")
     training = [sample for sample in negatives if sample.image < FIRST_TUNING_NEGATIVE]
-    encoder = Encoder(find_weights("facebook/dinov2-small"), arguments.work / "features")
-    referees = Referees(encoder, samples_of(arguments.data, "Kvasir-SEG"), training)
-    write_scores(arguments.out, scored_rows(arguments.data, models_folder(arguments), referees))
+    referees = Referees(arguments.work / "features", samples_of(arguments.data, "Kvasir-SEG"), training)
+    models = {"yolo": models_folder(arguments) / YOLO, "segformer": models_folder(arguments) / SEGFORMER}
+    models |= {path.stem: path for path in arguments.primary}
+    write_scores(arguments.out, scored_rows(arguments.data, models, referees))
     tuning = [sample for sample in negatives if sample not in training]
     print_false_alarms({"tuning negatives": tuning, "no-polyp": samples_of(arguments.data, "no-polyp")}, referees)
 

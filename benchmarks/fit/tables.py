@@ -82,10 +82,8 @@ def main() -> None:
     for signal in PAIRED:
         for rival in OWN:
             print_row(f"`{signal}` over `{rival}`", *(primary.lead(signal, largest, rival) for primary in primaries))
-        if "segformer" in referees:
-            print_row(
-                f"`{signal}` over `segformer`'s", *(one.lead(signal, largest, signal, "segformer") for one in primaries)
-            )
+        for other in [name for name in ("segformer", "real-time") if name in referees]:
+            print_row(f"`{signal}` over `{other}`'s", *(one.lead(signal, largest, signal, other) for one in primaries))
         print_row(f"`{signal}`: cut in 1 − AUC of `{RIVAL}`", *(primary.cut(signal, largest) for primary in primaries))
 
     dice = table.drop_duplicates(["dataset", "image", "referee"]).groupby("referee")["referee_dice"].mean()

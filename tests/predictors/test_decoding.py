@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Prediction
-from rbqe.predictors.processing.decoding import DenseOutput, YoloOutput
+from rbqe.predictors.processing.decoding import DenseOutput, YoloOutput, sigmoid
 from rbqe.predictors.processing.inputs import IMAGENET_MEAN, IMAGENET_STD, InputSpec, probe_frame, yolo_input
 from rbqe.predictors.processing.resampling import Grid
 
@@ -83,3 +83,9 @@ def test_a_prediction_outlives_its_engines_buffer_and_its_process():
     prediction = DenseOutput().decode([maps], InputSpec(size=8), (6, 6))
     maps += 9
     assert np.all(pickle.loads(pickle.dumps(prediction)).probabilities == 0.5)
+
+
+@pytest.mark.filterwarnings("error")
+def test_extreme_logits_give_probabilities_and_no_warning():
+    logits = np.float32([[-1e4, -100, -20, 0, 20, 1e4]])
+    assert np.allclose(sigmoid(logits), torch.from_numpy(logits).sigmoid(), rtol=1e-6, atol=1e-30)

@@ -86,3 +86,14 @@ def test_graphs_are_recorded_and_replayed_side_by_side():
         assert seen.error is None
         assert np.array_equal(seen.primary.probabilities, primary(frame).probabilities)
         assert np.array_equal(seen.referees["referee"].probabilities, referee(frame).probabilities)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_supersampling_is_the_mean_of_four_linear_samples_on_the_cpu_and_the_device(device):
+    frame, spec = probe_frame(), InputSpec(size=(50, 70), interpolation="supersampled", mean=(0, 0, 0), std=(1, 1, 1))
+    doubled = torch.nn.functional.interpolate(
+        torch.tensor(frame).permute(2, 0, 1)[None] / 255, (100, 140), mode="bilinear"
+    )
+    expected = torch.nn.functional.avg_pool2d(doubled, 2).numpy()
+    for found in (spec.prepare(frame), DeviceInputs(spec, torch.device(device))(frame).cpu().numpy()):
+        assert np.abs(found - expected).max() < 1.01 / 255

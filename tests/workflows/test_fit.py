@@ -15,7 +15,8 @@ from rbqe.data.datasets.layouts import open_dataset
 from rbqe.data.datasets.split import read_digests
 from rbqe.data.io.images import read_frame, write_image
 from rbqe.predictors.formats.card import ModelCard
-from rbqe.training.quick import features, trainer
+from rbqe.predictors.processing.inputs import InputSpec
+from rbqe.training.quick import features, sizes, trainer
 from rbqe.workflows.fit.referee import CrossFitted, deal_folds
 from rbqe.workflows.fit.request import FitData
 from tests.toy_models import save_channel_model
@@ -52,9 +53,7 @@ def site(tmp_path_factory):
 
 @pytest.fixture
 def fit(rbqe_cli, site, tmp_path, monkeypatch):
-    small = features.INPUT.model_copy(update={"size": 112})
-    monkeypatch.setattr(features, "INPUT", small)
-    monkeypatch.setattr(trainer, "INPUT", small)
+    monkeypatch.setattr(sizes, "STANDARD", sizes.RefereeSize(InputSpec(size=112), 2 / 3))
     monkeypatch.setattr(trainer, "STEPS", 60)
     monkeypatch.chdir(site)
     return lambda *options: rbqe_cli("fit", "--weights", "encoder", "--out", tmp_path / "bundle", *options)
@@ -100,6 +99,15 @@ def test_work_is_kept_from_one_fit_to_the_next(fit, tmp_path, monkeypatch):
     assert "keeps its earlier gate" in fit(*BOTH, "--max-risk", 0.1).err
     assert "nothing was changed" in fit("--train", "train").out
     assert rbqe.Gate.load(bundle / "gate.json").promise.level == 0.4
+
+
+def test_real_time_replaces_the_referee_and_calibrates_the_one_that_will_run(fit, tmp_path):
+    assert fit("--train", "train").code == 0
+    assert "was made without --real-time" in fit(*BOTH[:2], *BOTH[4:], "--real-time").err
+    assert fit(*BOTH, "--real-time").code == 0
+    monitor = rbqe.Monitor.load(tmp_path / "bundle")
+    assert monitor.verified and monitor.gate.models.referees["referee"].settings["size"] == 154
+    assert monitor.gate.calibrated_on.rates["sensitivity"] == 1
 
 
 def test_a_killed_fit_does_not_compute_its_features_again(fit, tmp_path, monkeypatch):
@@ -161,6 +169,7 @@ def test_no_frame_is_predicted_by_a_referee_that_saw_its_group_or_its_copy(site,
         ((*BOTH, "--out", "train/bundle"), "would mix with the input"),
         ((*BOTH, "--out", "encoder"), "is not a bundle"),
         ((*BOTH, "--max-risk", 0.1, "--sensitivity", 0.9), "exactly one"),
+        ((*BOTH, "--real-time", "--effort", "full"), "cannot be used with --effort full"),
         ((*BOTH, "--weights", "./absent"), "There are no weights"),
     ],
 )

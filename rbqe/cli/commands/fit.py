@@ -37,6 +37,9 @@ def fit(
     effort: Annotated[
         Effort, typer.Option(help="`quick` takes minutes on a CPU. `full` fine-tunes, and wants a GPU.")
     ] = Effort.QUICK,
+    real_time: Annotated[
+        bool, typer.Option("--real-time", help="Make a smaller quick referee, for live video on a CPU.")
+    ] = False,
     weights: Annotated[
         str, typer.Option(help="The DINOv2 to start from: a folder, or a name on the Hugging Face hub.", metavar="DIR")
     ] = "facebook/dinov2-small",
@@ -51,6 +54,8 @@ def fit(
     reading: Any,
 ) -> None:
     """Train a referee for your model, calibrate a gate, and write both as a bundle."""
+    if real_time and effort is Effort.FULL:
+        raise InputError("--real-time makes a smaller quick referee, so it cannot be used with --effort full.")
     target_given = any(level is not None for level in (max_risk, sensitivity, review_share))
     risk = max_risk if target_given else DEFAULT_RISK
     promise = targets.parse_target(risk, sensitivity, review_share, threshold, confidence, bound)
@@ -74,6 +79,7 @@ def fit(
         target_given=target_given,
         independent_frames=independent_frames,
         effort="quick" if effort is Effort.QUICK else "full",
+        real_time=real_time,
         weights=weights,
         options=reading,
     )

@@ -1,4 +1,4 @@
-"""The quick referee: the first two thirds of a frozen DINOv2, under a small convolutional head."""
+"""The quick referee: the first blocks of a frozen DINOv2, under a small convolutional head."""
 
 from pathlib import Path
 
@@ -9,8 +9,6 @@ from transformers import Dinov2Config, Dinov2Model
 from rbqe.predictors.architectures.pretrained import TransformersNetwork, load_whole
 from rbqe.predictors.architectures.weights import fitting, read_tensors
 
-KEPT_BLOCKS = 2 / 3
-"""The last blocks cost a third of the time, and their features made no better referee."""
 WIDTH = 64
 PRESENCE_LOGIT = 2.0
 """A frame has a finding only if some patch has a logit above this."""
@@ -80,11 +78,11 @@ def _patch_features(encoder: Dinov2Model, images: Tensor) -> Tensor:
     return encoder(pixel_values=images).last_hidden_state[:, 1:].reshape(images.shape[0], *grid, -1)
 
 
-def frozen_encoder(weights: Path) -> Dinov2Model:
-    """The blocks that the quick referee keeps of a pretrained DINOv2."""
+def frozen_encoder(weights: Path, kept_blocks: float) -> Dinov2Model:
+    """Load a pretrained DINOv2, and keep that share of its blocks."""
     whole = load_whole(Dinov2Model, weights)
     settings = {key: value for key, value in whole.config.to_dict().items() if key not in _OF_THE_LAST_BLOCK}
-    settings["num_hidden_layers"] = round(KEPT_BLOCKS * whole.config.num_hidden_layers)
+    settings["num_hidden_layers"] = round(kept_blocks * whole.config.num_hidden_layers)
     encoder, pretrained = Dinov2Model(Dinov2Config(**settings)), whole.state_dict()
     encoder.load_state_dict({name: pretrained[name] for name in encoder.state_dict()})
     return encoder.eval().requires_grad_(False)

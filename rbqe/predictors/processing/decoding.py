@@ -123,8 +123,10 @@ Output = Annotated[DenseOutput | LabelMapOutput | YoloOutput, Field(discriminato
 
 
 def sigmoid(logits: Plane) -> Plane:
-    odds = np.maximum(logits, -80)
-    np.exp(np.negative(odds, out=odds), out=odds)
+    odds = np.negative(logits)
+    # An overflow gives infinite odds, and so a probability of 0.
+    with np.errstate(over="ignore"):
+        np.exp(odds, out=odds)
     odds += 1
     return np.reciprocal(odds, out=odds)
 

@@ -19,7 +19,7 @@ LETTERBOX_GREY = 114
 MAX_SIDE = 4096
 
 Side = Annotated[int, Field(gt=0, le=MAX_SIDE)]
-Interpolation = Literal["area", "linear", "cubic", "pillow-linear", "pillow-cubic"]
+Interpolation = Literal["area", "linear", "cubic", "supersampled", "pillow-linear", "pillow-cubic"]
 _OPENCV = {"area": cv2.INTER_AREA, "linear": cv2.INTER_LINEAR, "cubic": cv2.INTER_CUBIC}
 _PILLOW = {"pillow-linear": Image.Resampling.BILINEAR, "pillow-cubic": Image.Resampling.BICUBIC}
 
@@ -98,6 +98,10 @@ def resize(image: NDArray[Any], height: int, width: int, interpolation: Interpol
         # Across first, as torchvision does. Pillow's own order, and so its rounding, depends on its version.
         across = Image.fromarray(image).resize((width, len(image)), _PILLOW[interpolation])
         return np.asarray(across.resize((width, height), _PILLOW[interpolation]))
+    if interpolation == "supersampled":
+        # The mean of four linear samples. From 1080p, `area` takes twenty times as long.
+        doubled = cv2.resize(image, (min(2 * width, image.shape[1]), min(2 * height, image.shape[0])))
+        return cv2.resize(doubled, (width, height), interpolation=cv2.INTER_AREA)
     return cv2.resize(image, (width, height), interpolation=_OPENCV[interpolation])
 
 

@@ -17,7 +17,7 @@ from rbqe.core.hashing import file_sha256, pixels_sha256
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.prediction import Frame
 from rbqe.data.datasets.layouts import Sample
-from rbqe.predictors.architectures.dinov2_quick import KEPT_BLOCKS, PatchFeatures, frozen_encoder
+from rbqe.predictors.architectures.dinov2_quick import PatchFeatures, frozen_encoder
 from rbqe.predictors.architectures.weights import weights_file
 from rbqe.predictors.engines.backends import choose_backends
 from rbqe.predictors.engines.openvino import OpenVinoEngine
@@ -26,10 +26,10 @@ from rbqe.predictors.export.conversion import trace
 from rbqe.predictors.formats.description import Description
 from rbqe.predictors.network_predictor import Engine
 from rbqe.predictors.processing.decoding import DenseOutput
-from rbqe.predictors.processing.inputs import InputSpec, probe_frame
+from rbqe.predictors.processing.inputs import probe_frame
+from rbqe.training.quick.sizes import RefereeSize
 from rbqe.training.quick.views import varied_view
 
-INPUT = InputSpec(size=308)
 TARGET_SCALE = 2
 """The truth is kept at this many cells a patch."""
 FEWEST_VIEWS, MOST_VIEWS_A_FRAME = 200, 4
@@ -49,14 +49,14 @@ class Example:
 class Encoder:
     """Runs the frozen encoder on the fastest engine here. A killed run finds its features again in `cache`."""
 
-    def __init__(self, weights: Path, cache: Path) -> None:
-        self._weights = weights
-        self.key = cache_key(file_sha256(weights_file(weights)), KEPT_BLOCKS, INPUT.model_dump(), code=())
+    def __init__(self, weights: Path, size: RefereeSize, cache: Path) -> None:
+        self._weights, self._kept_blocks, self.input = weights, size.kept_blocks, size.input
+        self.key = cache_key(file_sha256(weights_file(weights)), size.kept_blocks, size.input.model_dump(), code=())
         self._cache = Cache(cache / self.key)
 
     @cached_property
     def network(self) -> Dinov2Model:
-        return frozen_encoder(self._weights)
+        return frozen_encoder(self._weights, self._kept_blocks)
 
     @cached_property
     def engine(self) -> Engine:
@@ -64,15 +64,15 @@ class Encoder:
         runtime, device, precision = backend.split("-")[:3]
         if runtime != "openvino":
             return TorchEngine(network, device)
-        description = Description(input=INPUT, output=DenseOutput(), model=ModelIdentity())
-        return OpenVinoEngine(trace(network, INPUT.prepare(probe_frame()), description), precision)
+        description = Description(input=self.input, output=DenseOutput(), model=ModelIdentity())
+        return OpenVinoEngine(trace(network, self.input.prepare(probe_frame()), description), precision)
 
     def features(self, image: Frame) -> NDArray[np.float16]:
         """Of an image that has the input's size."""
         name = f"{pixels_sha256(image)}.npy"
         if stored := self._cache.get(name):
             return np.load(io.BytesIO(stored))
-        features, content = self.engine(INPUT.prepare(image))[0][0].astype(np.float16), io.BytesIO()
+        features, content = self.engine(self.input.prepare(image))[0][0].astype(np.float16), io.BytesIO()
         np.save(content, features)
         self._cache.put(name, content.getvalue())
         return features
@@ -80,7 +80,7 @@ class Encoder:
 
 def encode(encoder: Encoder, samples: Sequence[Sample], negatives: Sequence[Sample]) -> dict[Sample, list[Example]]:
     """Each labelled frame as it is and in varied views, and each negative as it is."""
-    backgrounds = [INPUT.resize(sample.read()[0]) for sample in negatives]
+    backgrounds = [encoder.input.resize(sample.read()[0]) for sample in negatives]
     views = min(-(-FEWEST_VIEWS // len(samples)), MOST_VIEWS_A_FRAME)
     work = [*((sample, views) for sample in samples), *((sample, 0) for sample in negatives)]
     return {
@@ -91,7 +91,7 @@ def encode(encoder: Encoder, samples: Sequence[Sample], negatives: Sequence[Samp
 
 def _examples(encoder: Encoder, sample: Sample, views: int, backgrounds: Sequence[Frame]) -> Iterator[Example]:
     frame, truth = sample.read_labelled()
-    image = INPUT.resize(frame)
+    image = encoder.input.resize(frame)
     features = encoder.features(image)
     cells = (TARGET_SCALE * features.shape[0], TARGET_SCALE * features.shape[1])
     counted = np.ones(cells, dtype=np.float32) if truth.ignored is None else 1 - _shares(truth.ignored, cells)
@@ -99,7 +99,7 @@ def _examples(encoder: Encoder, sample: Sample, views: int, backgrounds: Sequenc
     # A view moves only the frame and its truth, so ignored pixels would be learnt as background.
     for number in range(views if counted.min() == 1 else 0):
         random = np.random.default_rng([int(pixels_sha256(image)[:16], 16), number])
-        view, mask = varied_view(image, _shares(truth.mask, INPUT.shape) > 0.5, backgrounds, random)
+        view, mask = varied_view(image, _shares(truth.mask, encoder.input.shape) > 0.5, backgrounds, random)
         yield Example(encoder.features(view), _shares(mask, cells), counted)
 
 

@@ -22,8 +22,9 @@ from rbqe.predictors.architectures.fetch import find_weights, start_name
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard, SplitRecord, weights_sha256
 from rbqe.predictors.network_predictor import Engine, NetworkPredictor
 from rbqe.predictors.processing.decoding import DenseOutput, Outputs
-from rbqe.training.quick.features import INPUT, Encoder, Example, encode
+from rbqe.training.quick.features import Encoder, Example, encode
 from rbqe.training.quick.head import STEPS, train_head
+from rbqe.training.quick.sizes import RefereeSize
 
 RECIPE_VERSION = 1
 """Raise it when a change to the training should replace the referees that users already have."""
@@ -42,6 +43,7 @@ class QuickTrainer:
     negatives: Sequence[Sample]
     digests: Mapping[Sample, Digest]
     weights: str
+    size: RefereeSize
     work: Path
 
     def train(self, destination: Path) -> None:
@@ -63,13 +65,14 @@ class QuickTrainer:
             f"{counted(len(samples), 'synthetic frame' if self.dataset.synthetic else 'frame')} of {self.dataset.name}"
         )
         data += f" and {counted(len(negatives), 'negative')}" if negatives else ""
+        pixels = self.size.input.size
         with atomic_folder(destination) as draft:
             network.save(draft)
             ModelCard(
                 name="referee",
                 family=network.family,
-                origin=f"{network.description} {start_name(self.weights)}, trained on {data}, {INPUT.size} px",
-                input=INPUT,
+                origin=f"{network.description} {start_name(self.weights)}, trained on {data}, {pixels} px",
+                input=self.size.input,
                 output=DenseOutput(),
                 weights_sha256=weights_sha256(draft),
                 seed=0,
@@ -84,11 +87,11 @@ class QuickTrainer:
     def predictor(self, samples: Sequence[Sample]) -> NetworkPredictor:
         """A referee that has learnt from `samples` alone. It is not saved."""
         head = self._head([sample for sample in samples if sample in self._examples])
-        return NetworkPredictor(_HeadEngine(self.encoder.engine, head), INPUT, DenseOutput(), ModelIdentity())
+        return NetworkPredictor(_HeadEngine(self.encoder.engine, head), self.size.input, DenseOutput(), ModelIdentity())
 
     @cached_property
     def encoder(self) -> Encoder:
-        return Encoder(find_weights(self.weights, "--weights"), self.work / "features")
+        return Encoder(find_weights(self.weights, "--weights"), self.size, self.work / "features")
 
     @cached_property
     def _used(self) -> tuple[list[Sample], list[Sample]]:

@@ -17,6 +17,7 @@ from rbqe.core.prediction import Frame, Prediction, Predictor
 from rbqe.data.datasets.layouts import Dataset, Sample
 from rbqe.predictors.architectures.fetch import check_weights
 from rbqe.predictors.loading import load_predictor
+from rbqe.training.quick import sizes
 from rbqe.workflows.fit.request import REFEREE, FitData, FitRequest
 
 FOLDS = 5
@@ -41,7 +42,8 @@ def trainer_for(request: FitRequest, dataset: Dataset, data: FitData, work: Path
         return _FullTrainer(request, dataset, work)
     from rbqe.training.quick.trainer import QuickTrainer
 
-    return QuickTrainer(dataset, data.negatives, data.digests, request.weights, work)
+    size = sizes.REAL_TIME if request.real_time else sizes.STANDARD
+    return QuickTrainer(dataset, data.negatives, data.digests, request.weights, size, work)
 
 
 class _FullTrainer:

@@ -34,6 +34,7 @@ class FitRequest:
     """If not, `promise` is only tried, and a review share takes its place where it cannot be kept."""
     independent_frames: bool = False
     effort: Literal["quick", "full"] = "quick"
+    real_time: bool = False
     options: MaskOptions = field(default_factory=MaskOptions)
 
     def check_paths(self) -> None:

@@ -24,6 +24,7 @@ from rbqe.report.files import write_page
 from rbqe.study.metrics import THRESHOLDS
 from rbqe.study.provenance import Provenance
 from rbqe.study.study import build_study
+from rbqe.training.quick import sizes
 from rbqe.workflows.bundle import write_bundle
 from rbqe.workflows.fit.answer import describe_fit
 from rbqe.workflows.fit.calibration import calibrate_fit
@@ -58,6 +59,8 @@ def fit(request: FitRequest) -> FitResult:
         (out / STATE).mkdir(exist_ok=True)
         earlier = _referee_card(out)
         if earlier and not request.train and not (out / CROSS_FITTED).exists():
+            if request.real_time and earlier.input != sizes.REAL_TIME.input:
+                raise InputError(f"The referee in {out} was made without --real-time. Give --train to replace it.")
             log.info("Keeping the referee in %s. To train another, give --train or a new --out.", out)
             data, trainer = (
                 data.without_seen(earlier.identity("").trained_on, "among the referee's training frames"),

@@ -26,10 +26,11 @@ def write_video(path: Path, fps: float) -> Iterator[Callable[[Frame, float], Non
 
             def add(pixels: Frame, time_s: float) -> None:
                 # Players want colour at half the resolution, and so even sides.
-                pixels = np.pad(pixels, ((0, pixels.shape[0] % 2), (0, pixels.shape[1] % 2), (0, 0)))
+                if any(odd := [side % 2 for side in pixels.shape[:2]]):
+                    pixels = np.pad(pixels, ((0, odd[0]), (0, odd[1]), (0, 0)))
                 if not stream.codec_context.is_open:
                     stream.height, stream.width = pixels.shape[:2]
-                frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
+                frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), format="rgb24")
                 frame.pts, frame.time_base = round(time_s / _TICKS), _TICKS
                 container.mux(stream.encode(frame))
 
