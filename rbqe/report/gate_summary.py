@@ -35,8 +35,9 @@ _PROMISED_BY_GROUP = ("failures", "risk", "sensitivity", "dice_covered")
 
 def describe_gate(gate: Gate) -> list[str]:
     side = "above" if signal_named(gate.signal).higher_is_better else "below"
+    names = ", ".join(gate.referees)
     panel = "the panel of " if len(gate.referees) > 1 else ""
-    judges = f"{panel}{', '.join(gate.referees)} as referee" if gate.referees else "no referee"
+    judges = {"": "no referee", "referee": "the referee"}.get(names, f"{panel}{names} as referee")
     of_class = "" if gate.class_name is None else f" for the class {gate.class_name}"
     lines = [f"The gate accepts a frame where {gate.signal}{of_class} is {side} {gate.cutoff:.5g}, with {judges}."]
     if not gate.void_promise:

@@ -53,6 +53,16 @@ def test_the_referee_is_kept_only_if_it_adds_something():
     assert chosen(good, good, missed=40) == "second"
 
 
+def test_a_lucky_lead_at_one_review_share_does_not_keep_the_referee():
+    failed, second = np.arange(100) < 10, np.linspace(0, 1, 100)
+    own = second.copy()
+    own[[9, 10]] = second[[10, 9]]
+    candidates = [candidate("second", True, second, failed), candidate("own", False, own, failed)]
+    assert candidates[0].caught(0.1) > candidates[1].caught(0.1) + 0.05
+    assert candidates[1].overall_auc == pytest.approx(roc_auc_score(failed, -own))
+    assert Comparison.of(candidates).referee_needless
+
+
 def test_caught_failures_count_the_missed_objects():
     quality, failed = [0, 0, 0.2, 0.3, 0.7, 0.8, 0.9, 1], [1, 1, 1, 1, 0, 0, 0, 0]
     second, own = (candidate("s", kind, quality, failed, missed=2) for kind in (True, False))

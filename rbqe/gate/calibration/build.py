@@ -55,7 +55,7 @@ def calibration_set(
     listed, labels = labelled_frames(tables, parts, promise.threshold, class_name, required=promise.bound is not None)
     frames = distinct(listed)
     if len(frames) < len(listed):
-        log.warning("%d frames repeat the pixels of another frame, and are counted once.", len(listed) - len(frames))
+        log.warning("Frames with the same pixels count once, which leaves %d of the %d.", len(frames), len(listed))
     if independent_frames and (frames["group"] != "").any():
         log.warning("The groups in the scores are kept: --independent-frames applies only to frames without a group.")
     if referees and frames["coupled"].any():

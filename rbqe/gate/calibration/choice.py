@@ -42,6 +42,11 @@ class Candidate:
         found = self._labelled[~self._labelled["primary_empty"] & self._labelled["score"].notna()]
         return roc_auc(found["failed"] == 1, -found["quality"])
 
+    @property
+    def overall_auc(self) -> float:
+        """On all frames, so that it also counts the objects that the primary missed outright."""
+        return self._roc.auc
+
     def caught(self, review_share: float) -> float:
         """The share of all failures, missed objects included, among that share of the most suspect frames."""
         reviewed = np.cumsum(self._roc.risk.totals()[::-1]) / len(self._labelled)
@@ -85,12 +90,11 @@ class Comparison:
 
     @property
     def referee_needless(self) -> bool:
-        """Whether the primary's own confidence ranks its findings as well, and catches as many failures."""
+        """Whether the primary's own confidence ranks the failures as well, among its findings and among all frames."""
         second, own = self.with_referee, self.without_referee
         if second is None or own is None:
             return second is None
-        share = second.balanced_share
-        return own.auc >= second.auc - AS_GOOD and own.caught(share) >= second.caught(share) - AS_GOOD
+        return own.auc >= second.auc - AS_GOOD and own.overall_auc >= second.overall_auc - AS_GOOD
 
     @property
     def ranked(self) -> list[Candidate]:

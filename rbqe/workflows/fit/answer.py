@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from rbqe.core.plural import counted
-from rbqe.gate.calibration.choice import Candidate, Comparison
+from rbqe.gate.calibration.choice import Comparison
 from rbqe.gate.calibration.selection import Selection
 from rbqe.report.gate_summary import describe_gate
 from rbqe.workflows.fit.calibration import Calibrated
@@ -42,16 +42,16 @@ def describe_fit(table: Selection, calibrated: Calibrated, threshold: float) -> 
 
 
 def _table(comparison: Comparison, share: float) -> Iterator[str]:
-    caught = f"failures caught by reviewing {share:.0%}"
-    yield f"  {'':<21}{'signal':<23}{'AUC':<8}{caught}"
+    yield f"  {'':<19}{'signal':<22}{'AUC: findings':<15}{'all frames':<12}failures caught by reviewing {share:.0%}"
     rows = {"with the referee": comparison.with_referee, "without a referee": comparison.without_referee}
     for title, candidate in rows.items():
         if candidate:
-            yield f"  {title:<21}{candidate.name:<23}{_auc(candidate):<8}{candidate.caught(share):.0%}"
+            aucs = f"{_auc(candidate.auc):<15}{_auc(candidate.overall_auc):<12}"
+            yield f"  {title:<19}{candidate.name:<22}{aucs}{candidate.caught(share):.0%}"
 
 
-def _auc(candidate: Candidate) -> str:
-    return "-" if math.isnan(candidate.auc) else f"{candidate.auc:.3f}"
+def _auc(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.3f}"
 
 
 def _judge_referee(table: Selection, comparison: Comparison) -> Iterator[str]:
