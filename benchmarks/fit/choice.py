@@ -60,7 +60,7 @@ def uncorrected(candidates: Sequence[Candidate], promise: Promise) -> Choice:
             choices.append(Choice(candidate, promise, choose_cutoff(candidate.frames, promise)))
     if not choices:
         raise TargetError("No signal keeps the promise.")
-    return max(choices, key=lambda choice: (choice.candidate.frames["quality"] > choice.cutoff_quality).sum())
+    return max(choices, key=lambda choice: choice.accepted_share)
 
 
 def simulate(

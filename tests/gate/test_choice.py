@@ -63,6 +63,15 @@ def test_a_lucky_lead_at_one_review_share_does_not_keep_the_referee():
     assert Comparison.of(candidates).referee_needless
 
 
+def test_a_needless_referee_is_kept_where_it_certifies_with_less_review():
+    random, failed = np.random.default_rng(0), np.arange(150) < 30
+    quality = 0.7 - 0.3 * failed + random.normal(0, 0.15, 150)
+    second, own = (candidate(name, name == "second", quality, failed) for name in ("second", "own"))
+    assert Comparison.of([second, own]).referee_needless
+    # The primary's own signal gets the smaller share of the error, and so the stricter cutoff.
+    assert choose_signal([second, own], RISK).candidate is second
+
+
 def test_caught_failures_count_the_missed_objects():
     quality, failed = [0, 0, 0.2, 0.3, 0.7, 0.8, 0.9, 1], [1, 1, 1, 1, 0, 0, 0, 0]
     second, own = (candidate("s", kind, quality, failed, missed=2) for kind in (True, False))

@@ -109,6 +109,11 @@ class Choice:
     promise: Promise
     cutoff_quality: float
 
+    @property
+    def accepted_share(self) -> float:
+        frames = self.candidate.frames
+        return float((frames["cutoff_applies"] & (frames["quality"] > self.cutoff_quality)).mean())
+
 
 def choose_signal(candidates: Sequence[Candidate], promise: Promise) -> Choice:
     """The preferred signal that can keep the promise. If none can, the error is that of the preferred one."""
@@ -119,14 +124,21 @@ def choose_signal(candidates: Sequence[Candidate], promise: Promise) -> Choice:
         return Choice(candidate, promise, choose_cutoff(candidate.frames, promise, error_share))
 
     preferred, *others = Comparison.of(candidates).ranked
+    # A review share is no test that a weaker signal could pass on its merits.
+    alternative = None
+    if others and promise.bound:
+        with suppress(TargetError):
+            alternative = calibrated(others[0])
     try:
-        return calibrated(preferred)
+        choice = calibrated(preferred)
     except TargetError:
-        # A review share is no test that a weaker signal could pass on its merits.
-        for other in others if promise.bound else []:
-            with suppress(TargetError):
-                return calibrated(other)
+        if alternative:
+            return alternative
         raise
+    # Doing without the referee must not cost the reviewer more work.
+    if alternative and not preferred.uses_referee and alternative.accepted_share > choice.accepted_share + AS_GOOD:
+        return alternative
+    return choice
 
 
 def balanced_target(candidates: Sequence[Candidate], threshold: float) -> Promise:
