@@ -66,6 +66,7 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=1000)
     parser.add_argument("--bundle", type=Path, help="its models and gate take the place of the two in --models")
     parser.add_argument("--backend", default="auto", help="openvino-cpu-fp32 shows what a CPU without bf16 runs")
+    parser.add_argument("--live-only", action="store_true", help="time `Monitor`, and not `run`")
     arguments = parser.parse_args()
     timing.require_idle_machine()
     logging.getLogger("rbqe").setLevel(logging.ERROR)
@@ -96,7 +97,7 @@ def main() -> None:
             )
 
         report("decoding and the forward passes, one after the other", floor)
-        for what, outputs in OUTPUTS.items():
+        for what, outputs in () if arguments.live_only else OUTPUTS.items():
             shutil.rmtree(out, ignore_errors=True)
             run = partial(run_input, clip, request, out, outputs)
             fresh = timed(run)

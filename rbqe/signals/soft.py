@@ -6,6 +6,10 @@ from rbqe.core.prediction import Prediction
 from rbqe.signals.catalog import Signal, signals
 from rbqe.signals.overlap import own_soft_dice, soft_dice
 
+OWN_WEIGHT = 2 / 3
+"""A model doubts itself far less than a referee does, so its own doubt must weigh more to count at all."""
+_SMOOTHING = 1e-4
+
 
 def fuse(own: float, second: float) -> float:
     """Join the primary's and a referee's estimate of its Dice.
@@ -18,15 +22,29 @@ def fuse(own: float, second: float) -> float:
     return 1 - sum(math.sqrt(max(1 - estimate, 0)) for estimate in (own, second)) / 2
 
 
+def pool(own: float, second: float) -> float:
+    """The weighted geometric mean of two estimates' odds, turned back into an estimate.
+
+    >>> round(pool(0.8, 0.8), 3), round(pool(8 / 9, 1 / 65), 2)
+    (0.8, 0.5)
+    """
+    own_odds, second_odds = ((value + _SMOOTHING) / (1 - value + _SMOOTHING) for value in (own, second))
+    odds = own_odds**OWN_WEIGHT * second_odds ** (1 - OWN_WEIGHT)
+    return float(odds / (1 + odds))
+
+
+@signals(Signal("soft_agreement", "Soft agreement", needs="probabilities"))
+def soft_agreement(primary: Prediction, referee: Prediction) -> float | None:
+    """It stands apart from the two below, so that a gate on it spares the primary from making its probabilities."""
+    return None if referee.probabilities is None else soft_dice(primary.mask, referee.probabilities)
+
+
 @signals(
-    Signal("soft_agreement", "Soft agreement", needs="probabilities"),
     Signal("fused_agreement", "Fused agreement", needs="probabilities"),
+    Signal("pooled_agreement", "Pooled agreement", needs="probabilities"),
 )
-def soft_signals(primary: Prediction, referee: Prediction) -> dict[str, float]:
-    """Those that the predictions' probabilities allow."""
-    if referee.probabilities is None:
+def joined_signals(primary: Prediction, referee: Prediction) -> dict[str, float]:
+    """Soft agreement joined with Soft Dice Confidence. Both are 0 for an empty primary, and need both models' maps."""
+    if (second := soft_agreement(primary, referee)) is None or (own := own_soft_dice(primary)) is None:
         return {}
-    second = soft_dice(primary.mask, referee.probabilities)
-    if (own := own_soft_dice(primary)) is None:
-        return {"soft_agreement": second}
-    return {"soft_agreement": second, "fused_agreement": fuse(own, second)}
+    return {"fused_agreement": fuse(own, second), "pooled_agreement": 0.0 if primary.empty else pool(own, second)}

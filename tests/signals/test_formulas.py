@@ -18,7 +18,7 @@ from rbqe.signals.confidence import confidence_signals
 from rbqe.signals.measure import measure
 from rbqe.signals.morphology import morphology
 from rbqe.signals.overlap import overlap
-from rbqe.signals.soft import soft_signals
+from rbqe.signals.soft import joined_signals, soft_agreement
 from rbqe.signals.tta import tta_signals
 
 seeds = st.integers(0, 2**31)
@@ -145,10 +145,11 @@ def test_soft_and_fused_agreement_equal_their_definitions(seed):
     y = own > 0.5
     confidence, soft = (2 * (p * y).sum() / (p + y).sum() for p in (own, other))
     fused = 1 - np.sqrt([1 - confidence, 1 - soft]).mean()
-    assert soft_signals(primary, referee) == pytest.approx({"soft_agreement": soft, "fused_agreement": fused})
-    assert soft_signals(rbqe.Prediction(y), referee) == pytest.approx({"soft_agreement": soft})
-    assert soft_signals(primary, rbqe.Prediction(referee.mask)) == {}
-    assert set(soft_signals(rbqe.Prediction(y & False, own), referee).values()) == {0}
+    assert soft_agreement(primary, referee) == soft_agreement(rbqe.Prediction(y), referee) == pytest.approx(soft)
+    assert joined_signals(primary, referee)["fused_agreement"] == pytest.approx(fused)
+    assert soft_agreement(primary, rbqe.Prediction(referee.mask)) is None
+    blank = rbqe.Prediction(y & False, own)
+    assert {soft_agreement(blank, referee), *joined_signals(blank, referee).values()} == {0}
 
 
 @given(seeds)

@@ -3,7 +3,11 @@ import pytest
 from scipy.special import expit, logit
 
 from rbqe import Prediction
-from rbqe.signals.pooled import pooled_agreement
+from rbqe.signals.soft import joined_signals
+
+
+def pooled_agreement(primary, referee):
+    return joined_signals(primary, referee).get("pooled_agreement")
 
 
 def test_it_is_a_weighted_mean_of_log_odds():
