@@ -1,4 +1,4 @@
-"""Lay out the real data as the walkthrough expects it: odd video sequences to calibrate on, even ones held out."""
+"""Lay out the real data as the guide expects it: odd video sequences to calibrate on, even ones held out."""
 
 import argparse
 import shutil
@@ -48,8 +48,8 @@ def main() -> None:
         copy(sample, {"images": sample.frame_path, "truth": sample.truth_path}, options.out / "frames")
     masks = {team: index_files(options.data / "predictions" / team) for team in ("isbi2023", "unet")}
     for sample in colon:
-        drawn = {team: files[sample.image] for team, files in masks.items()}
-        copy(sample, drawn | {"truth": sample.truth_path}, options.out / "masks")
+        predicted = {team: files[sample.image] for team, files in masks.items()}
+        copy(sample, predicted | {"truth": sample.truth_path}, options.out / "masks")
     write_clip([sample for sample in clinic if sequence_of(sample) == CLIP_SEQUENCE], options.out / "procedure.mp4")
 
 

@@ -1,6 +1,6 @@
 """How long `rbqe fit --effort quick` takes to make a referee, from an empty cache.
 
-python -m benchmarks.fit.speed --data DIR [--frames 1000]
+python -m benchmarks.fit.speed --data DIR [--frames 1000] [--keep BUNDLE]
 """
 
 import os
@@ -17,6 +17,7 @@ from rbqe.core.machine import hardware
 def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--frames", type=int, default=1000)
+    parser.add_argument("--keep", type=Path, help="a new folder, to keep the referee in")
     arguments = parser.parse_args()
     require_idle_machine()
     with tempfile.TemporaryDirectory() as scratch:
@@ -27,7 +28,7 @@ def main() -> None:
                 shutil.copyfile(path, work / "data" / folder / path.name)
         os.environ["RBQE_CACHE_DIR"] = str(work / "cache")
         start = perf_counter()
-        rbqe("fit", "--train", work / "data", "--out", work / "bundle")
+        rbqe("fit", "--train", work / "data", "--out", arguments.keep or work / "bundle")
         seconds, used = perf_counter() - start, os.times()
     cpu = used.children_user + used.children_system
     print(f"{len(samples):,} frames took {seconds:.0f} s, and {cpu:.0f} s of CPU time, on {hardware()}.")

@@ -38,8 +38,8 @@ class Signal:
     needs: Needs = "masks"
     """`views` are the primary's masks under test-time augmentation."""
     function: Callable[..., Any] | None = None
-    """Gives the value, or None where it has none. Signals that share work share one function, which gives a mapping.
-    A signal that is only a column of a user's table has no function."""
+    """Gives the value, or None where it has none. Signals that share work share one function, which gives a mapping
+    to their values, or to functions that make them. A signal that is only a column of a table has no function."""
 
     def quality(self, values: Values) -> Values:
         """Orient raw values so that higher means more trustworthy. Applied twice, it gives them back."""

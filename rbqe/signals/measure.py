@@ -33,7 +33,8 @@ def measure(
                 options = {"boundary_tolerance": boundary_tolerance} if _takes_tolerance(function) else {}
                 results[function] = function(*inputs, **options)
             result = results[function]
-            if (value := result.get(signal.name) if isinstance(result, Mapping) else result) is not None:
+            value = result.get(signal.name) if isinstance(result, Mapping) else result
+            if (value := value() if callable(value) else value) is not None:
                 values[signal.name] = float(value)
         except Exception as error:  # It may be a user's own code.
             raise InputError(f"The signal {signal.name} failed. {type(error).__name__}: {error}") from error

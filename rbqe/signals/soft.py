@@ -1,6 +1,7 @@
 """Signals that read a referee's probabilities, and not only its mask."""
 
 import math
+from collections.abc import Callable
 
 from rbqe.core.prediction import Prediction
 from rbqe.signals.catalog import Signal, signals
@@ -33,18 +34,24 @@ def pool(own: float, second: float) -> float:
     return float(odds / (1 + odds))
 
 
-@signals(Signal("soft_agreement", "Soft agreement", needs="probabilities"))
-def soft_agreement(primary: Prediction, referee: Prediction) -> float | None:
-    """It stands apart from the two below, so that a gate on it spares the primary from making its probabilities."""
-    return None if referee.probabilities is None else soft_dice(primary.mask, referee.probabilities)
-
-
 @signals(
+    Signal("soft_agreement", "Soft agreement", needs="probabilities"),
     Signal("fused_agreement", "Fused agreement", needs="probabilities"),
     Signal("pooled_agreement", "Pooled agreement", needs="probabilities"),
 )
-def joined_signals(primary: Prediction, referee: Prediction) -> dict[str, float]:
-    """Soft agreement joined with Soft Dice Confidence. Both are 0 for an empty primary, and need both models' maps."""
-    if (second := soft_agreement(primary, referee)) is None or (own := own_soft_dice(primary)) is None:
+def soft_signals(primary: Prediction, referee: Prediction) -> dict[str, Callable[[], float | None]]:
+    """Each is computed only if it is wanted, since `soft_agreement` alone needs no probabilities of the primary."""
+    if referee.probabilities is None:
         return {}
-    return {"fused_agreement": fuse(own, second), "pooled_agreement": 0.0 if primary.empty else pool(own, second)}
+    second = soft_dice(primary.mask, referee.probabilities)
+
+    def joined(join: Callable[[float, float], float]) -> float | None:
+        if (own := own_soft_dice(primary)) is None:
+            return None
+        return 0.0 if primary.empty else join(own, second)
+
+    return {
+        "soft_agreement": lambda: second,
+        "fused_agreement": lambda: joined(fuse),
+        "pooled_agreement": lambda: joined(pool),
+    }

@@ -18,7 +18,6 @@ from rbqe.signals.confidence import confidence_signals
 from rbqe.signals.measure import measure
 from rbqe.signals.morphology import morphology
 from rbqe.signals.overlap import overlap
-from rbqe.signals.soft import joined_signals, soft_agreement
 from rbqe.signals.tta import tta_signals
 
 seeds = st.integers(0, 2**31)
@@ -145,11 +144,13 @@ def test_soft_and_fused_agreement_equal_their_definitions(seed):
     y = own > 0.5
     confidence, soft = (2 * (p * y).sum() / (p + y).sum() for p in (own, other))
     fused = 1 - np.sqrt([1 - confidence, 1 - soft]).mean()
-    assert soft_agreement(primary, referee) == soft_agreement(rbqe.Prediction(y), referee) == pytest.approx(soft)
-    assert joined_signals(primary, referee)["fused_agreement"] == pytest.approx(fused)
-    assert soft_agreement(primary, rbqe.Prediction(referee.mask)) is None
-    blank = rbqe.Prediction(y & False, own)
-    assert {soft_agreement(blank, referee), *joined_signals(blank, referee).values()} == {0}
+    wanted = [SIGNALS["soft_agreement"], SIGNALS["fused_agreement"]]
+    assert measure(wanted, primary, referee) == pytest.approx({"soft_agreement": soft, "fused_agreement": fused})
+    assert measure(wanted, rbqe.Prediction(y), referee) == pytest.approx({"soft_agreement": soft})
+    assert measure(wanted, primary, rbqe.Prediction(referee.mask)) == {}
+    assert set(measure(wanted, rbqe.Prediction(y & False, own), referee).values()) == {0}
+    never_made = rbqe.Prediction(y, lambda: pytest.fail("The primary's probabilities were made."))
+    assert measure(wanted[:1], never_made, referee) == pytest.approx({"soft_agreement": soft})
 
 
 @given(seeds)

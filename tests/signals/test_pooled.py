@@ -3,11 +3,12 @@ import pytest
 from scipy.special import expit, logit
 
 from rbqe import Prediction
-from rbqe.signals.soft import joined_signals
+from rbqe.signals.catalog import SIGNALS
+from rbqe.signals.measure import measure
 
 
 def pooled_agreement(primary, referee):
-    return joined_signals(primary, referee).get("pooled_agreement")
+    return measure([SIGNALS["pooled_agreement"]], primary, referee).get("pooled_agreement")
 
 
 def test_it_is_a_weighted_mean_of_log_odds():

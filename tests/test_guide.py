@@ -1,18 +1,16 @@
-"""Runs the commands of docs/walkthrough.md as they stand, on made-up frames and two one-layer ONNX models."""
+"""Runs the commands of docs/guide.md as they stand, on made-up frames and two one-layer ONNX models."""
 
 import re
 import shlex
 from pathlib import Path
 
-import numpy as np
-import onnx
-from onnx import TensorProto, helper, numpy_helper
-
 from rbqe import Gate
 from rbqe.review.server import ReviewServer
+from rbqe.workflows.bundle import write_bundle
 from tests.made_up_files import disc, frame_of, read_rows, save, save_video
+from tests.toy_models import save_channel_model
 
-PAGE = (Path(__file__).parents[1] / "docs/walkthrough.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[1] / "docs/guide.md").read_text(encoding="utf-8")
 SIZE = (32, 32)
 LESION, ELSEWHERE = disc(10, 10, 8, SIZE), disc(22, 22, 8, SIZE)
 PROCEDURE = "." * 10 + "x" * 10 + "." * 10
@@ -22,28 +20,23 @@ def blocks(language):
     return re.findall(rf"```{language}\n(.*?)```", PAGE, re.DOTALL)
 
 
-def save_model(name, channel):
-    """Its logits are high where one channel of the frame is bright."""
-    weights = 20 * np.eye(3, dtype=np.float32)[channel].reshape(1, 3, 1, 1)
-    graph = helper.make_graph(
-        [helper.make_node("Conv", ["frame", "weights", "bias"], ["logits"])],
-        name,
-        [helper.make_tensor_value_info("frame", TensorProto.FLOAT, [1, 3, *SIZE])],
-        [helper.make_tensor_value_info("logits", TensorProto.FLOAT, [1, 1, *SIZE])],
-        [numpy_helper.from_array(weights, "weights"), numpy_helper.from_array(np.float32([-10]), "bias")],
-    )
-    onnx.save(helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)]), f"{name}.onnx")
-    Path(f"{name}.yaml").write_text(f"model: {name}.onnx\nnormalisation: unit\nactivation: sigmoid\n")
-
-
 def save_patients(folder, numbers):
     """The primary is right on two frames of each patient, and wrong on the third."""
     for patient in numbers:
         for frame, mine in enumerate((LESION, disc(10, 11, 8, SIZE), ELSEWHERE)):
             picture = frame_of(mine, LESION)
             picture[..., 2] = patient
-            for part, pixels in {"images": picture, "mine": mine, "second": LESION, "truth": LESION}.items():
+            for part, pixels in {"images": picture, "isbi2023": mine, "unet": LESION, "truth": LESION}.items():
                 save(Path(folder, part, f"patient-{patient}", f"{frame}.png"), pixels)
+
+
+def save_bundle(rbqe_cli):
+    """It stands in for the README's, whose referee needs the model hub."""
+    mine, second = (save_channel_model(Path(name), channel, SIZE) for channel, name in enumerate(("yolo", "referee")))
+    frames = ("frames/calibration/images", "--truth", "frames/calibration/truth", "--groups", "folder")
+    assert rbqe_cli("run", *frames, "--primary", mine, "--referee", second, "--out", "fitted").code == 0
+    assert rbqe_cli("calibrate", "fitted/scores.csv", "--review-share", 0.34, "--out", "fitted.json").code == 0
+    write_bundle(Path("bundle"), Gate.load("fitted.json"), ("yolo", mine), {"referee": second})
 
 
 def mark_the_flagged_frames_wrong(server):
@@ -51,33 +44,34 @@ def mark_the_flagged_frames_wrong(server):
         server.session.mark(position, "wrong")
 
 
-def test_the_walkthrough(rbqe_cli, tmp_path, monkeypatch, capsys):
+def test_the_guide(rbqe_cli, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(ReviewServer, "serve_forever", mark_the_flagged_frames_wrong)
-    save_patients("calibration", range(30))
-    save_patients("held-out", range(30, 35))
-    save_model("mine", 0)
-    save_model("second", 1)
+    save_patients("frames/calibration", range(30))
+    save_patients("frames/held-out", range(30, 35))
+    save_patients("masks/calibration", range(2))
+    save_bundle(rbqe_cli)
     save_video(Path("procedure.mp4"), [frame_of(ELSEWHERE if x == "x" else LESION, LESION) for x in PROCEDURE], fps=25)
 
     printed = ""
-    for line in "".join(blocks("bash")).replace("\\\n", "").splitlines():
+    for line in re.findall(r"^\$ (.*)", "".join(blocks("console")).replace("\\\n", ""), re.MULTILINE):
         program, *arguments = shlex.split(line)
         outcome = rbqe_cli(*arguments)
         assert (program, outcome.code) == ("rbqe", 0), f"{line}\n{outcome.err}"
         printed += outcome.out
 
     assert "promise kept" in printed
-    assert {Gate.load(name).promise.bound for name in ("masks-gate.json", "gate.json")} == {"certified"}
-    assert [row["verdict"] == "review" for row in read_rows(Path("held-out.csv"))][2::3] == [True] * 5
-    (event,) = read_rows(Path("runs/procedure/events.csv"))
+    assert Gate.load("gate.json").promise.bound == "certified"
+    assert [row["verdict"] == "review" for row in read_rows(Path("held-out/scores.csv"))][2::3] == [True] * 5
+    (event,) = read_rows(Path("results/events.csv"))
     assert (event["start_s"], event["end_s"]) == ("0.4", "0.8")
     decided = sorted(row["image"] for row in read_rows(Path("decisions.csv")))
     assert decided == [f"frame_{index:06d}" for index in range(10, 20)]
+    assert set(decided) >= {row["image"] for row in read_rows(Path("to-label/selected.csv"))[:1]}
 
     (loop,) = blocks("python")
     names = {}
     exec(loop, names)
     assert names["monitor"].verified
     verdicts = [line.split()[0] for line in capsys.readouterr().out.splitlines()]
-    assert verdicts == [row["verdict"] for row in read_rows(Path("runs/procedure/scores.csv"))]
+    assert verdicts == [row["verdict"] for row in read_rows(Path("results/scores.csv"))]
