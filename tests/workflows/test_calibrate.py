@@ -101,7 +101,7 @@ def test_frames_without_groups_must_be_declared_independent(calibrate):
 def test_copies_of_a_frame_are_no_evidence(calibrate):
     rows = [frame(n, 0.9, 0.9, f"g{n}", image_sha256=f"{n % 10:064x}") for n in range(40)]
     rows += [frame(f"bad{n}", 0.0, 0.0, f"bad{n}", referee_empty=True, image_sha256=f"{n + 10:064x}") for n in range(9)]
-    assert "30 frames repeat" in (outcome := calibrate(rows, "--max-risk", 0.1)).err and outcome.gate is None
+    assert "19 of the 49" in (outcome := calibrate(rows, "--max-risk", 0.1)).err and outcome.gate is None
     assert calibrate(rows, "--max-risk", 0.1, without=["image_sha256"]).gate
 
 
