@@ -25,8 +25,10 @@ lint: $(VENV)/installed-dev
 	$(BIN)/lint-imports
 
 # Run it again after a kill: finished models are kept, training resumes, and predictions are cached.
-study: $(VENV)/installed
-	$(BIN)/rbqe train -m model=yolo_primary,yolo,segformer,unetpp,dinov2 $(SETTINGS)
+# With PARALLEL=1 the models train at the same time, on one thread each, which keeps a CPU's cores busier.
+study: $(VENV)/installed$(if $(PARALLEL),-slurm)
+	$(BIN)/rbqe train -m model=yolo_primary,yolo,segformer,unetpp,dinov2 $(SETTINGS) \
+		$(if $(PARALLEL),hydra/launcher=processes trainer.threads=1)
 	$(BIN)/rbqe evaluate -m referee=$(REFEREES) threshold=0.3,0.4,0.5,0.6,0.7 $(SETTINGS) \
 		"hydra.sweep.dir=$(OUT)/study/$(PROFILE)"
 
