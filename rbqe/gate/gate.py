@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Collection, Iterable, Mapping
 from functools import reduce
-from typing import Annotated, Any, Self, TypeAlias
+from typing import Annotated, Any, Self, TypeAlias, TypeVar
 
 from numpy.typing import ArrayLike
 from pydantic import ConfigDict, Field, ValidationError, model_validator
@@ -25,6 +25,7 @@ from rbqe.signals.descriptors import BOUNDARY_TOLERANCE, MAX_BOUNDARY_TOLERANCE
 
 UNVERIFIED = "The gate is unverified: rbqe cannot confirm that these are the models that it was calibrated with."
 MaskLike: TypeAlias = Prediction | ArrayLike
+Referee = TypeVar("Referee")
 
 
 class Gate(StoredRecord):
@@ -90,10 +91,8 @@ class Gate(StoredRecord):
 
     def judge(self, primary: MaskLike, referee: MaskLike | Mapping[str, MaskLike] | None = None) -> Judgement:
         """Judge one frame from its masks or `Prediction`s. Several referees are given by name."""
-        if not isinstance(referee, Mapping):
-            referee = {} if referee is None else dict.fromkeys(self.referees[:1], referee)
-        self.require_referees(referee)
-        own, referees = as_prediction(primary), {name: as_prediction(referee[name]) for name in self.referees}
+        referees = {name: as_prediction(masks) for name, masks in self.own_referees(referee).items()}
+        own = as_prediction(primary)
         if any(prediction.fault for prediction in (own, *referees.values())):
             return ERROR_JUDGEMENT
         # Measuring no other signal spares the models from making their probabilities.
@@ -127,6 +126,13 @@ class Gate(StoredRecord):
         reason = reason_for(primary_empty, others_empty, quality(score) > quality(self.cutoff))
         estimate = self.dice_estimate.at(score).tolist() if self.dice_estimate and not primary_empty else ()
         return Judgement(VERDICT_OF[reason], reason, score, *estimate, gate_score=quality(score))
+
+    def own_referees(self, given: Referee | Mapping[str, Referee] | None) -> dict[str, Referee]:
+        """Pick this gate's referees, or their masks, by name. A single one needs no name."""
+        if not isinstance(given, Mapping):
+            given = {} if given is None else dict.fromkeys(self.referees[:1], given)
+        self.require_referees(given)
+        return {name: given[name] for name in self.referees}
 
     def require_referees(self, names: Collection[str]) -> None:
         if missing := [name for name in self.referees if name not in names]:

@@ -140,9 +140,7 @@ def live_scorer(
     classes: Mapping[str, int | Iterable[int | str]] | None = None,
 ) -> Scorer:
     """A scorer that runs only the gate's own referees, and measures only its signal."""
-    if not isinstance(referees, Mapping):
-        referees = {} if referees is None else dict.fromkeys(gate.referees[:1], referees)
-    gate.require_referees(referees)
+    models = gate.own_referees(referees)
     labels: Classes = {
         name: list(each) if isinstance(each, Iterable) else [each] for name, each in (classes or {}).items()
     }
@@ -150,5 +148,5 @@ def live_scorer(
         # A model's one mask then stands for the class that the gate judges.
         labels = {gate.class_name: []}
     own = NetworkSource(gate.models.primary_name or "primary", primary, labels)
-    others = [NetworkSource(name, referees[name], labels) for name in gate.referees]
+    others = [NetworkSource(name, model, labels) for name, model in models.items()]
     return Scorer(own, others, gate=gate, verdict_only=True)

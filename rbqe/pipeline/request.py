@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rbqe.core.errors import InputError
+from rbqe.core.plural import counted
 from rbqe.data.datasets.layouts import data_folder
 from rbqe.data.groups import folder_level
 from rbqe.data.masks.formats.volumes import volume_classes
@@ -38,7 +39,7 @@ class Shard:
     def part(self, count: int) -> range:
         """Neighbouring frames stay together."""
         if count < self.of:
-            raise InputError(f"There are only {count} frames for {self.of} shards. Use fewer shards.")
+            raise InputError(f"{self.of} shards cannot share {counted(count, 'frame')}. Use fewer shards.")
         return range((self.number - 1) * count // self.of, self.number * count // self.of)
 
 

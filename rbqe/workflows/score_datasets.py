@@ -7,6 +7,7 @@ from pathlib import Path
 from rbqe.core.console import progress
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import json_sha256, short_hash
+from rbqe.core.plural import counted
 from rbqe.data.datasets.layouts import Dataset
 from rbqe.data.masks.options import MaskOptions
 from rbqe.pipeline.cases.inputs import dataset_cases
@@ -91,7 +92,7 @@ def precomputed_for(
     if lacking := sum(
         not source.has(dataset, image) for dataset, images in _images(datasets).items() for image in images
     ):
-        notices.add(f"{name} has no mask for {lacking} frames, which are left out.")
+        notices.add(f"{name} has no mask for {counted(lacking, 'frame')}. Frames without a mask are left out.")
     return source
 
 

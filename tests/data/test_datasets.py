@@ -76,7 +76,7 @@ def test_missing_sets_and_unpaired_files_are_named(tmp_path):
     (tmp_path / "CVC-300/masks/2.png").unlink()
     notices = " ".join(DataSelection(str(tmp_path), "Kvasir-SEG", PAPERS).test_data().notices)
     assert "CVC-ColonDB is missing" in notices
-    assert "1 files have no partner" in notices
+    assert "has 1 file with no partner" in notices
     with pytest.raises(InputError, match="no data set CVC-3000"):
         DataSelection(str(tmp_path), "Kvasir-SEG", ["CVC-300", "CVC-3000"]).test_data()
     with pytest.raises(InputError, match="rbqe data download Kvasir-SEG"):

@@ -89,7 +89,7 @@ def test_frames_that_a_model_learnt_from_are_left_out(evaluate, tmp_path):
     hashes = [short_hash(pixels_sha256(read_frame(path))) for path in sorted(evaluate.data.glob("images/*/*"))]
     write_model(evaluate.models / "yolo_primary", 0.62, trained_on=hashes[:2])
     write_model(evaluate.models / "segformer", 0.65, trained_on=hashes[1:4])
-    assert "4 frames are left out" in evaluate().out
+    assert "leaves out 4 frames" in evaluate().out
     assert list(pd.read_csv(tmp_path / "sweep/scores.csv").image.str[:9]) == ["patient-5", "patient-6"]
 
 
@@ -99,7 +99,8 @@ def test_precomputed_masks_can_be_the_primary(evaluate, tmp_path):
     assert evaluate("primary=file", f"primary.path={tmp_path}/theirs").code == 0
     scores = pd.read_csv(tmp_path / "sweep/scores.csv")
     assert (list(scores.true_dice), set(scores.primary)) == ([1.0] * 5, {"theirs"})
-    assert "theirs has no mask for 1 frames, which are left out." in load_meta(tmp_path / "sweep/scores.csv").notices
+    notices = load_meta(tmp_path / "sweep/scores.csv").notices
+    assert "theirs has no mask for 1 frame. Frames without a mask are left out." in notices
 
 
 def test_the_data_settings_reach_the_truth_and_the_groups(evaluate, tmp_path):

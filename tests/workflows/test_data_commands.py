@@ -97,7 +97,7 @@ def test_check_reports_counts_unpaired_files_duplicates_overlap_and_damage(rbqe_
     before = snapshot(tmp_path)
     result = rbqe_cli("data", "check", "--data-dir", tmp_path)
     assert result.code == 1
-    for finding in ("Kvasir-SEG: 4 of 1000", "repeated are 1, 2", "4.png", "5.png", "also in Kvasir-SEG: 3"):
+    for finding in ("Kvasir-SEG: 4 of 1000", "repeated are 1, 2", "4.png", "5.png", "with Kvasir-SEG: 3"):
         assert finding in result.out
     assert "CVC-300: missing" in result.out
     assert snapshot(tmp_path) == before

@@ -7,6 +7,7 @@ import numpy as np
 
 from rbqe.core.geometry import Grid
 from rbqe.core.hashing import file_sha256, json_sha256
+from rbqe.core.plural import counted
 from rbqe.core.prediction import Frame, Mask, Masks, Prediction, merge_classes
 from rbqe.data.datasets.known import ETIS, ETIS_GROUPS, known_dataset
 from rbqe.data.folders import (
@@ -108,7 +109,7 @@ class Dataset:
             notices.append(ETIS_GROUPS)
         if self.unpaired:
             notices.append(
-                f"{self.name}: {len(self.unpaired)} files have no partner and are left out; "
-                "`rbqe data check` names them."
+                f"{self.name} has {counted(len(self.unpaired), 'file')} with no partner. Such files are left out, "
+                "and `rbqe data check` names them."
             )
         return notices + self.masks.notices

@@ -64,8 +64,8 @@ def _evaluate(config: DictConfig, outcome: Outcome) -> None:
     with tracking.run(launch_folder(), name, config.sweep_id, "evaluate", described) as run:
         measured = _measure(scorer, benchmark, data.datasets, Cache(Path(config.cache_dir) / "scores"))
         if measured.trained_on:
-            left_out = f"{measured.trained_on} frames are left out, because a model was trained or selected on them."
-            notices.add(left_out, quietly=True)
+            seen = counted(measured.trained_on, "frame")
+            notices.add(f"The table leaves out {seen} on which a model was trained or selected.", quietly=True)
         writer = dataset_writer(outcome.folder / "scores.csv", scorer, data.datasets, notices, options, config.seed)
         benchmark_name = benchmark.name if benchmark else None
         writer.meta |= {"benchmark_referee": benchmark_name, "versions": installed_versions(LIBRARIES)}

@@ -13,6 +13,7 @@ import pandas as pd
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import json_sha256, short_hash
+from rbqe.core.plural import counted
 from rbqe.gate.calibration.selection import FRAME, Selection
 from rbqe.gate.gate import UNVERIFIED, Gate
 from rbqe.gate.verdicts import ERROR, reason_for
@@ -110,7 +111,7 @@ def _referee_rows(selection: Selection, rows: pd.DataFrame, referees: Sequence[s
     if frames.empty:
         raise InputError(f"No frame in {selection.path} has all of the referees {', '.join(referees)}. Choose fewer.")
     if left_out := len(rows.drop_duplicates(FRAME)) - len(frames):
-        log.warning("%d frames lack a referee's score, so the gate cannot judge them.", left_out)
+        log.warning("The gate cannot judge %s, where a referee's score is missing.", counted(left_out, "frame"))
     return frames
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.identity import compare_models
+from rbqe.core.plural import counted
 from rbqe.gate.calibration.selection import FRAME, Selection, select
 from rbqe.gate.decisions import AuditConflictError, audit_labels
 from rbqe.scores.checks import SOURCE
@@ -63,9 +64,9 @@ def labelled_frames(
         frames["failed"] = (frames["true_dice"] < threshold).astype(float).where(known)
         if unknown := int((~known & frames["score"].notna()).sum()):
             log.warning(
-                "%d frames have no true_dice. The results hold only if the labelled frames were not picked for how "
+                "There is no true_dice for %s. The results hold only if the labelled frames were not picked for how "
                 "they or their masks look.",
-                unknown,
+                counted(unknown, "frame"),
             )
     if "truth_empty" in frames:
         frames["truth_empty"] = frames["truth_empty"].eq(True)

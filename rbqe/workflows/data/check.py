@@ -9,6 +9,7 @@ from pathlib import Path
 from rbqe.core.console import progress
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import pixels_sha256
+from rbqe.core.plural import counted
 from rbqe.data.datasets.known import KNOWN, known_dataset
 from rbqe.data.datasets.layouts import Dataset, find_dataset, is_dataset, open_dataset
 
@@ -48,7 +49,7 @@ def check_data(data_dir: Path, train: str) -> Findings:
     for first, second in combinations(hashes, 2):
         earlier = set(hashes[first].values())
         if shared := [image for image, digest in hashes[second].items() if digest in earlier]:
-            line = f"{len(shared)} frames of {second} are also in {first}: {_some(shared)}"
+            line = f"{second} shares {counted(len(shared), 'frame')} with {first}: {_some(shared)}"
             if training in (first, second):
                 findings.fault(f"Overlap between training and test data. {line}")
             else:
@@ -93,7 +94,7 @@ def _check(dataset: Dataset, findings: Findings) -> dict[str, str]:
     if dataset.unpaired:
         findings.lines.append(f"  {len(dataset.unpaired)} unpaired: {_some([str(p) for p in dataset.unpaired])}")
     if blank:
-        findings.lines.append(f"  {blank} frames have an empty mask")
+        findings.lines.append(f"  {counted(blank, 'frame')} with an empty mask")
     return hashes
 
 

@@ -30,7 +30,7 @@ def describe_fit(table: Selection, calibrated: Calibrated, threshold: float) -> 
     if gate and rates:
         rule, promise, *_ = describe_gate(gate)
         if gate.referees and comparison.referee_needless:
-            lines.append("The gate still uses the referee, because it then keeps the promise with less review.")
+            lines.append("The gate still uses the referee. Without it, the promise costs more review or fails.")
         lines += ["", *calibrated.chosen_target.splitlines(), rule, promise, *gate.caveats]
         shares = (rates[name].pooled for name in ("accepted", "reviewed", "nothing_found"))
         lines.append(
