@@ -9,6 +9,7 @@ import typer
 from rbqe import __version__
 from rbqe.cli import commands
 from rbqe.core.console import command_line
+from rbqe.core.machine import collect_garbage_rarely
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -50,5 +51,7 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        collect_garbage_rarely()
     with command_line():
         app(arguments, prog_name="rbqe")

@@ -1,5 +1,7 @@
-"""This machine: its hardware, its libraries and its cache folder."""
+"""This machine and this process: the hardware, the libraries, the cache folder and the garbage collector."""
 
+import atexit
+import gc
 import os
 import platform
 from collections.abc import Iterable
@@ -24,3 +26,13 @@ def installed_versions(packages: Iterable[str]) -> dict[str, str]:
 def cache_home() -> Path:
     """For what can be made again and holds no frame, such as converted models."""
     return Path(os.environ.get("RBQE_CACHE_DIR") or user_cache_path("rbqe"))
+
+
+def collect_garbage_rarely() -> None:
+    """For a process of rbqe's own. A full collection walks every object of every imported library.
+
+    Those collections, and the one at exit, would take a fifth of a short command. Young garbage is collected as usual.
+    """
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, 200)
+    atexit.register(gc.freeze)

@@ -16,6 +16,7 @@ from rbqe.data.volumes.files import volume_stem
 
 Role: TypeAlias = Literal["frame", "truth", "prediction"]
 
+_IMAGE_ENDINGS = tuple(IMAGE_SUFFIXES)
 _WORDS = {
     **dict.fromkeys(("gt", "truth", "groundtruth", "ground_truth", "label", "labels", "annotation"), "truth"),
     **dict.fromkeys(("pred", "preds", "prediction", "predicted", "prob", "probs", "output"), "prediction"),
@@ -185,7 +186,8 @@ def _walk(folder: Path, suffixes: tuple[str, ...], prefix: str, above: tuple[Pat
         for entry in entries:
             if entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir"):
                 continue
-            if entry.is_dir():
+            # Following a link costs a call to the disk, and a data set may be a link for each image.
+            if entry.is_dir(follow_symlinks=not entry.name.endswith(_IMAGE_ENDINGS)):
                 yield from _walk(folder / entry.name, suffixes, f"{prefix}{entry.name}/", (*above, real))
             elif entry.name.lower().endswith(suffixes):
                 yield prefix + entry.name

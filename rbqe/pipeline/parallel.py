@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pickle
 import signal
 import weakref
 from collections import deque
@@ -10,6 +11,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExec
 from contextlib import closing
 from functools import partial
 from itertools import islice, repeat
+from multiprocessing.queues import Queue
 from queue import SimpleQueue
 from threading import Lock, Thread
 from typing import Any, TypeVar
@@ -18,6 +20,7 @@ import cv2
 import numpy as np
 
 from rbqe.core.errors import RbqeError
+from rbqe.core.machine import collect_garbage_rarely
 from rbqe.signals.plugins import load_plugins
 
 Item = TypeVar("Item")
@@ -75,9 +78,7 @@ def on_all_cores(
     processes = min(cores, count // ITEMS_THAT_REPAY_A_PROCESS)
     executor: Executor
     if processes > 1:
-        # `work` may hold the index of a large folder, so each process is sent it only once.
-        executor = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_worker, (work, plugins))
-        work = _do_own_work
+        executor, work = _process_pool(processes, work, plugins), _do_own_work
     else:
         executor = ThreadPoolExecutor(cores, initializer=keep_freed_memory)
     remaining, size = iter(items), 1 if large else min(BATCH, max(1, count // cores))
@@ -125,6 +126,21 @@ def _ahead(futures: Iterator[Future[Result]], depth: int) -> Iterator[Result]:
         yield pending.popleft().result()
 
 
+def _process_pool(processes: int, work: Callable[[Any], Any], plugins: Sequence[str]) -> Executor:
+    """`work` may hold the index of a large folder, so each process is sent it only once.
+
+    It goes by a queue. As an argument it would fill the pipe, and the processes would start one after another.
+    """
+    # Each process has a core to itself. NumPy reads this as it is imported there.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    context = multiprocessing.get_context("spawn")
+    inbox: Queue[bytes] = context.Queue()
+    inbox.cancel_join_thread()
+    for pickled in repeat(pickle.dumps(work), processes):
+        inbox.put(pickled)
+    return ProcessPoolExecutor(processes, context, _start_worker, (inbox, plugins))
+
+
 def _work_through(work: Callable[[Item], Result], batch: list[Item]) -> list[Result]:
     return [work(item) for item in batch]
 
@@ -133,13 +149,14 @@ def _do_own_work(item: Any) -> Any:
     return _own_work[0](item)
 
 
-def _start_worker(work: Callable[[Any], Any], plugins: Sequence[str]) -> None:
-    _own_work.append(work)
-    load_plugins(plugins)
-    cv2.setNumThreads(1)
-    keep_freed_memory()
+def _start_worker(inbox: "Queue[bytes]", plugins: Sequence[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     Thread(target=_exit_with_parent, daemon=True).start()
+    cv2.setNumThreads(1)
+    keep_freed_memory()
+    collect_garbage_rarely()
+    load_plugins(plugins)
+    _own_work.append(pickle.loads(inbox.get()))
 
 
 def keep_freed_memory() -> None:

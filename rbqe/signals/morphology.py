@@ -18,9 +18,11 @@ def morphology(mask: Mask) -> dict[str, float]:
     >>> morphology(np.ones((5, 10), dtype=bool))["aspect_ratio"]
     0.5
     """
-    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    if not contours:
+    rows = np.flatnonzero(mask.any(axis=1))
+    if not rows.size:
         return {"circularity": 0.0, "solidity": 0.0, "aspect_ratio": 0.0}
+    mask = mask[rows[0] : rows[-1] + 1]
+    contours, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     largest = max(contours, key=lambda contour: (cv2.contourArea(contour), cv2.arcLength(contour, True)))
     length = cv2.arcLength(largest, True)
     hull_area = cv2.contourArea(cv2.convexHull(largest))

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
+import cv2
 import numpy as np
 
 from rbqe.core.prediction import Mask, Prediction, Probabilities
 from rbqe.signals.descriptors import require_same_grid
 
-_own_soft_dice: WeakKeyDictionary[Prediction, float] = WeakKeyDictionary()
+_remembered: WeakKeyDictionary[Prediction, "SoftOverlap"] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
@@ -34,21 +35,31 @@ def overlap(mask: Mask, truth: Mask) -> Overlap:
     )
 
 
-def soft_dice(mask: Mask, probabilities: Probabilities) -> float:
-    """2·Σ(p·y) / (Σp + Σy), and 0 for an empty mask. With a model's own map it is Soft Dice Confidence.
+@dataclass(frozen=True)
+class SoftOverlap:
+    dice: float
+    """2·Σ(p·y) / (Σp + Σy). With a model's own map, it is Soft Dice Confidence."""
+    precision: float
+    """The mean probability inside the mask."""
 
-    >>> soft_dice(np.array([[True, False]]), np.array([[0.75, 0.25]]))
-    0.75
+
+def soft_overlap(mask: Mask, probabilities: Probabilities) -> SoftOverlap:
+    """Both are 0 for an empty mask.
+
+    >>> soft_overlap(np.array([[True, False]]), np.array([[0.75, 0.75]]))
+    SoftOverlap(dice=0.6, precision=0.75)
     """
     inside = probabilities[mask]
     if not inside.size:
-        return 0.0
-    # OpenCV's sum is faster, but its last bit depends on where the array lies in memory.
-    return float(2 * inside.sum(dtype=np.float64) / (probabilities.sum(dtype=np.float64) + inside.size))
+        return SoftOverlap(0.0, 0.0)
+    # `cv2.sumElems` is faster still, but its last bit depends on where the array lies in memory.
+    by_column = cv2.reduce(probabilities.reshape(-1, mask.shape[-1]), 0, cv2.REDUCE_SUM, dtype=cv2.CV_64F)
+    shared = float(inside.sum(dtype=np.float64))
+    return SoftOverlap(2 * shared / (float(by_column.sum()) + inside.size), shared / inside.size)
 
 
-def own_soft_dice(prediction: Prediction) -> float | None:
+def own_soft_overlap(prediction: Prediction) -> SoftOverlap | None:
     """A mask against its own probabilities, where it has them. Several signals use it, so it is remembered."""
-    if prediction not in _own_soft_dice and prediction.probabilities is not None:
-        _own_soft_dice[prediction] = soft_dice(prediction.mask, prediction.probabilities)
-    return _own_soft_dice.get(prediction)
+    if prediction not in _remembered and prediction.probabilities is not None:
+        _remembered[prediction] = soft_overlap(prediction.mask, prediction.probabilities)
+    return _remembered.get(prediction)

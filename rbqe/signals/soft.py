@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from rbqe.core.prediction import Prediction
 from rbqe.signals.catalog import Signal, signals
-from rbqe.signals.overlap import own_soft_dice, soft_dice
+from rbqe.signals.overlap import own_soft_overlap, soft_overlap
 
 OWN_WEIGHT = 2 / 3
 """A model doubts itself far less than a referee does, so its own doubt must weigh more to count at all."""
@@ -43,12 +43,12 @@ def soft_signals(primary: Prediction, referee: Prediction) -> dict[str, Callable
     """Each is computed only if it is wanted, since `soft_agreement` alone needs no probabilities of the primary."""
     if referee.probabilities is None:
         return {}
-    second = soft_dice(primary.mask, referee.probabilities)
+    second = soft_overlap(primary.mask, referee.probabilities).dice
 
     def joined(join: Callable[[float, float], float]) -> float | None:
-        if (own := own_soft_dice(primary)) is None:
+        if (own := own_soft_overlap(primary)) is None:
             return None
-        return 0.0 if primary.empty else join(own, second)
+        return 0.0 if primary.empty else join(own.dice, second)
 
     return {
         "soft_agreement": lambda: second,

@@ -8,7 +8,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from rbqe.core.errors import InputError
@@ -38,6 +37,8 @@ def read_json(path: Path, schema: type[Document], kind: str) -> Document:
 
 def read_yaml(path: Path, schema: type[Document], kind: str) -> Document:
     """As `read_json`. Every value is text at first, so that a class named `no` or `1.10` keeps its name."""
+    import yaml
+
     try:
         return _checked(yaml.load(_content(path, MAX_YAML_BYTES), yaml.BaseLoader), schema, path, kind)
     except (yaml.YAMLError, RecursionError) as error:
