@@ -7,6 +7,8 @@ OUT ?= outputs
 REFEREES ?= yolo,segformer,unetpp,dinov2$(if $(filter cpu,$(PROFILE)),,$(COMMA)medsam)
 COMMA := ,
 SETTINGS = profile=$(PROFILE) "data_dir=$(DATA)" "output_dir=$(OUT)"
+# glibc would hand each training step's memory back to the system, which costs a CPU up to a quarter of its time.
+KEEP_MEMORY := GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4000000000
 MODELS ?= $(DATA)/../models
 BENCHMARKS ?= descriptors statistics score gate engines monitor parity sweep
 
@@ -27,7 +29,7 @@ lint: $(VENV)/installed-dev
 # Run it again after a kill: finished models are kept, training resumes, and predictions are cached.
 # With PARALLEL=1 the models train at the same time, on one thread each, which keeps a CPU's cores busier.
 study: $(VENV)/installed$(if $(PARALLEL),-slurm)
-	$(BIN)/rbqe train -m model=yolo_primary,yolo,segformer,unetpp,dinov2 $(SETTINGS) \
+	$(KEEP_MEMORY) $(BIN)/rbqe train -m model=yolo_primary,yolo,segformer,unetpp,dinov2 $(SETTINGS) \
 		$(if $(PARALLEL),hydra/launcher=processes trainer.threads=1)
 	$(BIN)/rbqe evaluate -m referee=$(REFEREES) threshold=0.3,0.4,0.5,0.6,0.7 $(SETTINGS) \
 		"hydra.sweep.dir=$(OUT)/study/$(PROFILE)"

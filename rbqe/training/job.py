@@ -18,6 +18,7 @@ from rbqe.predictors.architectures.network import Network
 from rbqe.predictors.engines.gpu import gpu_problem
 from rbqe.predictors.processing.decoding import DenseOutput, YoloOutput
 from rbqe.predictors.processing.inputs import InputSpec
+from rbqe.training.resizing import progressive_sizes
 
 FULL_PRECISION = "32-true"
 PRECISIONS = (FULL_PRECISION, "bf16-mixed", "16-mixed")
@@ -107,6 +108,7 @@ class Recipe:
     epochs: int
     batch_size: int
     negatives: str | None = None
+    progressive_resizing: bool = False
     cpu_seconds_per_frame: float | None = None
     """A training step's cost on one core in fp32, for the estimate that a CPU run starts with."""
 
@@ -127,8 +129,13 @@ class Recipe:
             return run_seed + zlib.crc32(self.name.encode()) % 10**9
         return run_seed + self.seed_offset
 
+    def epoch_sizes(self, multiple: int) -> list[int]:
+        if self.progressive_resizing:
+            return progressive_sizes(self.size, self.epochs, multiple)
+        return [self.size] * self.epochs
+
     def fit(self, job: TrainingJob) -> Fitted:
-        """Train or resume, and return the epoch with the best validation Dice."""
+        """Train or resume, and return the full-size epoch with the best validation Dice."""
         raise NotImplementedError
 
     def require_size_multiple(self, multiple: int) -> None:

@@ -1,5 +1,6 @@
 """Telling the user how far a training run is, and how long it will take."""
 
+from collections.abc import Sequence
 from time import monotonic
 
 from rbqe.core.console import log
@@ -9,9 +10,11 @@ TIMED_STEPS = range(2, 5)
 
 
 class Pace:
-    def __init__(self, name: str, epochs: int) -> None:
-        self.name, self.epochs = name, epochs
-        self._steps = self._epochs_done = 0
+    def __init__(self, name: str, epochs: int, sizes: Sequence[int] = ()) -> None:
+        """`sizes` gives the side of the frames in each epoch. An epoch's time grows with their area."""
+        self.name, self.epochs, self.sizes = name, epochs, sizes
+        self._work = [size**2 for size in sizes] or [1] * epochs
+        self._steps = self._work_done = 0
         self._start = self._timing_start = monotonic()
 
     def start(self, first_epoch: int) -> None:
@@ -24,13 +27,15 @@ class Pace:
         if self._steps == TIMED_STEPS.start - 1:
             self._timing_start = monotonic()
         elif self._steps == TIMED_STEPS.stop - 1:
-            seconds = (monotonic() - self._timing_start) / len(TIMED_STEPS) * steps_per_epoch * (self.epochs - epoch)
+            epoch_seconds = (monotonic() - self._timing_start) / len(TIMED_STEPS) * steps_per_epoch
+            seconds = epoch_seconds / self._work[epoch] * sum(self._work[epoch:])
             log.info("%s: at the pace of its first steps, this takes about %s.", self.name, duration(seconds))
 
     def epoch(self, epoch: int, loss: float, dice: float) -> None:
-        self._epochs_done += 1
-        left = (monotonic() - self._start) / self._epochs_done * (self.epochs - epoch - 1)
-        progress = f"epoch {epoch + 1}/{self.epochs}, loss {loss:.3f}, validation Dice {dice:.3f}"
+        self._work_done += self._work[epoch]
+        left = (monotonic() - self._start) / self._work_done * sum(self._work[epoch + 1 :])
+        size = f" at {self.sizes[epoch]} px" if len(set(self.sizes)) > 1 else ""
+        progress = f"epoch {epoch + 1}/{self.epochs}{size}, loss {loss:.3f}, validation Dice {dice:.3f}"
         log.info("%s: %s%s", self.name, progress, f", {duration(left)} left" if left else "")
 
 

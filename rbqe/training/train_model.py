@@ -34,11 +34,16 @@ def train_model(request: TrainRequest, tracking: Callable[[], AbstractContextMan
     digests = read_digests(dataset.samples)
     split = split_samples(digests, request.split_seed)
     negatives = read_digests(polyp_free_samples(Path(recipe.negatives).expanduser()) if recipe.negatives else [])
-    fingerprint = _fingerprint(request, split, digests, negatives)
+    # Progressive resizing only saves time, so a model that was trained without it serves as well.
+    at_full_size = {key: value for key, value in request.settings.items() if key != "progressive_resizing"}
+    full_size_fingerprint = _fingerprint(replace(request, settings=at_full_size), split, digests, negatives)
+    fingerprint = (
+        _fingerprint(request, split, digests, negatives) if recipe.progressive_resizing else full_size_fingerprint
+    )
     checkpoints = request.destination.parent / ".training"
     busy = f"Another process is training {recipe.name} into {request.destination}."
     with sole_writer(checkpoints / recipe.name, busy):
-        if (card := _already_trained(request, fingerprint)) is not None:
+        if (card := _already_trained(request, {fingerprint, full_size_fingerprint})) is not None:
             return card
         _require_objects(request, split)
         folder = checkpoints / f"{recipe.name}-{short_hash(fingerprint)}"
@@ -124,11 +129,11 @@ def _announce(request: TrainRequest, split: Split) -> None:
         )
 
 
-def _already_trained(request: TrainRequest, fingerprint: str) -> ModelCard | None:
+def _already_trained(request: TrainRequest, fingerprints: set[str]) -> ModelCard | None:
     if request.overwrite or not request.destination.exists():
         return None
     card = ModelCard.load(request.destination / CARD_NAME)
-    if card.recipe_sha256 != fingerprint:
+    if card.recipe_sha256 not in fingerprints:
         if request.replace_outdated:
             return None
         raise InputError(

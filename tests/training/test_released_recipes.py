@@ -34,6 +34,7 @@ SEEDS = {"yolo_primary": 1001, "yolo": 2001, "segformer": 3001, "unetpp": 4001, 
 def test_the_recipe_and_the_seed_are_as_released(profile, model):
     with initialize_config_module("rbqe.conf", version_base="1.3"):
         config = compose("train", [f"profile={profile}", f"model={model}"]).model
-    settings = {key: value for key, value in plain(config).items() if key not in ("cpu_seconds_per_frame", "negatives")}
+    unhashed = ("cpu_seconds_per_frame", "negatives", "progressive_resizing")
+    settings = {key: value for key, value in plain(config).items() if key not in unhashed}
     assert json_sha256(with_released_targets(settings))[:8] == RELEASED[profile][model]
     assert build(config).model_seed(1) == SEEDS[model]

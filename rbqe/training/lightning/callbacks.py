@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from rbqe.core.atomic import write_bytes
@@ -63,6 +64,25 @@ class Epochs(Callback):
             # A spawned process starts with no log handler.
             with command_line():
                 event(*facts)
+
+
+class BestEpoch(ModelCheckpoint):
+    """Keeps the weights with the best validation Dice. Epochs before `first_epoch` saw smaller frames."""
+
+    def __init__(self, folder: Path, first_epoch: int) -> None:
+        super().__init__(
+            folder, "best", monitor="validation/dice", mode="max", save_weights_only=True, enable_version_counter=False
+        )
+        self.first_epoch = first_epoch
+
+    @property
+    def state_key(self) -> str:
+        # Unfinished runs of earlier releases keep their best Dice under the name of Lightning's class.
+        return super().state_key.replace(type(self).__qualname__, ModelCheckpoint.__qualname__)
+
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if trainer.current_epoch >= self.first_epoch:
+            super().on_train_epoch_end(trainer, module)
 
 
 class AtomicCheckpoints(TorchCheckpointIO):

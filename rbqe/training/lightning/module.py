@@ -1,7 +1,7 @@
 """The LightningModule around a network that gives one map of logits."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -13,6 +13,7 @@ from torchmetrics.functional.classification import binary_f1_score
 
 from rbqe.predictors.architectures.network import Network
 from rbqe.training.labels import IGNORED, OBJECT
+from rbqe.training.resizing import shrink
 
 WARMUP_SHARE = 0.05
 
@@ -24,16 +25,19 @@ class SegmentationModule(LightningModule):
         optimizer: Callable[..., torch.optim.Optimizer],
         head_lr: float | None = None,
         cosine_schedule: bool = False,
+        epoch_sizes: Sequence[int] = (),
     ) -> None:
         super().__init__()
         # from_pretrained leaves a model in evaluation mode, and Lightning keeps the mode that it finds.
         self.network = network.train()
         self.make_optimizer, self.head_lr, self.cosine_schedule = optimizer, head_lr, cosine_schedule
+        self.epoch_sizes = epoch_sizes
         self.validation_dice = MeanMetric()
 
     def forward(self, images: Tensor) -> Tensor:
         """Return the logits at the size of the input."""
-        logits = self.network(images).float()
+        seen = shrink(images, self.epoch_sizes[self.current_epoch]) if self.epoch_sizes else images
+        logits = self.network(seen).float()
         return functional.interpolate(logits, images.shape[2:], mode="bilinear")
 
     def training_step(self, batch: tuple[Tensor, Tensor], _: int) -> Tensor:

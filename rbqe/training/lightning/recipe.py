@@ -20,7 +20,7 @@ from rbqe.predictors.processing.inputs import InputSpec
 from rbqe.training.checkpoints import read_checkpoint
 from rbqe.training.graph import checked_graph
 from rbqe.training.job import FULL_PRECISION, Fitted, Recipe, TrainingJob
-from rbqe.training.lightning.callbacks import OVERFLOW_MARKER, AtomicCheckpoints, Epochs, FiniteLoss
+from rbqe.training.lightning.callbacks import OVERFLOW_MARKER, AtomicCheckpoints, BestEpoch, Epochs, FiniteLoss
 from rbqe.training.lightning.datamodule import FramesModule, TrainingFrames, ValidationFrames, batch_share
 from rbqe.training.lightning.distributed import plain_errors, strategy, synchronisation
 from rbqe.training.lightning.module import SegmentationModule
@@ -61,12 +61,13 @@ class DenseRecipe(Recipe):
         seed_everything(job.seed, verbose=False)
         network, spec = build_network(self.network, self.weights), InputSpec(size=self.size)
         self._require_usable(network, spec, job)
-        module = SegmentationModule(network, self.optimizer, self.head_lr, self.cosine_schedule)
+        sizes = self.epoch_sizes(network.size_multiple)
+        module = SegmentationModule(network, self.optimizer, self.head_lr, self.cosine_schedule, sizes)
         if network.channels_last:
             module.to(memory_format=job.compute.memory_format)
         last = job.folder / "last.ckpt"
         with plain_errors():
-            self._trainer(job).fit(module, self._data(job, spec), ckpt_path=last if last.exists() else None)
+            self._trainer(job, sizes).fit(module, self._data(job, spec), ckpt_path=last if last.exists() else None)
         module.load_state_dict(read_checkpoint(job.folder / "best.ckpt")["state_dict"])
         network.cpu().to(memory_format=torch.contiguous_format)
         return Fitted(network, spec, DenseOutput(), network.description, job.compute.resolved_precision)
@@ -91,8 +92,7 @@ class DenseRecipe(Recipe):
         validation = ValidationFrames(job.split.validation, spec)
         return FramesModule(training, validation, self.batch_size, job.compute.resolved_workers)
 
-    def _trainer(self, job: TrainingJob) -> Trainer:
-        keep = {"dirpath": job.folder, "enable_version_counter": False}
+    def _trainer(self, job: TrainingJob, sizes: Sequence[int]) -> Trainer:
         return Trainer(
             accelerator=job.compute.device,
             devices=job.compute.devices,
@@ -102,9 +102,9 @@ class DenseRecipe(Recipe):
             gradient_clip_val=self.gradient_clip,
             callbacks=[
                 FiniteLoss(self.name, job.folder),
-                Epochs(Pace(self.name, self.epochs), job.seed),
-                ModelCheckpoint(filename="best", monitor="validation/dice", mode="max", save_weights_only=True, **keep),
-                ModelCheckpoint(filename="last", **keep),
+                Epochs(Pace(self.name, self.epochs, sizes), job.seed),
+                BestEpoch(job.folder, first_epoch=sizes.index(self.size)),
+                ModelCheckpoint(job.folder, "last", enable_version_counter=False),
             ],
             plugins=[AtomicCheckpoints(), *single_machine(), *synchronisation(job.compute)],
             logger=list(job.loggers) or False,

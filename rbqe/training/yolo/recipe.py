@@ -22,6 +22,7 @@ from rbqe.training.yolo.data import write_yolo_data
 from rbqe.training.yolo.trainer import BEST_NAME, LAST_NAME, DiceTrainer
 
 NANO_WIDTH = 0.25
+STRIDE = 32
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,14 +33,15 @@ class YoloRecipe(Recipe):
     """Of a YOLOv8-Seg that starts from scratch."""
 
     def fit(self, job: TrainingJob) -> Fitted:
-        self.require_size_multiple(32)
+        self.require_size_multiple(STRIDE)
         if job.compute.devices > 1:
             raise InputError(f"{self.name} trains on one device. Leave trainer.devices at 1 for it.")
         start, description = self._start(job.folder)
         spec = yolo_input(self.size)
         data = write_yolo_data(job.folder / "data", [*job.split.train, *job.negatives], job.split.validation, spec)
+        sizes = self.epoch_sizes(STRIDE)
         try:
-            trainer = DiceTrainer(self._settings(job, start, data), job, Pace(self.name, self.epochs))
+            trainer = DiceTrainer(self._settings(job, start, data), job, Pace(self.name, self.epochs, sizes), sizes)
         except SyntaxError as error:
             raise InputError(f"model.settings: {str(error).strip().splitlines()[0]}") from error
         trainer.train()

@@ -1,6 +1,6 @@
 """Ultralytics' trainer, selecting on Dice, saving atomically and reporting only to us."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from rbqe.training.checkpoints import serialise
 from rbqe.training.job import TrainingJob
 from rbqe.training.labels import dice
 from rbqe.training.pace import Pace
+from rbqe.training.resizing import shrink
 
 BEST_NAME = "best.ckpt"
 LAST_NAME = "weights/last.pt"
@@ -29,8 +30,8 @@ class DiceTrainer(SegmentationTrainer):
     best_fitness: float | None
     last: Path
 
-    def __init__(self, settings: dict[str, Any], job: TrainingJob, pace: Pace) -> None:
-        self.job, self.pace = job, pace
+    def __init__(self, settings: dict[str, Any], job: TrainingJob, pace: Pace, epoch_sizes: Sequence[int] = ()) -> None:
+        self.job, self.pace, self.epoch_sizes = job, pace, epoch_sizes
         threads = torch.get_num_threads()
         super().__init__(overrides=settings)
         # Choosing the CPU has just taken a core away from the whole process.
@@ -56,16 +57,26 @@ class DiceTrainer(SegmentationTrainer):
         if self.device.type == "cpu" and self.job.compute.resolved_precision == "bf16-mixed":
             self.model.predict = _in_bf16(self.model.predict)
 
+    @property
+    def epoch_size(self) -> int:
+        return self.epoch_sizes[self.epoch] if self.epoch_sizes else self.args.imgsz
+
+    def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:
+        batch = super().preprocess_batch(batch)
+        if self.epoch_size < self.args.imgsz:
+            batch["img"] = shrink(batch["img"], self.epoch_size)
+        return batch
+
     def validate(self) -> tuple[dict[str, float], float]:
-        engine, dices = TorchEngine(Yolo(self.ema.ema), self.device), []
+        engine, spec, dices = TorchEngine(Yolo(self.ema.ema), self.device), yolo_input(self.epoch_size), []
         for start in range(0, len(self.validation), self.batch_size):
             batch = self.validation[start : start + self.batch_size]
-            outputs = engine(np.concatenate([self.spec.prepare(frame) for frame, _ in batch]))
+            outputs = engine(np.concatenate([spec.prepare(frame) for frame, _ in batch]))
             for index, (_, truth) in enumerate(batch):
                 own = [output[index : index + 1] for output in outputs]
-                dices.append(dice(YoloOutput().decode(own, self.spec, truth.mask.shape).mask, truth))
+                dices.append(dice(YoloOutput().decode(own, spec, truth.mask.shape).mask, truth))
         mean_dice, loss = float(np.mean(dices)), float(sum(self.tloss.values()))
-        if self.best_fitness is None or mean_dice > self.best_fitness:
+        if spec == self.spec and (self.best_fitness is None or mean_dice > self.best_fitness):
             self.best_fitness = mean_dice
             best = {"architecture": self.ema.ema.yaml, "state_dict": self.ema.ema.state_dict()}
             write_bytes(self.job.folder / BEST_NAME, serialise(best))
