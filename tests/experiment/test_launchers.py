@@ -26,6 +26,7 @@ def test_the_results_equal_the_serial_ones_and_the_summary_comes_once(
     result = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stderr
     assert result.stdout.count("report.html") == 1
+    assert ("*_log.err under" in result.stderr) == bool(list(tmp_path.glob("sweep/.submitit/*/*_log.err")))
     assert pd.read_csv(tmp_path / "sweep/scores.csv").hausdorff.notna().all()
     for table in ("scores.csv", "metrics.csv", "comparisons.csv"):
         assert (tmp_path / "sweep" / table).read_bytes() == (tmp_path / "serial" / table).read_bytes()

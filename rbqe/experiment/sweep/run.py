@@ -90,6 +90,9 @@ def run_jobs(app: Hydra, config_name: str, plan: Plan, jobs: Sequence[Job], task
         OmegaConf.save(config, folder / "multirun.yaml")
         if plan.launcher != "basic":
             log.info("Starting %s with the launcher %s, in %s.", counted(len(jobs), "job"), plan.launcher, folder)
+        if "submitit_folder" in config.hydra.launcher:
+            logs = Path(config.hydra.launcher.submitit_folder).parent
+            log.info("Each job reports its progress in a file *_log.err under %s.", logs)
         try:
             results = _launch(context, config, jobs, task)
         except Exception as failure:  # Each launcher has errors of its own. The jobs that finished are still wanted.
