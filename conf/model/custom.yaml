@@ -13,6 +13,7 @@ weights: null
 size: 384
 epochs: 50
 batch_size: 8
+progressive_resizing: false
 negatives: null
 polyp_free_share: 0.0
 # Further keys go to your class.

@@ -9,6 +9,7 @@ weights: facebook/dinov2-small
 size: 448
 epochs: 30
 batch_size: 8
+progressive_resizing: false
 negatives: null
 # The shares of training frames that are shown without their object, and with it small and far.
 polyp_free_share: 0.2

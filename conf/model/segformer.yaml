@@ -9,6 +9,7 @@ weights: nvidia/mit-b0
 size: 512
 epochs: 100
 batch_size: 8
+progressive_resizing: false
 negatives: null
 polyp_free_share: 0.0
 cpu_seconds_per_frame: 1.7

@@ -9,6 +9,7 @@ weights: smp-hub/resnet34.imagenet
 size: 512
 epochs: 100
 batch_size: 8
+progressive_resizing: false
 negatives: null
 polyp_free_share: 0.0
 cpu_seconds_per_frame: 8.0

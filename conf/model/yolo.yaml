@@ -6,6 +6,7 @@ weights: yolov8n-seg.pt
 size: 640
 epochs: 100
 batch_size: 16
+progressive_resizing: false
 # A folder of your own frames that hold no object.
 negatives: null
 cpu_seconds_per_frame: 1.2
