@@ -91,8 +91,8 @@ class Gate(StoredRecord):
 
     def judge(self, primary: MaskLike, referee: MaskLike | Mapping[str, MaskLike] | None = None) -> Judgement:
         """Judge one frame from its masks or `Prediction`s. Several referees are given by name."""
-        referees = {name: as_prediction(masks) for name, masks in self.own_referees(referee).items()}
-        own = as_prediction(primary)
+        given: dict[str, MaskLike] = self.own_referees(referee)
+        own, referees = as_prediction(primary), {name: as_prediction(masks) for name, masks in given.items()}
         if any(prediction.fault for prediction in (own, *referees.values())):
             return ERROR_JUDGEMENT
         # Measuring no other signal spares the models from making their probabilities.
