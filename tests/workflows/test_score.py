@@ -115,7 +115,7 @@ def test_the_options_that_settle_ambiguous_files(rbqe_cli, home):
         (("--referee", "clinic"), "No file in clinic has the name of a frame"),
         (("--truth", "gate.json"), "not a folder"),
         (("--shard", "0/2"), "I from 1 to N"),
-        (("--shard", "1/7"), "only 6 frames"),
+        (("--shard", "1/7"), "7 shards cannot share 6 frames"),
         (("--out", "gate.json"), "must name a CSV"),
         (("--groups", "out/scores.csv"), "overwrite"),
         (("--gate", "gate.json", "--boundary-tolerance", "5"), "calibrated with"),
