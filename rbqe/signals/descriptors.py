@@ -216,7 +216,7 @@ def _count_near(edge: Plane, other: Plane, tolerance: float) -> int:
 
 
 def _count(pixels: Plane) -> int:
-    return int(np.count_nonzero(pixels))
+    return cv2.countNonZero(pixels)
 
 
 @lru_cache
