@@ -1,6 +1,7 @@
 """Mask files: what their values mean, and how they come to another grid."""
 
 import math
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -124,7 +125,9 @@ def distinct_values(plane: NDArray[Any]) -> NDArray[Any]:
 def _cut_at_half(plane: NDArray[Any]) -> Prediction:
     scale = full_scale(plane)
     half = scale / 2 if plane.dtype.kind == "f" else scale // 2
-    return Prediction(plane > half, np.divide(plane, scale, dtype=np.float32))
+    probabilities = partial(np.divide, plane, scale, dtype=np.float32)
+    # Bytes cannot leave the range of probabilities, so they need no check, and are converted only if a signal asks.
+    return Prediction(plane > half, probabilities if plane.dtype == np.uint8 else probabilities())
 
 
 def _is_noisy_mask(plane: NDArray[np.uint8]) -> bool:
