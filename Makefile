@@ -28,9 +28,10 @@ lint: $(VENV)/installed-dev
 
 # Run it again after a kill: finished models are kept, training resumes, and predictions are cached.
 # With PARALLEL=1 the models train at the same time, on one thread each, which keeps a CPU's cores busier.
+# With QUICK=1 their early epochs train on smaller frames, which halves the time and costs some Dice.
 study: $(VENV)/installed$(if $(PARALLEL),-slurm)
 	$(KEEP_MEMORY) $(BIN)/rbqe train -m model=yolo_primary,yolo,segformer,unetpp,dinov2 $(SETTINGS) \
-		$(if $(PARALLEL),hydra/launcher=processes trainer.threads=1)
+		$(if $(PARALLEL),hydra/launcher=processes trainer.threads=1) $(if $(QUICK),model.progressive_resizing=true)
 	$(BIN)/rbqe evaluate -m referee=$(REFEREES) threshold=0.3,0.4,0.5,0.6,0.7 $(SETTINGS) \
 		"hydra.sweep.dir=$(OUT)/study/$(PROFILE)"
 

@@ -20,7 +20,7 @@ from rbqe.training.train_model import portable_weights, train_model
 # Those of the profiles `paper` and `cpu`. A test holds them equal to the files in conf/.
 _BY_DEVICE: dict[str, dict[str, Any]] = {
     "cuda": {"size": 448, "epochs": 30, "tuned_blocks": 12, "lr": 3e-5},
-    "cpu": {"size": 308, "epochs": 10, "tuned_blocks": 6, "lr": 1e-4, "progressive_resizing": True},
+    "cpu": {"size": 308, "epochs": 10, "tuned_blocks": 6, "lr": 1e-4},
 }
 
 
@@ -52,7 +52,6 @@ def referee_recipe(device: str) -> DenseRecipe:
         size=settings["size"],
         epochs=settings["epochs"],
         batch_size=8,
-        progressive_resizing=settings.get("progressive_resizing", False),
         network=partial(dinov2.build, tuned_blocks=settings["tuned_blocks"]),
         optimizer=partial(torch.optim.AdamW, lr=settings["lr"], weight_decay=0.05),
         augmentation=_strong_augmentation(),

@@ -5,8 +5,8 @@ from torch.nn import functional
 
 STAGES = ((0.7, 0.5), (0.85, 0.75))
 """The share of the epochs at which a stage ends, and its scale. The remaining epochs are at full size."""
-SMALLEST_SIZE = 96
-"""An encoder shrinks its input 32 times, so less than this leaves its last layers almost nothing to see."""
+SMALLEST_TO_HALVE = 192
+"""An encoder shrinks its input 32 times, so half of less would leave its last layers almost nothing to see."""
 
 
 def progressive_sizes(size: int, epochs: int, multiple: int) -> list[int]:
@@ -15,8 +15,10 @@ def progressive_sizes(size: int, epochs: int, multiple: int) -> list[int]:
     >>> progressive_sizes(256, 8, multiple=32)
     [128, 128, 128, 128, 128, 192, 256, 256]
     """
+    if size < SMALLEST_TO_HALVE:
+        return [size] * epochs
     scales = (next((scale for end, scale in STAGES if done / epochs <= end), 1) for done in range(1, epochs + 1))
-    return [min(size, round(max(scale * size, SMALLEST_SIZE) / multiple) * multiple) for scale in scales]
+    return [round(scale * size / multiple) * multiple for scale in scales]
 
 
 def shrink(images: Tensor, size: int) -> Tensor:

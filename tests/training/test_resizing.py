@@ -14,7 +14,7 @@ from rbqe.training.resizing import progressive_sizes
 from rbqe.training.yolo import trainer
 from tests.phantom_sets import snapshot
 
-SETTINGS = "profile=demo", "model.epochs=2", "model.size=128", "model.batch_size=8"
+SETTINGS = "profile=demo", "model.epochs=2", "model.size=192", "model.batch_size=8"
 
 
 @pytest.mark.parametrize(
@@ -22,8 +22,8 @@ SETTINGS = "profile=demo", "model.epochs=2", "model.size=128", "model.batch_size
     [
         (256, 60, 32, [128] * 42 + [192] * 9 + [256] * 9),
         (308, 10, 14, [154] * 7 + [224] + [308] * 2),
-        (128, 3, 32, [96, 96, 128]),
-        (64, 3, 32, [64, 64, 64]),
+        (192, 12, 32, [96] * 8 + [128] * 2 + [192] * 2),
+        (128, 3, 1, [128, 128, 128]),
         (512, 1, 32, [512]),
     ],
 )
@@ -43,7 +43,7 @@ def test_the_network_sees_small_frames_first_and_a_full_size_epoch_is_kept(train
             last.setdefault(inputs[0].shape[-1], []).append(module.weight.detach().clone())
 
     def validate(self, *_):
-        self(torch.zeros(1, 3, 128, 128))
+        self(torch.zeros(1, 3, 192, 192))
         self.log("validation/dice", 1.0 - self.current_epoch)
 
     frames = count()
@@ -53,7 +53,7 @@ def test_the_network_sees_small_frames_first_and_a_full_size_epoch_is_kept(train
     with torch.nn.modules.module.register_module_forward_pre_hook(watch):
         result = train(*SETTINGS, f"model={name}", "model.progressive_resizing=true", *warm_up)
     assert result.code == 0, result.err
-    assert sides[-2:] == [96, 128]
+    assert sides[-2:] == [96, 192]
     assert "epoch 1/2 at 96 px" in result.err
     history = csv.DictReader((train.model(name) / "history.csv").read_text().splitlines())
     assert [float(row["validation/dice"]) for row in history] == [1, 0]
@@ -61,7 +61,7 @@ def test_the_network_sees_small_frames_first_and_a_full_size_epoch_is_kept(train
     saved = [tensor for file in train.model(name).rglob("*.safetensors") for tensor in load_file(file).values()]
     (first_layer,) = (tensor for tensor in saved if tensor.shape == after_small.shape)
     assert not torch.equal(first_layer, after_small)
-    assert ModelCard.load(train.model(name) / CARD_NAME).input.size == 128
+    assert ModelCard.load(train.model(name) / CARD_NAME).input.size == 192
 
 
 def test_a_model_trained_at_full_size_counts_as_trained_but_not_the_reverse(train):

@@ -1,7 +1,6 @@
 # @package model
 size: 308
 epochs: 10
-progressive_resizing: true
 cpu_seconds_per_frame: null
 network:
   tuned_blocks: 6

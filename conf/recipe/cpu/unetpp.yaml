@@ -8,7 +8,6 @@ size: 192
 epochs: 12
 polyp_free_share: 0.1
 distant_share: 0.15
-progressive_resizing: true
 cpu_seconds_per_frame: null
 network:
   encoder_name: resnet18

@@ -2,7 +2,6 @@
 weights: null
 size: 256
 epochs: 60
-progressive_resizing: true
 cpu_seconds_per_frame: null
 settings:
   optimizer: AdamW

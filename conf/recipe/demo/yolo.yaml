@@ -6,7 +6,6 @@ defaults:
 size: 96
 width: 0.125
 epochs: 12
-progressive_resizing: false
 settings:
   lr0: 0.008
   scale: 0.3
