@@ -28,7 +28,7 @@ lint: $(VENV)/installed-dev
 
 # Run it again after a kill: finished models are kept, training resumes, and predictions are cached.
 # With PARALLEL=1 the models train at the same time, on one thread each, which keeps a CPU's cores busier.
-# With QUICK=1 their early epochs train on smaller frames, which halves the time and costs some Dice.
+# With QUICK=1 their early epochs train on smaller frames, which halves the time and costs some validation Dice.
 study: $(VENV)/installed$(if $(PARALLEL),-slurm)
 	$(KEEP_MEMORY) $(BIN)/rbqe train -m model=yolo_primary,yolo,segformer,unetpp,dinov2 $(SETTINGS) \
 		$(if $(PARALLEL),hydra/launcher=processes trainer.threads=1) $(if $(QUICK),model.progressive_resizing=true)
