@@ -34,7 +34,7 @@ def train_model(request: TrainRequest, tracking: Callable[[], AbstractContextMan
     digests = read_digests(dataset.samples)
     split = split_samples(digests, request.split_seed)
     negatives = read_digests(polyp_free_samples(Path(recipe.negatives).expanduser()) if recipe.negatives else [])
-    # Progressive resizing only saves time, so a model that was trained without it serves as well.
+    # Progressive resizing is a shortcut, so a model that was trained without it serves at least as well.
     at_full_size = {key: value for key, value in request.settings.items() if key != "progressive_resizing"}
     full_size_fingerprint = _fingerprint(replace(request, settings=at_full_size), split, digests, negatives)
     fingerprint = (
