@@ -19,7 +19,7 @@ from playwright.sync_api import sync_playwright
 from rbqe import Gate
 from rbqe.data.io.images import write_image
 from rbqe.data.masks.binary import read_mask
-from rbqe.gate.calibration.selection import select
+from rbqe.gate.calibration.selection import read_calibration_table
 from rbqe.gate.decisions import Marks
 from rbqe.gate.record import Promise
 from rbqe.review.cards import Filter
@@ -84,11 +84,15 @@ def synthetic_table(folder: Path, frames: int) -> Path:
 
 def time_the_review(scores: Path, marks: int, pace: int) -> None:
     """All but the worst frames are marked already, since each mark rewrites the file that holds them all."""
-    earlier = Marks(select(scores))
+    earlier = Marks(read_calibration_table(scores))
     marked = earlier.frames["agreement_dice"].sort_values().index[2 * marks :].tolist()
     earlier.record(dict.fromkeys(marked, "right"), {at: earlier.mask_sha256(at) for at in marked}, blind=False)
-    timed(f"review: open the table and {len(marked):,} marks", lambda: ReviewSession(select(scores)).state(), 3)
-    session = ReviewSession(select(scores))
+    timed(
+        f"review: open the table and {len(marked):,} marks",
+        lambda: ReviewSession(read_calibration_table(scores)).state(),
+        3,
+    )
+    session = ReviewSession(read_calibration_table(scores))
     timed("review: list every frame", lambda: session.queue_cards(Filter(stretches=False)), 3)
     with ReviewServer(session) as server, sync_playwright() as playwright:
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -103,7 +107,7 @@ def time_the_review(scores: Path, marks: int, pace: int) -> None:
         page.wait_for_selector("#latest:not(.saving)")
         browser.close()
         server.shutdown()
-    assert len(Marks(select(scores)).current()) == len(marked) + marks, "Some marks were not saved."
+    assert len(Marks(read_calibration_table(scores)).current()) == len(marked) + marks, "Some marks were not saved."
 
 
 def main() -> None:
@@ -119,7 +123,11 @@ def main() -> None:
     print("| step | median ms | slowest ms |", "|---|---|---|", sep="\n")
     with tempfile.TemporaryDirectory() as folder:
         scores, out = synthetic_table(Path(folder), options.frames), Path(folder, "gate.json")
-        timed(f"calibrate on {options.frames:,} rows", lambda: calibrate([select(scores)], ["r"], promise, out), 3)
+        timed(
+            f"calibrate on {options.frames:,} rows",
+            lambda: calibrate([read_calibration_table(scores)], ["r"], promise, out),
+            3,
+        )
         gate = Gate.load(out)
         timed("`Gate.judge`, 574×500", lambda: gate.judge(primary, referee), 200)
         time_the_review(scores, options.marks, options.pace)

@@ -31,7 +31,7 @@ class Population:
         random, shape = np.random.default_rng(0), (GROUPS, frames_per_group)
         ease = random.normal(0.7, 1.2, (GROUPS, 1)) + random.normal(0, 0.4, shape)
         self.failed = ease < 0
-        self.quality = {
+        self.gate_score = {
             name: expit(ease + random.normal(0, 1, (GROUPS, 1)) + random.normal(0, 0.4, shape)) for name in USES_REFEREE
         }
 
@@ -41,13 +41,14 @@ class Population:
         columns = {"group": "" if size == 1 else group.astype(str), "group_id": group, "cutoff_applies": True}
         frames = pd.DataFrame(columns | {"referee": "any", "primary_empty": False, "referee_empty": False})
         frames["failed"] = self.failed[picks].ravel().astype(float)
-        scores = {name: quality[picks].ravel() for name, quality in self.quality.items()}
+        scores = {name: gate_score[picks].ravel() for name, gate_score in self.gate_score.items()}
         return [
-            Candidate(name, USES_REFEREE[name], frames.assign(score=own, quality=own)) for name, own in scores.items()
+            Candidate(name, USES_REFEREE[name], frames.assign(score=own, gate_score=own))
+            for name, own in scores.items()
         ]
 
     def true_loss(self, choice: Choice) -> float:
-        accepted = self.quality[choice.candidate.name] > choice.cutoff_quality
+        accepted = self.gate_score[choice.candidate.name] > choice.gate_cutoff
         among = (accepted if choice.promise.kind == "max_risk" else self.failed).sum(axis=1)
         return float(((accepted & self.failed).sum(axis=1)[among > 0] / among[among > 0]).mean())
 

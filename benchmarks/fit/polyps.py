@@ -16,7 +16,7 @@ import torch
 from benchmarks.timing import EXTERNAL, SEGFORMER, YOLO, models_folder, options, print_header, print_row, samples_of
 from rbqe import load_predictor
 from rbqe.core.console import command_line, progress
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.prediction import Frame, Prediction, merge_classes
 from rbqe.data.datasets.layouts import Sample
 from rbqe.data.masks.mask_set import open_masks
@@ -78,7 +78,7 @@ def scored_rows(data: Path, models: Mapping[str, Path], referees: Referees) -> I
     entries = {team: own.match([one.image for one in samples_of(data, TEAMS_DATASET)]) for team, own in maps.items()}
     for sample in progress(samples, "Scoring", len(samples)):
         frame, truth = sample.read()
-        grid, quick = Grid(truth.shape), referees(frame)
+        grid, quick = PixelGrid(truth.shape), referees(frame)
         primaries = {name: predictor(frame) for name, predictor in predictors.items()}
         for team in TEAMS if sample.dataset == TEAMS_DATASET else ():
             if entry := entries[team].get(sample.image):

@@ -22,14 +22,14 @@ class Geometry:
 
 
 @dataclass(frozen=True)
-class Grid:
+class PixelGrid:
     """The shape on which a case's masks are compared. Only a volume has a geometry."""
 
     shape: tuple[int, ...]
     geometry: Geometry | None = None
 
 
-def geometry_of(grid: Grid) -> Geometry:
+def geometry_of(grid: PixelGrid) -> Geometry:
     """For code that only volumes reach."""
     if grid.geometry is None:
         raise TypeError("A frame's grid has no geometry.")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Geometry, Grid
+from rbqe.core.geometry import Geometry, PixelGrid
 
 Frame: TypeAlias = NDArray[np.uint8]
 """Height × width × 3, in RGB order."""
@@ -74,8 +74,8 @@ class Prediction:
         return not self.mask.any()
 
     @property
-    def grid(self) -> Grid:
-        return Grid(self.mask.shape, self.geometry)
+    def grid(self) -> PixelGrid:
+        return PixelGrid(self.mask.shape, self.geometry)
 
     @property
     def fault(self) -> str | None:

@@ -14,7 +14,7 @@ from rbqe.core.plural import counted
 from rbqe.core.shell import shell_command
 from rbqe.experiment.outcome import Outcome, read_outcomes, record_outcome
 from rbqe.experiment.preflight.evaluation import check_evaluation
-from rbqe.experiment.preflight.findings import Findings
+from rbqe.experiment.preflight.findings import PreflightProblems
 from rbqe.experiment.preflight.training import check_training
 from rbqe.experiment.sweep.jobs import Plan, Planner
 from rbqe.experiment.sweep.overrides import hydra_arguments
@@ -45,8 +45,8 @@ def evaluate(arguments: Sequence[str] | None = None) -> None:
 
 
 def _start(
-    name: str, task: Task, check: Callable[[Plan, Planner], Findings], arguments: Sequence[str] | None
-) -> tuple[Launch, Findings] | None:
+    name: str, task: Task, check: Callable[[Plan, Planner], PreflightProblems], arguments: Sequence[str] | None
+) -> tuple[Launch, PreflightProblems] | None:
     """Returns None where Hydra only printed something, such as its help."""
     words = hydra_arguments(sys.argv[1:] if arguments is None else arguments)
     options = parse_options(words)
@@ -79,7 +79,7 @@ def _evaluate_job(config: DictConfig) -> None:
     record_outcome(config, import_module("rbqe.experiment.evaluation.job").evaluate_job)
 
 
-def _finish(launch: Launch, findings: Findings, outcomes: Sequence[Outcome]) -> None:
+def _finish(launch: Launch, findings: PreflightProblems, outcomes: Sequence[Outcome]) -> None:
     if waiting := waiting_runs(launch.folder):
         log.info(
             "W&B does not have %s of this folder yet. To upload, run `wandb login` and then:\n  %s",

@@ -122,10 +122,10 @@ class Gate(StoredRecord):
             return Judgement(VERDICT_OF[reason], reason)
         if not math.isfinite(score):
             return ERROR_JUDGEMENT
-        quality = signal_named(self.signal).quality
-        reason = reason_for(primary_empty, others_empty, quality(score) > quality(self.cutoff))
+        gate_score = signal_named(self.signal).gate_score
+        reason = reason_for(primary_empty, others_empty, gate_score(score) > gate_score(self.cutoff))
         estimate = self.dice_estimate.at(score).tolist() if self.dice_estimate and not primary_empty else ()
-        return Judgement(VERDICT_OF[reason], reason, score, *estimate, gate_score=quality(score))
+        return Judgement(VERDICT_OF[reason], reason, score, *estimate, gate_score=gate_score(score))
 
     def own_referees(self, given: Referee | Mapping[str, Referee] | None) -> dict[str, Referee]:
         """Pick this gate's referees, or their masks, by name. A single one needs no name."""

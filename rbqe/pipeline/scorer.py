@@ -9,7 +9,7 @@ from itertools import combinations
 import numpy as np
 
 from rbqe.core.errors import InputError, OutputError, RbqeError
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import masks_sha256
 from rbqe.core.prediction import Masks
 from rbqe.gate.gate import UNVERIFIED, Gate
@@ -171,7 +171,7 @@ class Scorer:
             raise InputError(f"This gate's signal, {signal.name}, runs the primary again. Give a model, not its masks.")
         return gate.check_models(self.primary.identity, {source.name: source.identity for source in self.referees})
 
-    def _ask_models(self, found: FramePredictions, grid: Grid | None) -> None:
+    def _ask_models(self, found: FramePredictions, grid: PixelGrid | None) -> None:
         started = {
             referee.name: self._workers[referee.name].submit(self._ask, referee, found, grid)
             for referee in self.referees
@@ -193,7 +193,7 @@ class Scorer:
             # After a failure too, no model may still be busy when the next frame comes.
             wait(started.values())
 
-    def _ask(self, source: MaskSource, found: FramePredictions, grid: Grid | None) -> Masks | None:
+    def _ask(self, source: MaskSource, found: FramePredictions, grid: PixelGrid | None) -> Masks | None:
         if not source.covers(found.case):
             return None
         output: SourceOutput | None = None
@@ -251,10 +251,10 @@ def refuse_twins(primary: MaskSource, referees: Sequence[MaskSource]) -> None:
 
 
 def are_twins(first: MaskSource, second: MaskSource) -> bool:
-    return bool(first.twin_marks() & second.twin_marks())
+    return bool(first.identity_keys() & second.identity_keys())
 
 
-def _grid_of(masks: Masks) -> Grid:
+def _grid_of(masks: Masks) -> PixelGrid:
     return next(iter(masks.values())).grid
 
 

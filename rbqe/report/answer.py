@@ -12,7 +12,7 @@ from rbqe.report.text import absent, fill, listed
 from rbqe.scores.columns import PANEL
 from rbqe.scores.rows import Row
 from rbqe.signals.catalog import DEFAULT_SIGNAL, SIGNALS
-from rbqe.study.findings import Findings
+from rbqe.study.findings import StudyConclusions
 from rbqe.study.runs import NO_REFEREE, Score
 from rbqe.study.study import Study
 from rbqe.study.subsets import BOTH_NONEMPTY, PRIMARY_NONEMPTY
@@ -29,7 +29,7 @@ class Statement(NamedTuple):
     text: str
 
 
-def answer(study: Study, findings: Findings) -> list[Statement]:
+def answer(study: Study, findings: StudyConclusions) -> list[Statement]:
     if not findings.run.judged.any():
         parts = {"no_truth": _without_truth(study, findings)}
     elif not findings.ranked:
@@ -54,11 +54,11 @@ def primary_verdicts(study: Study) -> list[Statement]:
     ]
 
 
-def _say(findings: Findings, sentence: str, row: Row | None = None, **values: object) -> str:
+def _say(findings: StudyConclusions, sentence: str, row: Row | None = None, **values: object) -> str:
     return fill(findings.worded(SENTENCES[sentence]), **(row or {}) | values)
 
 
-def _without_truth(study: Study, findings: Findings) -> Iterator[str]:
+def _without_truth(study: Study, findings: StudyConclusions) -> Iterator[str]:
     yield _say(findings, "no_truth", n=len(findings.run.cases))
     rows = study.rows("distribution", **findings.run.key, signal=findings.signal).to_dict("records")
     for row in [row for row in rows if row["n"]][: 1 + OTHERS_NAMED]:
@@ -67,7 +67,7 @@ def _without_truth(study: Study, findings: Findings) -> Iterator[str]:
     yield _say(findings, "look")
 
 
-def _why_unranked(findings: Findings) -> Iterator[str]:
+def _why_unranked(findings: StudyConclusions) -> Iterator[str]:
     rows = findings.select(signal=findings.signal, referee=[*findings.run.independent, NO_REFEREE]).to_dict("records")
     if rows:
         yield _say(findings, "too_few", rows[0], where=_where(findings), reason=too_few(rows[0]))
@@ -75,11 +75,11 @@ def _why_unranked(findings: Findings) -> Iterator[str]:
         yield _say(findings, "no_referee")
 
 
-def _where(findings: Findings) -> str:
+def _where(findings: StudyConclusions) -> str:
     return _say(findings, f"where_{findings.subsets.headline}")
 
 
-def _which(findings: Findings) -> Iterator[str]:
+def _which(findings: StudyConclusions) -> Iterator[str]:
     best, *others = findings.ranked
     name = findings.score_label(findings.lead)
     yield _say(findings, "best" if others else "only", best, name=name, where=_where(findings))
@@ -89,7 +89,7 @@ def _which(findings: Findings) -> Iterator[str]:
             yield _say(findings, "panel", panel, count=len(findings.run.panel))
 
 
-def _how_sure(study: Study, findings: Findings) -> Iterator[str]:
+def _how_sure(study: Study, findings: StudyConclusions) -> Iterator[str]:
     (best, *others), lead = findings.ranked, findings.lead
     if absent(best["group_ci_low"]):
         yield _say(findings, "over_frames", best, reason=best["note"].partition(";")[0])
@@ -104,7 +104,7 @@ def _how_sure(study: Study, findings: Findings) -> Iterator[str]:
         yield _contest(findings, test)
 
 
-def _against_rivals(findings: Findings) -> Iterator[str]:
+def _against_rivals(findings: StudyConclusions) -> Iterator[str]:
     """Set the best referee against the best baseline. Then name the other referees that this baseline beats."""
     lead, independent = findings.lead, findings.run.independent
     tests = [
@@ -127,7 +127,7 @@ def _against_rivals(findings: Findings) -> Iterator[str]:
         yield _say(findings, "beaten", name=name, referees=listed(list(map(findings.label, beaten))))
 
 
-def _review(study: Study, findings: Findings) -> Iterator[str]:
+def _review(study: Study, findings: StudyConclusions) -> Iterator[str]:
     run, subset = findings.run, findings.subsets.headline
     key = run.key | findings.lead._asdict() | {"subset": subset}
     needed = study.rows("workload", **key).set_index("catch", drop=False).loc[USUAL_CATCH_PERCENT / 100]
@@ -145,13 +145,13 @@ def _sides(test: Row) -> tuple[Score, Score]:
     return Score(test["first"], test["first_signal"]), Score(test["second"], test["second_signal"])
 
 
-def _test(findings: Findings, tests: pd.DataFrame, one: Score, other: Score) -> Row | None:
+def _test(findings: StudyConclusions, tests: pd.DataFrame, one: Score, other: Score) -> Row | None:
     """The paired test of two scores under the reader's choices, where it had enough failures."""
     tests = tests[(tests["subset"] == findings.subsets.headline) & (tests["threshold"] == findings.threshold)]
     return next((row for row in tests.to_dict("records") if {*_sides(row)} == {one, other} and not too_few(row)), None)
 
 
-def _contest(findings: Findings, test: Row) -> str:
+def _contest(findings: StudyConclusions, test: Row) -> str:
     first, second = _sides(test)
     names = [
         SIGNALS[side.signal].title if first.referee == second.referee else findings.score_label(side)
@@ -164,7 +164,7 @@ def _contest(findings: Findings, test: Row) -> str:
     return _say(findings, sentence, test, winner=winner, loser=loser, high=high, low=low, basis=basis)
 
 
-def _primary_verdict(findings: Findings, *rows: Row) -> Iterator[str]:
+def _primary_verdict(findings: StudyConclusions, *rows: Row) -> Iterator[str]:
     for row in rows:
         if row["measure"] not in (MEAN_DICE, MEAN_AGREEMENT):
             yield _say(findings, "rate", row)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rbqe.report.text import fill
 from rbqe.signals.catalog import SIGNALS
-from rbqe.study.findings import Findings
+from rbqe.study.findings import StudyConclusions
 
 FACTS = {
     "primary": "Primary: {primary}",
@@ -17,7 +17,7 @@ FACTS = {
 }
 
 
-def facts(findings: Findings, subsets: Sequence[str], **changes: object) -> list[str]:
+def facts(findings: StudyConclusions, subsets: Sequence[str], **changes: object) -> list[str]:
     """The choices behind a table or a figure. `changes` replace them, and a change to None leaves one out."""
     run = findings.run
     values = {

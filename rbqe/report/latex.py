@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from string import Template
 
-from rbqe.report.tables.grid import Grid
+from rbqe.report.tables.grid import TableLayout
 from rbqe.report.text import printable
 
 ROWS_ON_A_PAGE = 30
@@ -49,7 +49,7 @@ _ACCENTS = dict(
 _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 
 
-def latex_table(grid: Grid, remark: str = "") -> str:
+def latex_table(grid: TableLayout, remark: str = "") -> str:
     """A long table comes in parts of a page each, and a wide one is scaled down to the line's width."""
     lines = [
         " & ".join(escape(cell.text) if cell.value is None else _numeral(cell.text) for cell in row)

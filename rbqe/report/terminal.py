@@ -18,7 +18,7 @@ from rbqe.report.text import absent, number, printable
 from rbqe.scores.rows import Row
 from rbqe.signals.catalog import SIGNALS
 from rbqe.study.evidence import MIN_PER_CLASS
-from rbqe.study.findings import Findings
+from rbqe.study.findings import StudyConclusions
 from rbqe.study.study import Study
 
 LISTED_FRAMES = 10
@@ -89,7 +89,7 @@ class _Screen:
         self.console.print(table)
 
 
-def _print_run(screen: _Screen, study: Study, findings: Findings) -> None:
+def _print_run(screen: _Screen, study: Study, findings: StudyConclusions) -> None:
     run = findings.run
     title = ", ".join(filter(None, (run.primary and f"Primary {findings.label()}", run.seed and f"seed {run.seed}")))
     within = "" if findings.dataset is None else f" on {findings.dataset}"
@@ -102,7 +102,7 @@ def _print_run(screen: _Screen, study: Study, findings: Findings) -> None:
         _print_sheet(screen, name, rows[:LISTED_FRAMES] if name == "worst_first" else rows, findings)
 
 
-def _print_jobs(screen: _Screen, findings: Findings) -> None:
+def _print_jobs(screen: _Screen, findings: StudyConclusions) -> None:
     headline, *other = findings.shown_subsets
     scores = [*findings.referee_scores, *findings.rivals[:1]] if findings.referee_scores else findings.rivals
     rows = findings.of_scores(scores, threshold=findings.thresholds).to_dict("records")
@@ -154,7 +154,7 @@ def _short_auc(row: Row) -> str:
     return "too few" if cells.too_few(row) else number(row["roc_auc"])
 
 
-def _print_weights(screen: _Screen, findings: Findings) -> None:
+def _print_weights(screen: _Screen, findings: StudyConclusions) -> None:
     for name, described in findings.descriptions.items():
         weights = described["weights"] if described["weights"] != "unknown" else ""
         category = described["category"] if name else "the primary"
@@ -163,14 +163,14 @@ def _print_weights(screen: _Screen, findings: Findings) -> None:
             screen.say(f"  {findings.label(name)}: {'; '.join(filter(None, facts))}", "dim")
 
 
-def _print_sheet(screen: _Screen, name: str, rows: pd.DataFrame, findings: Findings, whose: str = "") -> None:
+def _print_sheet(screen: _Screen, name: str, rows: pd.DataFrame, findings: StudyConclusions, whose: str = "") -> None:
     if len(rows):
         shown = grid(name, rows, findings, _NARROW_COLUMNS.get(name))
         screen.say(f"\n{shown.title}{whose}", "bold")
         screen.table(shown.headings, shown.numeric.index(True), ([cell.text for cell in row] for row in shown.rows))
 
 
-def _print_tests(screen: _Screen, study: Study, findings: Findings) -> None:
+def _print_tests(screen: _Screen, study: Study, findings: StudyConclusions) -> None:
     run, subset = findings.run, findings.subsets.headline
     rows = study.rows("tests", **run.key, subset=subset).to_dict("records")
     if not rows:

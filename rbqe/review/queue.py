@@ -66,11 +66,11 @@ def review_frames(selection: Selection, gate: Gate | None) -> pd.DataFrame:
     judged = judged.reindex(index=index, columns=["score", "verdict", "reason", *ESTIMATE_COLUMNS])
     frames = frames.assign(**judged.reset_index(drop=True).fillna({"verdict": REVIEW, "reason": ERROR}))
     urgency = frames["reason"].map(_URGENCY).fillna(_BY_SCORE)
-    order = pd.DataFrame({"urgency": urgency, "quality": signal.quality(frames["score"].to_numpy())})
+    order = pd.DataFrame({"urgency": urgency, "gate_score": signal.gate_score(frames["score"].to_numpy())})
     return frames.assign(
         flagged=(frames["verdict"] == REVIEW)
         | ((frames["verdict"] == "") & ~frames["reason"].isin([BOTH_EMPTY, EMPTY])),
-        rank=order.groupby(["urgency", "quality"], dropna=False).ngroup() + 1,
+        rank=order.groupby(["urgency", "gate_score"], dropna=False).ngroup() + 1,
         class_name=class_name or _worst_classes(rows, signal).reindex(index).fillna("").to_numpy(),
     )
 
@@ -83,7 +83,7 @@ def _judged_by(selection: Selection) -> JudgedBy | None:
 
 def _as_judged(selection: Selection, gate: Gate) -> pd.DataFrame:
     signal, frames = signal_named(gate.signal), frames_for(gate, selection).set_index(FRAME)
-    reason = reasons(frames, signal.quality(gate.cutoff))
+    reason = reasons(frames, signal.gate_score(gate.cutoff))
     judged = pd.DataFrame({"score": frames["score"], "verdict": reason.map(VERDICT_OF), "reason": reason})
     if gate.dice_estimate:
         judged[list(ESTIMATE_COLUMNS)] = gate.dice_estimate.at(frames["score"].mask(frames["primary_empty"])).T
@@ -108,6 +108,6 @@ def _worst_classes(rows: pd.DataFrame, signal: Signal) -> pd.Series:
     for name in class_names(rows):
         own = select_class(rows, name).reindex(columns=[*FRAME, signal.name, "primary_empty", "referee_empty"])
         absent = own["primary_empty"].eq(True) & (own["referee_empty"].eq(True) | (rows["referee"] == ""))
-        quality = own[FRAME].assign(quality=signal.quality(own[signal.name].mask(absent)))
-        qualities[name] = quality.groupby(FRAME)["quality"].mean().fillna(np.inf)
+        gate_score = own[FRAME].assign(gate_score=signal.gate_score(own[signal.name].mask(absent)))
+        qualities[name] = gate_score.groupby(FRAME)["gate_score"].mean().fillna(np.inf)
     return pd.DataFrame(qualities).idxmin(axis=1) if qualities else pd.Series("", rows.set_index(FRAME).index.unique())

@@ -52,4 +52,6 @@ def _worst(column: str, rows: Sequence[Row]) -> float | None:
     sides = EMPTINESS if signal.needs_referee else ("primary_empty",)
     present = [row for row in rows if not all(row[side] for side in sides)] or rows
     # A class without a value could be the worst.
-    return min((row[column] for row in present), key=signal.quality) if all(column in row for row in present) else None
+    return (
+        min((row[column] for row in present), key=signal.gate_score) if all(column in row for row in present) else None
+    )

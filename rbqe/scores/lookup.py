@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from rbqe.core.cache import Cache
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import masks_sha256
 from rbqe.core.prediction import Frame, LazyMasks, Masks, Prediction
 from rbqe.data.io.images import IMAGE_SUFFIXES, image_size, read_frame
@@ -180,7 +180,7 @@ class FrameLookup:
         files = index_names(place, self._reading.prefer)
         return place, files, Names(files, place, "frame")
 
-    def _prediction(self, model_name: str, row: Row, grid: Grid | None = None) -> Masks | None:
+    def _prediction(self, model_name: str, row: Row, grid: PixelGrid | None = None) -> Masks | None:
         seed = row.get("seed")
         model = self.meta.model(model_name, None if seed in (None, "") else int(row["seed"]))
         if model is None:
@@ -197,15 +197,15 @@ class FrameLookup:
         found = {name: masks for name, masks in saved.items() if masks}
         return LazyMasks(found, lambda name: found[name][""]) if len(found) == len(classes) else None
 
-    def _truth(self, row: Row, grid: Grid | None = None) -> Masks | None:
+    def _truth(self, row: Row, grid: PixelGrid | None = None) -> Masks | None:
         place = self._place(self.meta.truths, row)
         return None if place is None else self._read(place, "truth", row, grid)
 
-    def _read(self, place: Path, role: Role, row: Row, grid: Grid | None, *, saved: bool = False) -> Masks | None:
+    def _read(self, place: Path, role: Role, row: Row, grid: PixelGrid | None, *, saved: bool = False) -> Masks | None:
         masks = self._masks_in(place, role, saved, self._place(self.meta.truths, row))
         name = masks.match([row["image"]]).get(row["image"])
         if not self.meta.volumes and (path := self._frame_path(row)) and path.suffix.lower() in IMAGE_SUFFIXES:
-            grid = Grid(image_size(path))
+            grid = PixelGrid(image_size(path))
         if name is None:
             return masks.empty(grid) if grid and masks.absent_is_empty else None
         return masks.read(name, grid)

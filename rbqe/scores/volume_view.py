@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from rbqe.core.geometry import Grid, geometry_of
+from rbqe.core.geometry import PixelGrid, geometry_of
 from rbqe.core.prediction import Frame, Masks, Prediction, merge_classes
 from rbqe.data.volumes.files import Volume
 from rbqe.data.volumes.slices import Plane, Slices, Window
@@ -115,7 +115,7 @@ class VolumeView:
         return Prediction(cv2.resize(mask, self._size, interpolation=cv2.INTER_NEAREST_EXACT) != 0)
 
 
-def blank_slices(grid: Grid, plane: Plane) -> Slices:
+def blank_slices(grid: PixelGrid, plane: Plane) -> Slices:
     """Plain grey, for masks whose image is not known."""
     return Slices(Volume(np.broadcast_to(np.uint8(64), grid.shape), geometry_of(grid)), Window(0, 255), plane)
 

@@ -41,7 +41,7 @@ class Signal:
     """Gives the value, or None where it has none. Signals that share work share one function, which gives a mapping
     to their values, or to functions that make them. A signal that is only a column of a table has no function."""
 
-    def quality(self, values: Values) -> Values:
+    def gate_score(self, values: Values) -> Values:
         """Orient raw values so that higher means more trustworthy. Applied twice, it gives them back."""
         return values if self.higher_is_better else -values
 

@@ -1,4 +1,4 @@
-"""A gate's loss on labelled groups, at each of its candidate cutoffs. A frame passes where `quality > cutoff`."""
+"""A gate's loss on labelled groups, at each of its candidate cutoffs. A frame passes where `gate_score > cutoff`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -29,30 +29,30 @@ class LossCurve:
         return replace(self, groups=groups, frames=frames, scatter=self.scatter * factor)
 
 
-def risk_curve(quality: np.ndarray, failed: np.ndarray, group: np.ndarray) -> LossCurve:
+def risk_curve(gate_score: np.ndarray, failed: np.ndarray, group: np.ndarray) -> LossCurve:
     """The loss is the share of failures among a group's accepted frames. The cutoffs are chosen without the labels.
 
     >>> risk_curve(np.array([0.9, 0.8, 0.7]), np.array([0, 1, 0]), np.array([0, 0, 1])).group_mean
     array([0.  , 0.  , 0.5 , 0.25])
     """
     best = np.full(group.max() + 1, -np.inf)
-    np.maximum.at(best, group, quality)
-    rungs = np.append(_spread(quality, FRAME_RUNGS), _spread(best[np.isfinite(best)], GROUP_RUNGS))
-    return _curve(candidate_cutoffs(rungs), quality, group, failed.astype(float), 1, np.zeros(best.size))
+    np.maximum.at(best, group, gate_score)
+    rungs = np.append(_spread(gate_score, FRAME_RUNGS), _spread(best[np.isfinite(best)], GROUP_RUNGS))
+    return _curve(candidate_cutoffs(rungs), gate_score, group, failed.astype(float), 1, np.zeros(best.size))
 
 
-def miss_curve(quality: np.ndarray, group: np.ndarray, worst: float) -> LossCurve:
+def miss_curve(gate_score: np.ndarray, group: np.ndarray, worst: float) -> LossCurve:
     """The frames are the failures, and the loss is the share of a group's that are accepted.
 
-    A failure that goes to review at any cutoff has the quality -inf. `worst` is the lowest quality of any other frame.
+    A failure that goes to review at any cutoff has the score -inf. `worst` is the lowest score of any other frame.
     """
-    cutoffs = candidate_cutoffs(np.append(quality[np.isfinite(quality)], worst))
-    return _curve(cutoffs, quality, group, np.ones(quality.size), 0, np.bincount(group).astype(float))
+    cutoffs = candidate_cutoffs(np.append(gate_score[np.isfinite(gate_score)], worst))
+    return _curve(cutoffs, gate_score, group, np.ones(gate_score.size), 0, np.bincount(group).astype(float))
 
 
-def candidate_cutoffs(quality: np.ndarray) -> np.ndarray:
+def candidate_cutoffs(gate_score: np.ndarray) -> np.ndarray:
     """The distinct values, best first, and a cutoff that they all pass, unless the worst is no agreement at all."""
-    values = np.unique(quality)[::-1]
+    values = np.unique(gate_score)[::-1]
     return np.append(values, values[-1] - JUST_BELOW) if values[-1] or values.size == 1 else values
 
 
@@ -61,12 +61,12 @@ def _spread(values: np.ndarray, count: int) -> np.ndarray:
 
 
 def _curve(
-    cutoffs: np.ndarray, quality: np.ndarray, group: np.ndarray, lost: np.ndarray, step: int, start: np.ndarray
+    cutoffs: np.ndarray, gate_score: np.ndarray, group: np.ndarray, lost: np.ndarray, step: int, start: np.ndarray
 ) -> LossCurve:
     """Accept the frames one by one. Each adds `lost` and `step` to its group's counts, which begin at 0 and `start`."""
-    order = np.argsort(-quality, kind="stable")
+    order = np.argsort(-gate_score, kind="stable")
     group, lost = group[order], lost[order]
-    accepted = np.searchsorted(-quality[order], -cutoffs, side="left")
+    accepted = np.searchsorted(-gate_score[order], -cutoffs, side="left")
     losses, sizes = _running(lost, group), start[group] + step * _running(np.ones(group.size), group)
 
     def total(term: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> np.ndarray:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from rbqe.core.errors import InputError
 from rbqe.signals.catalog import SIGNALS, signal_named
-from rbqe.study.findings import FREE_BASELINES, Findings
+from rbqe.study.findings import FREE_BASELINES, StudyConclusions
 from rbqe.study.runs import Run
 from rbqe.study.subsets import BOTH_NONEMPTY, SUBSETS
 
@@ -34,7 +34,7 @@ def checked_dataset(runs: Sequence[Run], wanted: str | None) -> str | None:
     return wanted
 
 
-def checked_subset(findings: Sequence[Findings], wanted: str | None) -> str | None:
+def checked_subset(findings: Sequence[StudyConclusions], wanted: str | None) -> str | None:
     """One run that has the subset is enough. The others fall back on their default, with a notice."""
     if wanted is None:
         return None

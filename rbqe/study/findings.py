@@ -26,7 +26,7 @@ class LeftOutError(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
+class StudyConclusions:
     run: Run
     provenance: Provenance
     thresholds: tuple[float, ...]

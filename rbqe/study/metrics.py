@@ -109,14 +109,14 @@ class _Sample:
         self.shared: Row = {"n": len(self.dice), "groups": groups}
         if len(self.dice):
             self.shared["aurc"], self.shared["augrc"] = risk_areas(1 - self.dice, self.risk)
-            self.shared["spearman"] = self.signal.quality(-spearman(self.risk, Ranking.of(self.dice)))
+            self.shared["spearman"] = self.signal.gate_score(-spearman(self.risk, Ranking.of(self.dice)))
 
     def row(self, threshold: float, bootstrap: Bootstrap | None) -> Row:
         roc = Roc(self.dice < threshold, self.risk)
         row = self.shared | {"threshold": threshold, "failures": roc.failures, "roc_auc": roc.auc}
         if roc.failures and roc.successes:
             cutoff, confusion = youden(roc)
-            row |= {"cutoff": self.signal.quality(-cutoff)} | confusion._asdict() | confusion.rates()
+            row |= {"cutoff": self.signal.gate_score(-cutoff)} | confusion._asdict() | confusion.rates()
         if self.referee_dice is not None:
             own = self.referee_dice[roc.failed]
             row["shared_failures"] = known_mean(own[~np.isnan(own)] < threshold)

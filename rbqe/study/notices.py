@@ -9,7 +9,7 @@ from rbqe.core.plural import counted
 from rbqe.data.datasets.known import ETIS_GROUPS
 from rbqe.scores.columns import PANEL
 from rbqe.stats.ranking import Flags
-from rbqe.study.findings import Findings
+from rbqe.study.findings import StudyConclusions
 from rbqe.study.provenance import Provenance
 from rbqe.study.runs import is_scored
 from rbqe.study.subsets import BENCHMARK, PRIMARY_NONEMPTY, SHARED, repeated_frames, whole_strata
@@ -29,7 +29,7 @@ def weights_notices(provenance: Provenance) -> list[str]:
     return [SYNTHETIC] * provenance.synthetic + list(dict.fromkeys(stand_ins))
 
 
-def study_notices(table: pd.DataFrame, findings: list[Findings], classes: Sequence[str]) -> list[str]:
+def study_notices(table: pd.DataFrame, findings: list[StudyConclusions], classes: Sequence[str]) -> list[str]:
     first = findings[0]
     notices = weights_notices(first.provenance) + first.provenance.notices
     if first.class_name is not None:
@@ -49,11 +49,11 @@ def study_notices(table: pd.DataFrame, findings: list[Findings], classes: Sequen
     return list(dict.fromkeys(notices))
 
 
-def _frames(findings: Findings, flags: Flags) -> str:
+def _frames(findings: StudyConclusions, flags: Flags) -> str:
     return counted(int(np.count_nonzero(flags)), findings.worded("frame"))
 
 
-def _coverage_notices(findings: Findings) -> Iterator[str]:
+def _coverage_notices(findings: StudyConclusions) -> Iterator[str]:
     run, everything = findings.run, np.ones(len(findings.run.cases), dtype=bool)
     if run.all_referees:
         best = "best" if run.judged.any() else "first"
@@ -76,7 +76,7 @@ def _coverage_notices(findings: Findings) -> Iterator[str]:
         yield f"The referees differ in what they cover, so they are ranked on the {shared} that they share."
 
 
-def _truth_notices(findings: Findings) -> Iterator[str]:
+def _truth_notices(findings: StudyConclusions) -> Iterator[str]:
     run, worded = findings.run, findings.worded
     if np.isnan(run.true_dice).all():
         yield worded("There is no ground truth (true_dice), so the frames can be ranked but no signal can be judged.")
@@ -98,7 +98,7 @@ def _truth_notices(findings: Findings) -> Iterator[str]:
         yield f"The data holds {counted(int(repeats.sum()), 'duplicate')}. One table leaves them out."
 
 
-def _subset_notices(findings: Findings) -> Iterator[str]:
+def _subset_notices(findings: StudyConclusions) -> Iterator[str]:
     run, provenance = findings.run, findings.provenance
     if not run.judged.any():
         return

@@ -97,7 +97,7 @@ class Run:
 
     def risk(self, score: Score) -> Floats:
         """The score, turned so that higher predicts failure."""
-        return -SIGNALS[score.signal].quality(self.scores[score])
+        return -SIGNALS[score.signal].gate_score(self.scores[score])
 
     def nothing_found(self, score: Score) -> Flags:
         """The images on which every model behind a score is empty. The score says nothing there."""

@@ -8,7 +8,7 @@ import pandas as pd
 
 from rbqe.scores.classes import class_names, select_class
 from rbqe.study.choices import checked_dataset, checked_signal, checked_subset
-from rbqe.study.findings import Findings, LeftOutError
+from rbqe.study.findings import LeftOutError, StudyConclusions
 from rbqe.study.metrics import checked_thresholds
 from rbqe.study.notices import study_notices
 from rbqe.study.provenance import Provenance
@@ -18,7 +18,7 @@ from rbqe.study.tables.across_runs import WORST_CLASS, joined
 from rbqe.study.tables.primaries import PrimaryPair
 from rbqe.study.tables.published import published
 
-BUILDERS: tuple[Callable[[Findings], pd.DataFrame], ...] = (
+BUILDERS: tuple[Callable[[StudyConclusions], pd.DataFrame], ...] = (
     *(selections.referees, selections.subsets, selections.tests, selections.signal_tests, selections.descriptors),
     *(selections.best_descriptor, selections.youden, selections.thresholds, selections.baselines),
     *(selections.datasets, selections.sizes, selections.distinct, selections.cost, published),
@@ -30,7 +30,7 @@ BUILDERS: tuple[Callable[[Findings], pd.DataFrame], ...] = (
 
 @dataclass(eq=False)
 class Study:
-    findings: list[Findings]
+    findings: list[StudyConclusions]
     """One for each primary and seed."""
     metrics: pd.DataFrame
     comparisons: pd.DataFrame
@@ -51,9 +51,9 @@ class Study:
         return self.findings[0].provenance
 
     @property
-    def primaries(self) -> dict[str, Findings]:
+    def primaries(self) -> dict[str, StudyConclusions]:
         """Each primary at its first seed."""
-        firsts: dict[str, Findings] = {}
+        firsts: dict[str, StudyConclusions] = {}
         for findings in self.findings:
             firsts.setdefault(findings.run.primary, findings)
         return firsts
@@ -83,7 +83,7 @@ def build_study(
         table = select_class(table, class_name)
     signal, runs = checked_signal(table, signal), list(runs_of(table))
     dataset = checked_dataset(runs, dataset)
-    choices = Findings(runs[0], provenance, thresholds, signal, None, dataset, class_name)
+    choices = StudyConclusions(runs[0], provenance, thresholds, signal, None, dataset, class_name)
     choices = replace(choices, subset=checked_subset(list(_findings(runs, choices)), subset))
     pairs, unpaired = _primary_pairs(runs)
     crowded = [each for each in _findings(runs, choices) if many_referees.has_too_many(each.run)]
@@ -101,14 +101,14 @@ def build_study(
     return study
 
 
-def _findings(runs: Iterable[Run], choices: Findings) -> Iterator[Findings]:
+def _findings(runs: Iterable[Run], choices: StudyConclusions) -> Iterator[StudyConclusions]:
     """Each run under the same choices. A run that lacks the chosen data set is passed over."""
     for run in runs:
         if len((within := run.within(choices.dataset)).cases):
             yield replace(choices, run=within)
 
 
-def _narrowed(runs: Iterable[Run], crowded: Sequence[Findings]) -> list[Run]:
+def _narrowed(runs: Iterable[Run], crowded: Sequence[StudyConclusions]) -> list[Run]:
     best = {(each.run.primary, each.run.seed): many_referees.best_names(each) for each in crowded}
     return [run.with_referees(names) if (names := best.get((run.primary, run.seed))) else run for run in runs]
 
@@ -127,7 +127,7 @@ def _primary_pairs(runs: Sequence[Run]) -> tuple[list[PrimaryPair], list[str]]:
     return pairs, notices
 
 
-def _parts(study: Study, build: Callable[[Findings], pd.DataFrame]) -> Iterator[pd.DataFrame]:
+def _parts(study: Study, build: Callable[[StudyConclusions], pd.DataFrame]) -> Iterator[pd.DataFrame]:
     for findings in study.findings:
         try:
             yield findings.labelled(build(findings))
@@ -135,7 +135,9 @@ def _parts(study: Study, build: Callable[[Findings], pd.DataFrame]) -> Iterator[
             study.left_out.setdefault((findings.run.primary, build.__name__), findings.worded(str(reason)))
 
 
-def _across_runs(study: Study, choices: Findings, crowded: Sequence[Findings]) -> dict[str, pd.DataFrame]:
+def _across_runs(
+    study: Study, choices: StudyConclusions, crowded: Sequence[StudyConclusions]
+) -> dict[str, pd.DataFrame]:
     threshold, (_, *classes) = choices.threshold, study.runs
     at_threshold = replace(choices, thresholds=(threshold,))
     by_class = {

@@ -114,7 +114,7 @@ def _candidates(tables: Sequence[Selection]) -> pd.DataFrame:
         frames, said = review_frames(table, None), marks.current()
         parts.append(frames.assign(table=str(table.path), mark=[said.get(position, "") for position in frames.index]))
     frames = pd.concat(parts, ignore_index=True)
-    quality = pd.Series(signal.quality(frames["score"].to_numpy()))
+    quality = pd.Series(signal.gate_score(frames["score"].to_numpy()))
     lowest = quality.min()
     quality = quality.mask(frames["reason"].isin([POSSIBLE_MISS, UNCONFIRMED]), 0 if pd.isna(lowest) else lowest)
     # Without groups, a video or a folder is the nearest thing to one.

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.data.datasets.layouts import is_dataset, open_dataset
 from rbqe.data.datasets.selection import DataSelection
 from rbqe.data.datasets.split import read_digests, split_samples
@@ -37,7 +37,7 @@ def number_of(name):
 
 def read(path, image, role="truth", names_from=None, **options):
     masks = open_masks(path, role, mask_options(**options), names_from)
-    return masks.read(masks.match([image])[image], Grid(SIZE))
+    return masks.read(masks.match([image])[image], PixelGrid(SIZE))
 
 
 def assert_is(masks, number):

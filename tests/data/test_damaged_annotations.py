@@ -15,7 +15,7 @@ from pycocotools import mask as coco
 from scipy.ndimage import binary_dilation, binary_erosion
 
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.prediction import merge_classes
 from rbqe.data.io.documents import MAX_JSON_BYTES
 from rbqe.data.masks.annotations.drawing import MAX_SHAPES, from_run_lengths
@@ -31,7 +31,7 @@ WRONG_VALUES = (None, True, "", "x", -1, 0.5, 1e30, 10**30, float("nan"), [], {}
 def read(path, role="truth"):
     masks = open_masks(path, role, MaskOptions())
     entry = masks.match(["p0"]).get("p0")
-    return entry and merge_classes(masks.read(entry, Grid(SIZE))).mask
+    return entry and merge_classes(masks.read(entry, PixelGrid(SIZE))).mask
 
 
 def sample(kind, root):

@@ -11,10 +11,10 @@ from rbqe.gate.record import Promise
 RISK = Promise(kind="max_risk", level=0.1, confidence=0.9, bound="certified")
 
 
-def candidate(name, uses_referee, quality, failed, missed=0):
+def candidate(name, uses_referee, gate_score, failed, missed=0):
     """One frame a group. In the first `missed` frames only the referee, if there is one, finds something."""
-    empty = np.arange(len(quality)) < missed
-    frames = pd.DataFrame({"score": quality, "quality": quality, "failed": np.asarray(failed, dtype=float)})
+    empty = np.arange(len(gate_score)) < missed
+    frames = pd.DataFrame({"score": gate_score, "gate_score": gate_score, "failed": np.asarray(failed, dtype=float)})
     sides = {"primary_empty": empty, "referee_empty": empty & (not uses_referee), "cutoff_applies": ~empty}
     return Candidate(
         name, uses_referee, frames.assign(referee="r" * uses_referee, group="", group_id=frames.index, **sides)
@@ -31,10 +31,10 @@ def test_choosing_the_signal_keeps_the_promise_where_picking_the_best_gate_would
 @pytest.mark.parametrize(("kinds", "needed"), [([True], 22), ([True, True, False, False], 31)])
 def test_each_further_signal_costs_groups(kinds, needed):
     def flawless(good):
-        quality, failed = [0.0] * 10 + np.linspace(0.5, 1, good).tolist(), [1] * 10 + [0] * good
-        return [candidate(str(n), kind, quality, failed, missed=10) for n, kind in enumerate(kinds)]
+        gate_score, failed = [0.0] * 10 + np.linspace(0.5, 1, good).tolist(), [1] * 10 + [0] * good
+        return [candidate(str(n), kind, gate_score, failed, missed=10) for n, kind in enumerate(kinds)]
 
-    assert choose_signal(flawless(needed), RISK).cutoff_quality < 0.5
+    assert choose_signal(flawless(needed), RISK).gate_cutoff < 0.5
     with pytest.raises(TargetError, match=f"makes no mistake needs {needed}"):
         choose_signal(flawless(needed - 1), RISK)
 
@@ -65,16 +65,16 @@ def test_a_lucky_lead_at_one_review_share_does_not_keep_the_referee():
 
 def test_a_needless_referee_is_kept_where_it_certifies_with_less_review():
     random, failed = np.random.default_rng(0), np.arange(150) < 30
-    quality = 0.7 - 0.3 * failed + random.normal(0, 0.15, 150)
-    second, own = (candidate(name, name == "second", quality, failed) for name in ("second", "own"))
+    gate_score = 0.7 - 0.3 * failed + random.normal(0, 0.15, 150)
+    second, own = (candidate(name, name == "second", gate_score, failed) for name in ("second", "own"))
     assert Comparison.of([second, own]).referee_needless
     # The primary's own signal gets the smaller share of the error, and so the stricter cutoff.
     assert choose_signal([second, own], RISK).candidate is second
 
 
 def test_caught_failures_count_the_missed_objects():
-    quality, failed = [0, 0, 0.2, 0.3, 0.7, 0.8, 0.9, 1], [1, 1, 1, 1, 0, 0, 0, 0]
-    second, own = (candidate("s", kind, quality, failed, missed=2) for kind in (True, False))
+    gate_score, failed = [0, 0, 0.2, 0.3, 0.7, 0.8, 0.9, 1], [1, 1, 1, 1, 0, 0, 0, 0]
+    second, own = (candidate("s", kind, gate_score, failed, missed=2) for kind in (True, False))
     assert (second.balanced_share, second.caught(0.5), second.caught(0.125), own.caught(0.5)) == (0.5, 1, 0.25, 0.5)
     assert Comparison.of([own]).ranked == [own]
 
@@ -82,4 +82,4 @@ def test_caught_failures_count_the_missed_objects():
 def test_frames_with_no_failure_still_give_a_gate():
     flawless = [candidate("second", True, np.linspace(0.5, 1, 50), np.zeros(50))]
     choice = choose_signal(flawless, balanced_target(flawless, 0.5))
-    assert (flawless[0].frames["quality"] <= choice.cutoff_quality).sum() == 5
+    assert (flawless[0].frames["gate_score"] <= choice.gate_cutoff).sum() == 5

@@ -11,7 +11,7 @@ from rbqe.core.errors import InputError
 from rbqe.core.prediction import Prediction
 from rbqe.predictors.processing.decoding import DenseOutput, YoloOutput, sigmoid
 from rbqe.predictors.processing.inputs import IMAGENET_MEAN, IMAGENET_STD, InputSpec, probe_frame, yolo_input
-from rbqe.predictors.processing.resampling import Grid
+from rbqe.predictors.processing.resampling import FrameSampler
 
 SIDES = st.integers(1, 90)
 
@@ -34,7 +34,7 @@ def test_logits_are_upsampled_as_torch_does_and_only_then_cut(classes, activatio
 def test_upsampling_only_the_box_around_a_mask_loses_no_pixel(height, width, letterbox, seed):
     plane = np.random.default_rng(seed).normal(-2.3, 1, (8, 8)).astype(np.float32)
     plane[plane > 0] *= 100
-    grid = Grid((height, width), InputSpec(size=32, letterbox=letterbox).place(height, width))
+    grid = FrameSampler((height, width), InputSpec(size=32, letterbox=letterbox).place(height, width))
     assert np.array_equal(grid.above(plane, 0), grid.resample(plane) > 0)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from rbqe import Gate, RbqeError
-from rbqe.gate.calibration.selection import select
+from rbqe.gate.calibration.selection import read_calibration_table
 from rbqe.gate.decisions import AuditConflictError, Marks, Review, Reviews, audit_failures, audit_labels
 from rbqe.gate.decisions.migration import made_in_audit_order
 from rbqe.gate.decisions.record import fingerprints
@@ -28,7 +28,7 @@ def as_released(scores):
 
 def save_version_1(scores, marks, audit_size=0):
     """`marks` are by position, in the order in which they were made."""
-    frames = Marks(select(scores)).frames
+    frames = Marks(read_calibration_table(scores)).frames
     shapes = fingerprints(frames)
     decisions = [
         {"dataset": frames.at[at, "dataset"], "image": frames.at[at, "image"], "mark": mark}
@@ -41,7 +41,9 @@ def save_version_1(scores, marks, audit_size=0):
 
 
 def audit_order(scores, size):
-    return Review(primary="", seed="", audit_size=size, audit_salt="0123").audit(Marks(select(scores)).frames)
+    return Review(primary="", seed="", audit_size=size, audit_salt="0123").audit(
+        Marks(read_calibration_table(scores)).frames
+    )
 
 
 def test_only_blind_marks_are_audit_labels(rbqe_cli, tmp_path):
@@ -51,11 +53,11 @@ def test_only_blind_marks_are_audit_labels(rbqe_cli, tmp_path):
         session.mark(at, "wrong")
     session.draw_audit(6)
     with pytest.raises(RbqeError, match=r"(?s)6 of its 6 frames have no mark.*4 frames marked only in the queue"):
-        audit_failures(select(scores))
+        audit_failures(read_calibration_table(scores))
     for at in range(6):
         session.mark(at, "right", blind=True)
     session.mark(position(session, "accepted"), "wrong")
-    assert list(audit_failures(select(scores)).values()) == [False] * 6
+    assert list(audit_failures(read_calibration_table(scores)).values()) == [False] * 6
     assert list(saved_marks(session).values()) == ["wrong"] * 5
 
 
@@ -85,10 +87,10 @@ def test_a_mark_belongs_to_the_mask_that_was_seen(rbqe_cli, tmp_path, table):
         save(tmp_path / "model" / f"{name}.png", band(30, 60))
     table(score(rbqe_cli, tmp_path))
     with pytest.raises(RbqeError, match=r"(?s)2 of its 6 frames have no mark.*changed for 2 marked frames"):
-        audit_failures(select(scores))
+        audit_failures(read_calibration_table(scores))
     assert set(saved_marks(session, "audit")) == {"blank", "far & é", "missed", "unconfirmed"}
     scored_site(rbqe_cli, tmp_path)
-    assert len(audit_failures(select(scores))) == 6
+    assert len(audit_failures(read_calibration_table(scores))) == 6
 
 
 def test_a_mask_that_changed_after_it_was_scored_cannot_be_marked(rbqe_cli, tmp_path):
@@ -101,7 +103,7 @@ def test_a_mask_that_changed_after_it_was_scored_cannot_be_marked(rbqe_cli, tmp_
 
 def test_a_mark_does_not_pass_to_another_frame_or_primary(tmp_path):
     def marks(rows, primary="p"):
-        return Marks(select(write(tmp_path / "s.csv", rows), primary))
+        return Marks(read_calibration_table(write(tmp_path / "s.csv", rows), primary))
 
     rows = clinic(1, image_sha256="a", mask_sha256="m") + clinic(1, mask_sha256="m", primary="q")
     marks(rows).record({0: "right"}, {0: "m"}, blind=False)
@@ -120,7 +122,7 @@ def test_a_file_of_version_1_opens_whole(tmp_path):
     }
     review = {"primary": "p", "seed": "", "audit_size": 2, "audit_salt": "0123", "decisions": [decision]}
     (tmp_path / "s.review.json").write_text(json.dumps({"format_version": 1, "reviews": [review]}))
-    marks = Marks(select(write(tmp_path / "s.csv", clinic(1, circularity=0.8))))
+    marks = Marks(read_calibration_table(write(tmp_path / "s.csv", clinic(1, circularity=0.8))))
     assert (marks.current(), marks.audit) == ({2: "wrong"}, [1, 0])
     marks.save_migration()
     stored = json.loads(marks.path.read_text())
@@ -132,14 +134,14 @@ def test_marks_of_version_1_are_blind_only_where_they_follow_the_audit(tmp_path)
     scores = write(tmp_path / "s.csv", clinic(20, circularity=0.8))
     drawn = audit_order(scores, 40)
     save_version_1(scores, dict.fromkeys(drawn, "wrong"), 40)
-    assert list(audit_failures(select(scores)).values()) == [True] * 40
+    assert list(audit_failures(read_calibration_table(scores)).values()) == [True] * 40
 
     in_queue = [*sorted(drawn[5:35:3]), *sorted(set(range(100)) - set(drawn))[:5]]
     save_version_1(scores, dict.fromkeys(in_queue, "wrong") | {at: "right" for at in drawn if at not in in_queue}, 40)
-    marks = Marks(select(scores))
+    marks = Marks(read_calibration_table(scores))
     assert (set(marks.informed), set(marks.blind)) == (set(in_queue), set(drawn) - set(in_queue))
     with pytest.raises(RbqeError, match=r"(?s)10 of its 40 frames have no mark.*45 marks.*30 of them were blind"):
-        audit_failures(select(scores))
+        audit_failures(read_calibration_table(scores))
 
 
 def test_an_order_that_knows_nothing_of_the_audit_is_not_taken_for_it():
@@ -154,7 +156,9 @@ def test_an_audit_of_version_1_outlives_a_new_scoring_only_if_its_masks_were_has
     if opened:
         open_session(scores).marks.save_migration()
     save(tmp_path / "model/a/000.png", band(30, 60))
-    marks = Marks(select(score(rbqe_cli, tmp_path, "--groups", "folder", command=("run", tmp_path / "frames"))))
+    marks = Marks(
+        read_calibration_table(score(rbqe_cli, tmp_path, "--groups", "folder", command=("run", tmp_path / "frames")))
+    )
     if opened:
         assert set(marks.audit_marks()) == set(marks.current()) == set(range(1, 9))
     else:
@@ -173,7 +177,7 @@ def test_an_audit_does_not_wait_for_a_frame_that_could_not_be_scored(tmp_path):
     failed = {"image": "broken", "primary": "p", "referee": "r", "verdict": "review", "reason": "error"}
     scores = write(tmp_path / "s.csv", [*clinic(1), failed])
     audit(scores, 6, lambda row: False)
-    assert len(audit_failures(select(scores))) == 5
+    assert len(audit_failures(read_calibration_table(scores))) == 5
 
 
 def test_calibrate_takes_labels_only_from_a_completed_audit(rbqe_cli, tmp_path):
@@ -212,7 +216,10 @@ def test_conflicting_copies_are_asked_about_and_one_mark_settles_them(rbqe_cli, 
     assert sorted(card["frames"][0] for card in session.audit_cards() if card["conflict"]) == [0, 9]
     assert len(session.state()["marks"]["audit"]) == 10
     session.mark(9, "wrong", blind=True)
-    assert {image for (_, image), wrong in audit_failures(select(scores)).items() if wrong} == {"a/000", "b/003"}
+    assert {image for (_, image), wrong in audit_failures(read_calibration_table(scores)).items() if wrong} == {
+        "a/000",
+        "b/003",
+    }
 
 
 def test_copies_in_two_tables_conflict_only_if_their_masks_are_the_same(tmp_path):
@@ -220,7 +227,7 @@ def test_copies_in_two_tables_conflict_only_if_their_masks_are_the_same(tmp_path
         rows = clinic(1, name)
         rows[0] |= {"image_sha256": "shared", "mask_sha256": mask}
         audit(write(tmp_path / f"{name}.csv", rows), 5, lambda row: wrong)
-        return select(tmp_path / f"{name}.csv")
+        return read_calibration_table(tmp_path / f"{name}.csv")
 
     first = audited("a", "m", False)
     with pytest.raises(AuditConflictError, match=r"right: 'a0-0'.*a\.csv; wrong: 'b0-0'.*b\.csv"):

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import beta
 
 from rbqe import Gate, RbqeError
-from rbqe.gate.calibration.selection import select
+from rbqe.gate.calibration.selection import read_calibration_table
 from rbqe.review.cards import Filter
 from rbqe.review.pictures import View
 from rbqe.review.server import ReviewServer
@@ -101,7 +101,7 @@ def test_stretches_end_with_their_video_and_never_join_unrelated_images(tmp_path
 
 def test_pictures_show_the_masks_with_or_without_the_frame(rbqe_cli, tmp_path):
     scores = scored_site(rbqe_cli, tmp_path)
-    session, bare = open_session(scores), ReviewSession(select(scores))
+    session, bare = open_session(scores), ReviewSession(read_calibration_table(scores))
     far = position(session, "far & é")
     overlay, primary, plain = (session.show(far, View(style=style)) for style in ("overlay", "primary", "plain"))
     assert colour(overlay, 50) == pytest.approx([156, 74, 146], abs=8)

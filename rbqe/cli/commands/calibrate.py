@@ -68,14 +68,14 @@ def calibrate(
     """Choose the cutoff that meets a risk, a sensitivity or a review budget, and write a gate."""
     promise = parse_target(max_risk, sensitivity, review_share, threshold, confidence, bound)
 
-    from rbqe.gate.calibration.tables import select_tables
+    from rbqe.gate.calibration.tables import read_calibration_tables
     from rbqe.report.gate_summary import describe_calibration
     from rbqe.signals.plugins import load_plugins
     from rbqe.workflows.calibrate import calibrate as run
 
     load_plugins(plugin or [])
     gate, rates = run(
-        select_tables(scores, primary, seed),
+        read_calibration_tables(scores, primary, seed),
         referee or [],
         promise,
         out,

@@ -34,12 +34,12 @@ def review(
     seed: Seed = None,
 ) -> None:
     """Serve a local page on which to mark flagged frames, or a random audit, right or wrong."""
-    from rbqe.gate.calibration.selection import select
+    from rbqe.gate.calibration.selection import read_calibration_table
     from rbqe.gate.gate import Gate
     from rbqe.review.server import ReviewServer
     from rbqe.review.session import ReviewSession, sole_reviewer
 
-    selection, judge = select(scores, primary, seed), Gate.load(gate) if gate else None
+    selection, judge = read_calibration_table(scores, primary, seed), Gate.load(gate) if gate else None
     if export:
         _export(ReviewSession(selection, images, judge), export)
         return

@@ -28,8 +28,8 @@ def select(
     seed: Seed = None,
 ) -> None:
     """Choose the frames that are most worth labelling, and write them for CVAT or Label Studio."""
-    from rbqe.gate.calibration.selection import select as read_table
+    from rbqe.gate.calibration.selection import read_calibration_table
     from rbqe.workflows.select import select_frames
 
-    tables = [read_table(path, primary, seed) for path in scores]
+    tables = [read_calibration_table(path, primary, seed) for path in scores]
     typer.echo("\n".join(select_frames(tables, budget, label_format.value, out, images).summary()))

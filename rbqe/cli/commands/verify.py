@@ -26,7 +26,7 @@ def verify(
     plugin: Plugins = None,
 ) -> None:
     """Check a gate on new labelled frames, for each data set. It fails if the promise is broken."""
-    from rbqe.gate.calibration.tables import select_tables
+    from rbqe.gate.calibration.tables import read_calibration_tables
     from rbqe.gate.gate import Gate
     from rbqe.report.gate_summary import describe_gate, describe_rates
     from rbqe.signals.plugins import load_plugins
@@ -34,7 +34,7 @@ def verify(
 
     load_plugins(plugin or [])
     loaded = Gate.load(gate)
-    checks = run(loaded, select_tables(scores, primary, seed))
+    checks = run(loaded, read_calibration_tables(scores, primary, seed))
     lines = describe_gate(loaded)
     for check in checks:
         groups = f" in {counted(check.groups, 'group')}" if check.groups else ""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import file_sha256, json_sha256
 from rbqe.core.plural import counted
 from rbqe.core.prediction import Frame, Mask, Masks, Prediction, merge_classes
@@ -47,7 +47,7 @@ class Sample:
 
     def truth(self, shape: tuple[int, ...]) -> Masks:
         """The mask of each class, on the frame's grid."""
-        grid = Grid(tuple(shape))
+        grid = PixelGrid(tuple(shape))
         if self.masks is None:
             return {"": Prediction(np.zeros(shape, dtype=bool))}
         if self.entry is None:

@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import file_sha256
 from rbqe.core.prediction import Masks, Prediction
 from rbqe.data.folders import Part, SplitName, find_parts, without_layout
@@ -56,15 +56,15 @@ class MaskSet:
         """Whether `path` holds masks in this format. It must say no to a model."""
         raise NotImplementedError
 
-    def read(self, name: str, grid: Grid | None = None) -> Masks:
+    def read(self, name: str, grid: PixelGrid | None = None) -> Masks:
         """An entry's masks by class, on their own grid. A format that has none, such as polygons, draws on `grid`."""
         raise NotImplementedError
 
-    def on_grid(self, prediction: Prediction, grid: Grid, name: str) -> Prediction:
+    def on_grid(self, prediction: Prediction, grid: PixelGrid, name: str) -> Prediction:
         """Bring one of an entry's masks to another grid."""
         return to_grid(prediction, grid.shape, self.location(name), stretch=self.options.stretch)
 
-    def empty(self, grid: Grid) -> Masks:
+    def empty(self, grid: PixelGrid) -> Masks:
         """The masks of an image that has no object."""
         return dict.fromkeys(self.classes, Prediction(np.zeros(grid.shape, dtype=bool), geometry=grid.geometry))
 
@@ -135,7 +135,7 @@ class SplitMasks(MaskSet):
         keys = [key for masks in sets for key in (masks.classes if any(masks.classes) else masks.class_names)]
         self.classes = list(dict.fromkeys(keys)) if len(set(keys)) > 1 else sets[0].classes
 
-    def read(self, name: str, grid: Grid | None = None) -> Masks:
+    def read(self, name: str, grid: PixelGrid | None = None) -> Masks:
         masks, entry = self._owners[name]
         own = masks.read(entry, grid)
         if list(own) == self.classes:
@@ -143,7 +143,7 @@ class SplitMasks(MaskSet):
         named = own if any(own) else dict.fromkeys(masks.class_names, own[""])
         return {**self.empty(next(iter(own.values())).grid), **named}
 
-    def on_grid(self, prediction: Prediction, grid: Grid, name: str) -> Prediction:
+    def on_grid(self, prediction: Prediction, grid: PixelGrid, name: str) -> Prediction:
         masks, entry = self._owners[name]
         return masks.on_grid(prediction, grid, entry)
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Grid, geometry_of
+from rbqe.core.geometry import PixelGrid, geometry_of
 from rbqe.data.io.images import IMAGE_SUFFIXES
 from rbqe.data.volumes.files import Volume, stacked, volume_stem
 from rbqe.data.volumes.itk import checked_grid, grid_of, open_header, simple_itk
@@ -28,7 +28,7 @@ _EVEN = 0.1
 
 class _File(NamedTuple):
     path: Path
-    grid: Grid
+    grid: PixelGrid
     series: str
     damaged: str
     """The message for a file that cannot be read."""
@@ -49,7 +49,7 @@ def series_files(source: Path) -> list[Path]:
     return list(filter(is_dicom_image, sorted(source.iterdir()) if source.is_dir() else [source]))
 
 
-def series_grid(source: Path) -> Grid:
+def series_grid(source: Path) -> PixelGrid:
     """The grid of a series, from its headers alone."""
     return _in_order(source)[1]
 
@@ -81,7 +81,7 @@ def _headers(source: Path) -> Iterator[_File]:
         yield _File(path, grid_of(header, source), series, damaged)
 
 
-def _in_order(source: Path) -> tuple[list[_File], Grid]:
+def _in_order(source: Path) -> tuple[list[_File], PixelGrid]:
     """Slices are ordered by their position. Neither their names nor their numbers need follow it."""
     files = list(_headers(source))
     if len(series := Counter(file.series for file in files)) > 1:

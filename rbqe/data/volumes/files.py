@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from rbqe.core.atomic import atomic_path
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Geometry, Grid, geometry_of
+from rbqe.core.geometry import Geometry, PixelGrid, geometry_of
 from rbqe.data.volumes.itk import grid_of, open_header, require_within_limit, simple_itk
 from rbqe.data.volumes.nifti import nifti_slices, require_nifti
 from rbqe.data.volumes.text_headers import StoredVoxels, metaimage_voxels, nrrd_voxels
@@ -40,8 +40,8 @@ class Volume:
     geometry: Geometry
 
     @property
-    def grid(self) -> Grid:
-        return Grid(self.voxels.shape, self.geometry)
+    def grid(self) -> PixelGrid:
+        return PixelGrid(self.voxels.shape, self.geometry)
 
 
 def volume_stem(name: str) -> str | None:
@@ -62,7 +62,7 @@ def volume_files(path: Path) -> list[Path]:
     return [path]
 
 
-def read_grid(path: Path) -> Grid:
+def read_grid(path: Path) -> PixelGrid:
     """The grid of a volume, from its header alone."""
     with _reading(path) as (_, header):
         return grid_of(header, path)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Geometry, Grid
+from rbqe.core.geometry import Geometry, PixelGrid
 
 MAX_VOXELS = 1_000_000_000
 """A whole-body CT of 512×512×2,000 has about half as many."""
@@ -36,7 +36,7 @@ def open_header(sitk: Any, path: Path, image_io: str) -> Any:
     return reader
 
 
-def grid_of(header: Any, source: Path) -> Grid:
+def grid_of(header: Any, source: Path) -> PixelGrid:
     """The grid of a header's first three axes. A plane is a volume of one slice."""
     own = header.GetDimension()
     axes = min(own, 3)
@@ -47,14 +47,14 @@ def grid_of(header: Any, source: Path) -> Grid:
     return checked_grid(size[::-1], spacing[::-1], origin, directions[::-1], source)
 
 
-def checked_grid(shape: Any, spacing: Any, origin: Any, directions: Any, source: Path) -> Grid:
+def checked_grid(shape: Any, spacing: Any, origin: Any, directions: Any, source: Path) -> PixelGrid:
     """All in the order of the array's axes. A negative spacing runs against its direction."""
     shape, directions = tuple(map(int, shape)), np.sign(spacing)[:, None] * directions
     require_within_limit(shape, source)
     if not (min(shape) > 0 and np.isfinite([*spacing, *origin]).all() and abs(np.linalg.det(directions)) > 0.5):
         raise InputError(f"{source} has no usable size, spacing or orientation in its header. Save it again.")
     vectors = [tuple(np.asarray(vector, float).tolist()) for vector in (np.abs(spacing), origin, *directions)]
-    return Grid(shape, Geometry(vectors[0], vectors[1], tuple(vectors[2:])))
+    return PixelGrid(shape, Geometry(vectors[0], vectors[1], tuple(vectors[2:])))
 
 
 def require_within_limit(shape: tuple[int, ...], source: Path) -> None:

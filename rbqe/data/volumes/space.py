@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Geometry, Grid, geometry_of
+from rbqe.core.geometry import Geometry, PixelGrid, geometry_of
 
 _SAME_DIRECTION = 2e-3
 """In radians. Across 500 voxels it moves the last by one."""
@@ -32,7 +32,7 @@ class Turn(NamedTuple):
     def apply(self, voxels: NDArray[Any]) -> NDArray[Any]:
         return np.flip(voxels.transpose(self.axes), self.reversed_axes)
 
-    def grid(self, grid: Grid) -> Grid:
+    def grid(self, grid: PixelGrid) -> PixelGrid:
         """The same voxels in the same places, as the turned array has them."""
         old = geometry_of(grid)
         shape, spacing, directions = (
@@ -43,7 +43,7 @@ class Turn(NamedTuple):
             origin = origin + (shape[axis] - 1) * spacing[axis] * directions[axis]
             directions[axis] *= -1
         geometry = Geometry(tuple(spacing.tolist()), tuple(origin.tolist()), tuple(map(tuple, directions.tolist())))
-        return Grid(tuple(shape.tolist()), geometry)
+        return PixelGrid(tuple(shape.tolist()), geometry)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class Resampling:
         return np.ascontiguousarray(voxels)
 
 
-def resampling(own: Grid, wanted: Grid, source: object, *, stretch: bool = False) -> Resampling:
+def resampling(own: PixelGrid, wanted: PixelGrid, source: object, *, stretch: bool = False) -> Resampling:
     """From a volume's `own` grid to one that covers the same part of the patient, in any orientation and spacing.
 
     Any other grid is refused. With `stretch`, such a volume's header is set aside, and its array spans the grid.
@@ -93,7 +93,7 @@ def resampling(own: Grid, wanted: Grid, source: object, *, stretch: bool = False
     )
 
 
-def _nearest(own: Grid, wanted: Grid) -> list[NDArray[np.intp]] | None:
+def _nearest(own: PixelGrid, wanted: PixelGrid) -> list[NDArray[np.intp]] | None:
     """None unless the axes are parallel and the grids end in the same places."""
     old, new = geometry_of(own), geometry_of(wanted)
     directions = np.array(old.directions)

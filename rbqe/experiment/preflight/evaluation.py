@@ -6,7 +6,7 @@ from typing import Any
 
 from rbqe.core.errors import InputError, RbqeError, require_fraction
 from rbqe.experiment.configs import model_name, plugin_names
-from rbqe.experiment.preflight.findings import Findings, grouped
+from rbqe.experiment.preflight.findings import PreflightProblems, grouped
 from rbqe.experiment.preflight.needs import (
     check_all_weights,
     check_common,
@@ -26,8 +26,8 @@ _JOINED_KEYS = (*ROLES, "seed", "threshold", "logger")
 """The summary joins jobs that differ in these."""
 
 
-def check_evaluation(plan: Plan, planner: Planner) -> Findings:
-    findings = Findings(plan.jobs)
+def check_evaluation(plan: Plan, planner: Planner) -> PreflightProblems:
+    findings = PreflightProblems(plan.jobs)
     check_common(plan, findings)
     findings.require(lambda value: require_fraction("threshold", value), lambda job: job.config["threshold"])
     findings.require(require_boundary_tolerance, lambda job: job.config["boundary_tolerance"])
@@ -76,7 +76,7 @@ def _trained(job: Job, model: Mapping[str, Any]) -> bool:
     return "path" in model and Path(str(model["path"])).parent == Path(str(job.config["models_dir"]))
 
 
-def _check_names(plan: Plan, planner: Planner, findings: Findings) -> None:
+def _check_names(plan: Plan, planner: Planner, findings: PreflightProblems) -> None:
     """A name must stand for one model in the whole sweep."""
     meanings: dict[tuple[str, object], Mapping[str, Any]] = {}
     for job, role, model in _models(plan):
@@ -103,7 +103,7 @@ def _scope(plan: Plan, job: Job) -> tuple[str, ...]:
 
 
 def _check_trained(
-    plan: Plan, planner: Planner, weights: dict[tuple[str, str], list[Job]], findings: Findings
+    plan: Plan, planner: Planner, weights: dict[tuple[str, str], list[Job]], findings: PreflightProblems
 ) -> dict[str, list[Job]]:
     """Find the untrained models, and also what their training would lack. Returns their messages, which come last."""
     trainer, problems = Planner(planner.loader, "train"), {}

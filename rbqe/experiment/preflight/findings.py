@@ -11,7 +11,7 @@ from rbqe.core.plural import counted
 from rbqe.experiment.sweep.jobs import Job
 
 
-class Findings:
+class PreflightProblems:
     def __init__(self, jobs: Sequence[Job]) -> None:
         self.jobs = jobs
         self.problems: dict[str, set[Job]] = {}

@@ -18,7 +18,7 @@ from rbqe.core.shell import shell_command
 from rbqe.data.datasets.known import KVASIR, known_dataset
 from rbqe.data.datasets.layouts import find_dataset
 from rbqe.experiment.configs import build, job_mask_options, require_seed
-from rbqe.experiment.preflight.findings import Findings
+from rbqe.experiment.preflight.findings import PreflightProblems
 from rbqe.experiment.sweep.jobs import Job, Plan
 from rbqe.experiment.tracking.runs import release_service
 from rbqe.predictors.engines.gpu import gpu_problem
@@ -28,7 +28,7 @@ Weights = Mapping[tuple[str, str], Sequence[Job]]
 """For each source of weights and the setting that names it, the jobs that need it."""
 
 
-def check_common(plan: Plan, findings: Findings) -> None:
+def check_common(plan: Plan, findings: PreflightProblems) -> None:
     findings.require(require_seed, lambda job: job.config["seed"])
     findings.require(_build, lambda job: job.config["logger"])
     if plan.launcher != "basic":
@@ -41,7 +41,7 @@ def check_common(plan: Plan, findings: Findings) -> None:
         _check_slurm(findings)
 
 
-def _check_slurm(findings: Findings) -> None:
+def _check_slurm(findings: PreflightProblems) -> None:
     if not shutil.which("sbatch"):
         findings.stop(
             findings.jobs,
@@ -79,7 +79,7 @@ def require_training_set(config: Mapping[str, Any]) -> None:
         raise
 
 
-def check_test_sets(config: Mapping[str, Any], findings: Findings) -> None:
+def check_test_sets(config: Mapping[str, Any], findings: PreflightProblems) -> None:
     """Only some of the paper's test sets need to be there."""
     data, options = _build(config["data"]), job_mask_options(config)
     if data.phantoms:
@@ -97,7 +97,7 @@ def check_test_sets(config: Mapping[str, Any], findings: Findings) -> None:
         findings.notice(f"The results will leave out some test sets. {_how_to_get(missing, data.folder)}")
 
 
-def check_all_weights(weights: Weights, findings: Findings) -> None:
+def check_all_weights(weights: Weights, findings: PreflightProblems) -> None:
     """Ask the servers at the same time, so that a machine without a network waits only once."""
     if not weights:
         return

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rbqe.core.shell import shell_command
-from rbqe.experiment.preflight.findings import Findings, grouped
+from rbqe.experiment.preflight.findings import PreflightProblems, grouped
 from rbqe.experiment.preflight.needs import check_all_weights, check_common, require_modules, require_training_set
 from rbqe.experiment.sweep.jobs import Job, Plan, Planner
 from rbqe.experiment.sweep.overrides import as_typed
@@ -15,8 +15,8 @@ _SHARED_KEYS = ("profile", "seed", "data", "data_dir", "output_dir", "models_dir
 _SHARED_DATA_KEYS = ("data.root", "data.train", "data.split_seed", "data.classes", "data.ignore", "data.groups")
 
 
-def check_training(plan: Plan, planner: Planner) -> Findings:
-    findings = Findings(plan.jobs)
+def check_training(plan: Plan, planner: Planner) -> PreflightProblems:
+    findings = PreflightProblems(plan.jobs)
     check_common(plan, findings)
     findings.require(require_training_set, lambda job: job.config["data"])
     findings.require(require_modules, lambda job: job.config["model"])
@@ -45,7 +45,7 @@ def _folder(job: Job) -> Path:
     return Path(str(job.config["models_dir"])) / job.name
 
 
-def _check_names(plan: Plan, planner: Planner, findings: Findings) -> None:
+def _check_names(plan: Plan, planner: Planner, findings: PreflightProblems) -> None:
     options = planner.options("model")
     for job in plan.jobs:
         if job.overrides("model.name") and job.name in options and job.name != job.choices["model"]:
@@ -64,7 +64,7 @@ def _check_names(plan: Plan, planner: Planner, findings: Findings) -> None:
         )
 
 
-def _note_the_primary(plan: Plan, planner: Planner, findings: Findings) -> None:
+def _note_the_primary(plan: Plan, planner: Planner, findings: PreflightProblems) -> None:
     """Someone who trains one of the study's referees learns now, and not hours later, that it is not enough."""
     job, names = plan.jobs[0], {job.name for job in plan.jobs}
     missing = [name for name in STUDY_MODELS if name not in names and not _folder(job).with_name(name).exists()]

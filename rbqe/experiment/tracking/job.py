@@ -46,7 +46,7 @@ def _charts(run: Any, judged: pd.DataFrame, threshold: float) -> dict[str, Any]:
         rows = judged.dropna(subset=[signal.name, "true_dice"])
         if rows.empty:
             continue
-        risk, dice = -signal.quality(rows[signal.name].to_numpy()), rows["true_dice"].to_numpy()
+        risk, dice = -signal.gate_score(rows[signal.name].to_numpy()), rows["true_dice"].to_numpy()
         found = ~rows["primary_empty"].to_numpy(dtype=bool)
         coverage_points += [[signal.title, *point] for point in zip(COVERAGES, risk_coverage(dice, risk), strict=True)]
         failed = dice[found] < threshold

@@ -14,7 +14,7 @@ from rbqe.report.figures.catalog import GALLERY, PLOTS
 from rbqe.report.files import figure_folders
 from rbqe.report.tables.cells import too_few
 from rbqe.signals.catalog import SIGNALS
-from rbqe.study.findings import Findings
+from rbqe.study.findings import StudyConclusions
 from rbqe.study.notices import weights_notices
 from rbqe.study.runs import Score
 from rbqe.study.study import Study
@@ -87,7 +87,7 @@ def _threshold_curves(study: Study) -> tuple[list[Chart], dict[float, dict[str, 
     return charts, steps
 
 
-def _run_name(findings: Findings) -> str:
+def _run_name(findings: StudyConclusions) -> str:
     return findings.label() + (f" seed {findings.run.seed}" if findings.run.seed else "")
 
 

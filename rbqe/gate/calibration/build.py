@@ -64,7 +64,7 @@ def calibration_set(
 
 
 def build_gate(
-    data: CalibrationSet, promise: Promise, cutoff_quality: float, *, folds: int = 0, signals_tried: Sequence[str] = ()
+    data: CalibrationSet, promise: Promise, gate_cutoff: float, *, folds: int = 0, signals_tried: Sequence[str] = ()
 ) -> tuple[Gate, Mapping[str, Rate]]:
     """The gate with a cutoff from `choose_cutoff`, and its rates on the frames that calibrated it."""
     frames, signal = data.frames, data.signal
@@ -72,7 +72,7 @@ def build_gate(
     estimable = data.labels == "true_dice" and data.grouped
     gate = Gate(
         signal=signal.name,
-        cutoff=signal.quality(cutoff_quality),
+        cutoff=signal.gate_score(gate_cutoff),
         referees=list(data.referees),
         boundary_tolerance=metas[0].boundary_tolerance,
         class_name=data.class_name,

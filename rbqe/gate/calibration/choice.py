@@ -40,7 +40,7 @@ class Candidate:
     def auc(self) -> float:
         """On the frames where the primary found something. NaN without both failures and successes."""
         found = self._labelled[~self._labelled["primary_empty"] & self._labelled["score"].notna()]
-        return roc_auc(found["failed"] == 1, -found["quality"])
+        return roc_auc(found["failed"] == 1, -found["gate_score"])
 
     @property
     def overall_auc(self) -> float:
@@ -61,7 +61,9 @@ class Candidate:
             share = float(np.mean((suspicion >= youden(self._roc)[0]) & (suspicion > -np.inf)))
         else:
             share = REVIEW_SHARE_WITHOUT_FAILURES
-        unavoidable = np.mean((suspicion == np.inf) | ((self.frames["quality"] == 0) & self.frames["cutoff_applies"]))
+        unavoidable = np.mean(
+            (suspicion == np.inf) | ((self.frames["gate_score"] == 0) & self.frames["cutoff_applies"])
+        )
         return min(max(math.ceil(100 * max(share, unavoidable) - 1e-9), 1), 99) / 100
 
     @cached_property
@@ -107,12 +109,12 @@ class Comparison:
 class Choice:
     candidate: Candidate
     promise: Promise
-    cutoff_quality: float
+    gate_cutoff: float
 
     @property
     def accepted_share(self) -> float:
         frames = self.candidate.frames
-        return float((frames["cutoff_applies"] & (frames["quality"] > self.cutoff_quality)).mean())
+        return float((frames["cutoff_applies"] & (frames["gate_score"] > self.gate_cutoff)).mean())
 
 
 def choose_signal(candidates: Sequence[Candidate], promise: Promise) -> Choice:
@@ -149,4 +151,4 @@ def balanced_target(candidates: Sequence[Candidate], threshold: float) -> Promis
 def _suspicion(frames: pd.DataFrame) -> np.ndarray:
     """The order in which ever stricter cutoffs send frames to review. Those with nothing found never go."""
     verdict = reasons(frames, -np.inf).map(VERDICT_OF)
-    return np.select([verdict == REVIEW, verdict == NOTHING_FOUND], [np.inf, -np.inf], -frames["quality"])
+    return np.select([verdict == REVIEW, verdict == NOTHING_FOUND], [np.inf, -np.inf], -frames["gate_score"])

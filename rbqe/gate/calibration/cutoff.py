@@ -1,4 +1,4 @@
-"""The cutoff that meets a target, or the reason why there is none. A cutoff here is a quality: higher is stricter."""
+"""The cutoff that meets a target, or the reason why there is none. A cutoff here is a gate score."""
 
 import math
 
@@ -60,22 +60,22 @@ def _loss_curve(frames: pd.DataFrame, promise: Promise) -> LossCurve:
         judged = frames[frames["cutoff_applies"] & frames["failed"].notna()]
         if judged.empty:
             raise TargetError("No labelled frame has a finding that a gate could accept. Label more frames.")
-        return risk_curve(judged["quality"].to_numpy(), judged["failed"].to_numpy(), group_numbers(judged))
+        return risk_curve(judged["gate_score"].to_numpy(), judged["failed"].to_numpy(), group_numbers(judged))
     failures = nonempty_failures(frames)
     if failures.empty:
         raise TargetError(
             "The labelled frames hold no failure with a non-empty mask, so a sensitivity cannot be measured. "
             "Add harder frames, or use --review-share."
         )
-    quality = failures["quality"].where(failures["cutoff_applies"], -np.inf).to_numpy()
-    return miss_curve(quality, group_numbers(failures), frames["quality"][frames["cutoff_applies"]].min())
+    gate_score = failures["gate_score"].where(failures["cutoff_applies"], -np.inf).to_numpy()
+    return miss_curve(gate_score, group_numbers(failures), frames["gate_score"][frames["cutoff_applies"]].min())
 
 
 def _within_budget(frames: pd.DataFrame, share: float) -> float:
     forced = int((reasons(frames, -np.inf).map(VERDICT_OF) == REVIEW).sum())
-    quality = np.sort(frames["quality"][frames["cutoff_applies"]].to_numpy())
-    cutoffs = candidate_cutoffs(quality)
-    reviewed = forced + np.searchsorted(quality, cutoffs, side="right")
+    gate_score = np.sort(frames["gate_score"][frames["cutoff_applies"]].to_numpy())
+    cutoffs = candidate_cutoffs(gate_score)
+    reviewed = forced + np.searchsorted(gate_score, cutoffs, side="right")
     affordable = cutoffs[reviewed <= share * len(frames) + 1e-9]
     if not affordable.size:
         raise TargetError(
@@ -98,7 +98,7 @@ def _why_needless(frames: pd.DataFrame, promise: Promise, cutoff: float | None) 
     if cutoff is None:
         return None
     findings = frames[~frames["primary_empty"] & frames["score"].notna()]
-    reviewed = float((~findings["cutoff_applies"] | (findings["quality"] <= cutoff)).mean())
+    reviewed = float((~findings["cutoff_applies"] | (findings["gate_score"] <= cutoff)).mean())
     if reviewed < promise.level:
         return None
     return (

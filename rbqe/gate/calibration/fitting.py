@@ -19,11 +19,11 @@ DRIFT_STREAM_FRAMES = 200_000
 def fit_dice_estimate(frames: pd.DataFrame, signal: Signal) -> DiceEstimate | None:
     """None with too few groups."""
     frames = frames[estimable(frames)]
-    quality, dice = frames["quality"].to_numpy(), frames["true_dice"].to_numpy()
-    band = conformal_band(quality, dice, group_numbers(frames), DICE_COVERAGE)
+    gate_score, dice = frames["gate_score"].to_numpy(), frames["true_dice"].to_numpy()
+    band = conformal_band(gate_score, dice, group_numbers(frames), DICE_COVERAGE)
     if band is None:
         return None
-    scores = signal.quality(band.knots)
+    scores = signal.gate_score(band.knots)
     knots, middle, low, high = (curve[np.argsort(scores)].tolist() for curve in (scores, *band[1:]))
     return DiceEstimate(coverage=DICE_COVERAGE, knots=knots, dice=middle, low=low, high=high)
 
@@ -41,8 +41,8 @@ def fit_drift_limits(frames: pd.DataFrame, signal: Signal, independent: bool) ->
         group = group_numbers(found)
     else:
         group = np.arange(len(found)) // DRIFT_WINDOWS[0]
-    quality = found["quality"].to_numpy()
-    runs = np.split(quality[np.argsort(group, kind="stable")], np.cumsum(np.bincount(group))[:-1])
+    gate_score = found["gate_score"].to_numpy()
+    runs = np.split(gate_score[np.argsort(group, kind="stable")], np.cumsum(np.bincount(group))[:-1])
     picks = np.random.default_rng(0).integers(len(runs), size=len(runs) * (1 + DRIFT_STREAM_FRAMES // len(found)))
     totals = np.cumsum(np.concatenate([runs[pick] for pick in picks]))
     usual, limits = float(found["score"].mean()), []
@@ -50,5 +50,5 @@ def fit_drift_limits(frames: pd.DataFrame, signal: Signal, independent: bool) ->
         # A window as long as the calibration would take the calibration's own luck for drift.
         if window == DRIFT_WINDOWS[0] or 3 * window <= len(found):
             worst = float(np.quantile(totals[window:] - totals[:-window], DRIFT_RARITY)) / window - 1e-6
-            limits.append(DriftLimit(frames=window, usual=usual, limit=signal.quality(worst)))
+            limits.append(DriftLimit(frames=window, usual=usual, limit=signal.gate_score(worst)))
     return limits

@@ -1,6 +1,6 @@
 """From a scores table to one row for each frame, as a gate sees it.
 
-Beside the table's own columns, a row has `score`, `quality` (the score, turned so that higher is better),
+Beside the table's own columns, a row has `score`, `gate_score` (the score, turned so that higher is better),
 `cutoff_applies` (the primary found something, and so did a referee if the gate has any),
 `failed` (NaN where unknown) and `group_id` (a hash of its group).
 """
@@ -43,12 +43,12 @@ def gate_frames(selection: Selection, referees: Sequence[str], signal: Signal, c
 
 
 def with_signal(frames: pd.DataFrame, signal: Signal, has_referee: bool) -> pd.DataFrame:
-    """Fill `score`, `quality` and `cutoff_applies`."""
+    """Fill `score`, `gate_score` and `cutoff_applies`."""
     if not has_referee:
         frames = frames.assign(referee=NO_REFEREE, referee_empty=frames["primary_empty"])
     score = frames[signal.name]
     cutoff_applies = score.notna() & ~frames["primary_empty"] & ~frames["referee_empty"]
-    return frames.assign(score=score, quality=signal.quality(score.to_numpy()), cutoff_applies=cutoff_applies)
+    return frames.assign(score=score, gate_score=signal.gate_score(score.to_numpy()), cutoff_applies=cutoff_applies)
 
 
 def frames_for(gate: Gate, selection: Selection) -> pd.DataFrame:
@@ -75,10 +75,10 @@ def distinct(frames: pd.DataFrame) -> pd.DataFrame:
     return frames.drop(index=ordered.index[repeats])
 
 
-def reasons(frames: pd.DataFrame, cutoff_quality: float) -> pd.Series:
+def reasons(frames: pd.DataFrame, gate_cutoff: float) -> pd.Series:
     """The `reason` that `Gate.judge` would give each frame."""
     referees_empty = [None] * len(frames) if (frames["referee"] == NO_REFEREE).all() else frames["referee_empty"]
-    sides = zip(frames["primary_empty"], referees_empty, frames["quality"] > cutoff_quality, strict=True)
+    sides = zip(frames["primary_empty"], referees_empty, frames["gate_score"] > gate_cutoff, strict=True)
     judged = pd.Series([reason_for(*frame) for frame in sides], index=frames.index)
     return judged.where(frames["score"].notna() | frames["primary_empty"] | frames["referee_empty"], ERROR)
 

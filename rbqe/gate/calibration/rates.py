@@ -33,7 +33,7 @@ class Rate(NamedTuple):
 
 def gate_rates(frames: pd.DataFrame, gate: Gate) -> Mapping[str, Rate]:
     """Each rate that has a frame to count. Frames with no object, and missed objects, have their own."""
-    verdict = reasons(frames, signal_named(gate.signal).quality(gate.cutoff)).map(VERDICT_OF)
+    verdict = reasons(frames, signal_named(gate.signal).gate_score(gate.cutoff)).map(VERDICT_OF)
     accepted, reviewed, blank = (verdict == name for name in (ACCEPT, REVIEW, NOTHING_FOUND))
     failed, labelled, found = frames["failed"] == 1, frames["failed"].notna(), ~frames["primary_empty"]
     everywhere = pd.Series(True, index=frames.index)

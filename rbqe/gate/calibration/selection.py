@@ -29,7 +29,7 @@ class Selection:
         return record.identity if record else ModelIdentity()
 
 
-def select(path: Path, primary: str | None = None, seed: int | None = None) -> Selection:
+def read_calibration_table(path: Path, primary: str | None = None, seed: int | None = None) -> Selection:
     """Read a table. If it holds several primaries or seeds, `primary` and `seed` must pick one."""
     rows = read_scores([path])
     for column, wanted in (("primary", primary), ("seed", seed)):

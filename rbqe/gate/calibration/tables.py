@@ -12,7 +12,7 @@ from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.identity import compare_models
 from rbqe.core.plural import counted
-from rbqe.gate.calibration.selection import FRAME, Selection, select
+from rbqe.gate.calibration.selection import FRAME, Selection, read_calibration_table
 from rbqe.gate.decisions import AuditConflictError, audit_labels
 from rbqe.scores.checks import SOURCE
 from rbqe.scores.classes import class_names
@@ -21,12 +21,14 @@ from rbqe.signals.catalog import Signal
 Labels: TypeAlias = Literal["true_dice", "audit", "none"]
 
 
-def select_tables(paths: Sequence[Path], primary: str | None = None, seed: int | None = None) -> list[Selection]:
-    """`select` for each table."""
+def read_calibration_tables(
+    paths: Sequence[Path], primary: str | None = None, seed: int | None = None
+) -> list[Selection]:
+    """`read_calibration_table` for each table."""
     for first, second in combinations(paths, 2):
         if first.resolve() == second.resolve():
             raise InputError(f"{second} is given twice. Name each table once.")
-    return [select(path, primary, seed) for path in paths]
+    return [read_calibration_table(path, primary, seed) for path in paths]
 
 
 def require_alike(tables: Sequence[Selection], referees: Sequence[str], signal: Signal) -> None:

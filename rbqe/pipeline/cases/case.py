@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import pixels_sha256
 from rbqe.core.prediction import Frame
 from rbqe.scores.rows import FrameKey
@@ -47,8 +47,8 @@ class Case:
         return self._frame is not None
 
     @property
-    def grid(self) -> Grid | None:
-        return None if self.read is None else Grid(self.frame.shape[:2])
+    def grid(self) -> PixelGrid | None:
+        return None if self.read is None else PixelGrid(self.frame.shape[:2])
 
     @property
     def image_sha256(self) -> str:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import file_sha256, json_sha256, pixels_sha256
 from rbqe.data.io.images import IMAGE_SUFFIXES
 from rbqe.data.masks.options import MaskOptions
@@ -34,7 +34,7 @@ class VolumeCase(Case):
         return self._slices
 
     @property
-    def grid(self) -> Grid:
+    def grid(self) -> PixelGrid:
         return self.slices.grid
 
     @property

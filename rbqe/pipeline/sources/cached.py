@@ -6,7 +6,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from rbqe.core.cache import Cache, cache_key
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.prediction import Masks
 from rbqe.pipeline.cases.case import Case
 from rbqe.pipeline.sources.network import NetworkSource
@@ -29,7 +29,7 @@ class CachedSource(MaskSource):
         self._network, self._cache = network, Cache(root / "predictions" / self.key)
         self.cache_folder = self._cache.folder
 
-    def masks(self, case: Case, grid: Grid | None, primary: Masks | None = None) -> SourceOutput:
+    def masks(self, case: Case, grid: PixelGrid | None, primary: Masks | None = None) -> SourceOutput:
         with self._turn():
             if cached := get_masks(self._cache, case.image_sha256):
                 return SourceOutput(*cached)
@@ -47,8 +47,8 @@ class CachedSource(MaskSource):
     def input_hash(self, case: Case) -> str:
         return self.key
 
-    def twin_marks(self) -> set[Hashable]:
-        return self._network.twin_marks() | {self.key}
+    def identity_keys(self) -> set[Hashable]:
+        return self._network.identity_keys() | {self.key}
 
     def _turn(self) -> FileLock:
         """Jobs that run at once take turns at a model, so that none runs a frame that another just has."""

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from rbqe.core.errors import InputError, RbqeError
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.identity import ModelIdentity, identity_of
 from rbqe.core.prediction import Frame, Masks, Prediction, as_prediction, is_coupled, merge_classes
 from rbqe.data.masks.binary import same_aspect, to_grid
@@ -41,7 +41,7 @@ class NetworkSource(MaskSource):
         # rbqe's own predictors neither draw on their frame nor reuse their arrays. Any other model may do both.
         self._trusted = type(model).__module__.startswith("rbqe.predictors.")
 
-    def masks(self, case: Case, grid: Grid | None, primary: Masks | None = None) -> SourceOutput:
+    def masks(self, case: Case, grid: PixelGrid | None, primary: Masks | None = None) -> SourceOutput:
         frame, start = case.frame, perf_counter()
         prompt = [merge_classes(primary).copy()] if self.coupled and primary else []
         return SourceOutput(self.predict(frame, *prompt), perf_counter() - start)
@@ -73,7 +73,7 @@ class NetworkSource(MaskSource):
             signals[name] = tta_signals(views)
         return signals, perf_counter() - start
 
-    def twin_marks(self) -> set[Hashable]:
+    def identity_keys(self) -> set[Hashable]:
         model = self.model
         # Each look-up of a method makes a new object.
         itself = (id(model.__self__), id(model.__func__)) if inspect.ismethod(model) else id(model)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import json_sha256
 from rbqe.core.plural import counted
 from rbqe.core.prediction import LazyMasks, Masks
@@ -36,7 +36,7 @@ class PrecomputedSource(MaskSource):
     def has(self, dataset: str, image: str) -> bool:
         return dataset in self.sets and (self.sets[dataset].absent_is_empty or image in self._entries[dataset])
 
-    def masks(self, case: Case, grid: Grid | None, primary: Masks | None = None) -> SourceOutput:
+    def masks(self, case: Case, grid: PixelGrid | None, primary: Masks | None = None) -> SourceOutput:
         stored, entry = self.sets[case.dataset], self._entries[case.dataset].get(case.image)
         if entry is None:
             if grid is None:
@@ -58,7 +58,7 @@ class PrecomputedSource(MaskSource):
     def locations(self) -> dict[str, Path]:
         return {dataset: masks.path for dataset, masks in self.sets.items()}
 
-    def twin_marks(self) -> set[Hashable]:
+    def identity_keys(self) -> set[Hashable]:
         return {masks.path.resolve() for masks in self.sets.values()}
 
     def describe(self, notices: Notices) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.prediction import LazyMasks, Masks, Prediction, Probabilities, merge_classes
 from rbqe.data.volumes.slices import Slices
 from rbqe.pipeline.cases.case import Case
@@ -20,7 +20,7 @@ from rbqe.pipeline.sources.source import SourceOutput
 class SlicewiseSource(NetworkSource):
     """Runs the model on each slice, and stacks its masks on the volume's grid. One failed slice fails the volume."""
 
-    def masks(self, case: Case, grid: Grid | None, primary: Masks | None = None) -> SourceOutput:
+    def masks(self, case: Case, grid: PixelGrid | None, primary: Masks | None = None) -> SourceOutput:
         assert isinstance(case, VolumeCase)
         slices, start = case.slices, perf_counter()
         prompts = slices.turn.apply(merge_classes(primary).mask) if self.coupled and primary else None

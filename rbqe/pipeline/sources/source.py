@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
 
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.prediction import Masks
 from rbqe.pipeline.cases.case import Case
@@ -30,7 +30,7 @@ class MaskSource:
     runs_on_frames = False
     cache_folder: Path | None = None
 
-    def masks(self, case: Case, grid: Grid | None, primary: Masks | None = None) -> SourceOutput:
+    def masks(self, case: Case, grid: PixelGrid | None, primary: Masks | None = None) -> SourceOutput:
         """The masks on `grid`, or on their own where that is None. Only a coupled source reads `primary`."""
         raise NotImplementedError
 
@@ -49,6 +49,6 @@ class MaskSource:
         """For each data set, where its masks are stored."""
         return {}
 
-    def twin_marks(self) -> set[Hashable]:
+    def identity_keys(self) -> set[Hashable]:
         """Two sources that share one of these are the same model."""
         return set()

@@ -29,7 +29,9 @@ class DriftWatch:
     def _warning(self) -> str | None:
         for window in self._limits:
             mean = sum(islice(self._latest, window.frames)) / window.frames
-            if len(self._latest) >= window.frames and self._signal.quality(mean) < self._signal.quality(window.limit):
+            if len(self._latest) >= window.frames and self._signal.gate_score(mean) < self._signal.gate_score(
+                window.limit
+            ):
                 return (
                     f"The scores have drifted: {self._signal.name} averages {mean:.3f} over the last {window.frames} "
                     f"frames with a finding, against {window.usual:.3f} in the calibration. The gate's promise may no "

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Prediction
 from rbqe.predictors.processing.inputs import InputSpec
-from rbqe.predictors.processing.resampling import Grid, Plane, Window
+from rbqe.predictors.processing.resampling import FrameSampler, Plane, Window
 
 Outputs = Sequence[NDArray[np.float32]]
 Activation = Literal["sigmoid", "softmax", "none"]
@@ -33,7 +33,7 @@ class DenseOutput(BaseModel):
     class_index: int = 0
 
     def decode(self, outputs: Outputs, spec: InputSpec, shape: tuple[int, int]) -> Prediction:
-        maps, grid = require_finite(outputs[0][0]), Grid(shape, spec.place(*shape))
+        maps, grid = require_finite(outputs[0][0]), FrameSampler(shape, spec.place(*shape))
         own = maps[self.class_index]
         if self.activation == "none":
             if own.min() < -_ROUNDING or own.max() > 1 + _ROUNDING:
@@ -62,7 +62,7 @@ class LabelMapOutput(BaseModel):
     def decode(self, outputs: Outputs, spec: InputSpec, shape: tuple[int, int]) -> Prediction:
         # Labels cannot be interpolated: between a 0 and a 2 there would be a 1.
         own = (require_finite(outputs[0][0, 0]) == self.class_index).astype(np.float32)
-        return Prediction(Grid(shape, spec.place(*shape)).above(own, 0.5))
+        return Prediction(FrameSampler(shape, spec.place(*shape)).above(own, 0.5))
 
 
 class YoloOutput(BaseModel):
@@ -78,7 +78,7 @@ class YoloOutput(BaseModel):
     """The network does its own non-maximum suppression. Each row is then corners, score, class and coefficients."""
 
     def decode(self, outputs: Outputs, spec: InputSpec, shape: tuple[int, int]) -> Prediction:
-        prototypes, grid = outputs[1][0], Grid(shape, spec.place(*shape))
+        prototypes, grid = outputs[1][0], FrameSampler(shape, spec.place(*shape))
         boxes, scores, coefficients = self._instances(outputs)
         mask, instances = np.zeros(shape, dtype=bool), []
         for box, weights in zip(boxes, coefficients, strict=True):
@@ -131,7 +131,7 @@ def sigmoid(logits: Plane) -> Plane:
     return np.reciprocal(odds, out=odds)
 
 
-def _dense_probabilities(grid: Grid, logits: Plane) -> Plane:
+def _dense_probabilities(grid: FrameSampler, logits: Plane) -> Plane:
     return grid.resample(logits, then=sigmoid)
 
 
@@ -142,12 +142,12 @@ def _instance_probabilities(shape: tuple[int, int], instances: list[tuple[Window
     return probabilities
 
 
-def _likeliest_of_many(grid: Grid, own: Plane, others: Plane) -> Prediction:
+def _likeliest_of_many(grid: FrameSampler, own: Plane, others: Plane) -> Prediction:
     mask = reduce(np.logical_and, (grid.above(own - other, 0) for other in others))
     return Prediction(mask, partial(_softmax_probabilities, grid, own, others))
 
 
-def _softmax_probabilities(grid: Grid, own: Plane, others: Plane) -> Plane:
+def _softmax_probabilities(grid: FrameSampler, own: Plane, others: Plane) -> Plane:
     return sigmoid(-reduce(np.logaddexp, (grid.resample(other - own) for other in others)))
 
 

@@ -16,7 +16,7 @@ _BAND_PIXELS = 60_000
 
 
 @dataclass(frozen=True)
-class Grid:
+class FrameSampler:
     """A frame's pixels, and where they lie in the network's input."""
 
     shape: tuple[int, int]

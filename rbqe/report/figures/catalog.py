@@ -14,7 +14,7 @@ from rbqe.report.figures.canvas import house_style, rendered, short
 from rbqe.report.figures.gallery import Example, Gallery
 from rbqe.report.tables.sheets import ESTIMATE
 from rbqe.signals.catalog import SIGNALS
-from rbqe.study.findings import Findings, LeftOutError
+from rbqe.study.findings import LeftOutError, StudyConclusions
 from rbqe.study.tables.primaries import NOTABLE_CHANGE, PrimaryPair
 
 GALLERY, PRIMARIES = "gallery", "primaries"
@@ -65,7 +65,7 @@ PLOTS = {
         "green is where both masks agree, blue is the primary's mask alone, and magenta is the referee's alone.",
     ),
 }
-_DRAW: dict[str, Callable[[Findings], Figure]] = {
+_DRAW: dict[str, Callable[[StudyConclusions], Figure]] = {
     draw.__name__: draw
     for draw in (
         *(metric_plots.auc, metric_plots.confusion, metric_plots.baselines, metric_plots.cost, metric_plots.thresholds),
@@ -94,11 +94,13 @@ class Drawings:
     examples_referee: str = ""
 
 
-def draw_figures(findings: Findings, pair: PrimaryPair | None, images: Path | None, with_gallery: bool) -> Drawings:
+def draw_figures(
+    findings: StudyConclusions, pair: PrimaryPair | None, images: Path | None, with_gallery: bool
+) -> Drawings:
     """`pair` sets this primary against the first, where it is a later one."""
     drawings = Drawings()
 
-    def gallery(findings: Findings) -> Figure:
+    def gallery(findings: StudyConclusions) -> Figure:
         if not with_gallery:
             raise LeftOutError("it was switched off")
         found = Gallery(findings, images)
@@ -119,7 +121,7 @@ def draw_figures(findings: Findings, pair: PrimaryPair | None, images: Path | No
     return drawings
 
 
-def _finished(name: str, figure: Figure, findings: Findings, estimate: bool) -> Drawing:
+def _finished(name: str, figure: Figure, findings: StudyConclusions, estimate: bool) -> Drawing:
     plot = PLOTS[name]
     subsets = findings.shown_subsets if findings.run.judged.any() else []
     if name in ("cost", "scatter", "distribution"):
@@ -136,7 +138,7 @@ def _finished(name: str, figure: Figure, findings: Findings, estimate: bool) -> 
     return Drawing(findings.worded(plot.title), caption, said, rendered(figure))
 
 
-def _caveats(findings: Findings) -> list[str]:
+def _caveats(findings: StudyConclusions) -> list[str]:
     run = findings.run
     dice = [f"Primary's mean Dice: {run.true_dice[run.judged].mean():.3f}"] if run.judged.any() else []
     return dice + [

@@ -16,7 +16,7 @@ from rbqe.scores.rows import Row
 from rbqe.signals.catalog import SIGNALS
 from rbqe.stats.ranking import Flags
 from rbqe.study.examples import example_candidates
-from rbqe.study.findings import Findings, LeftOutError
+from rbqe.study.findings import LeftOutError, StudyConclusions
 
 TRIES_FOR_A_KIND = 25
 DATASETS_WITH_EXAMPLES = 6
@@ -32,7 +32,7 @@ class Example(NamedTuple):
 class Gallery:
     """Finds the pictures of a run's examples, and keeps those that it found."""
 
-    def __init__(self, findings: Findings, images: Path | None) -> None:
+    def __init__(self, findings: StudyConclusions, images: Path | None) -> None:
         if images is None and not any(meta.frames for meta in findings.provenance.metas.values()):
             raise LeftOutError("the frames are not known: name their folder with --images")
         # OpenCV and the image readers load only for a study that has frames.

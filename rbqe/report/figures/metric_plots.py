@@ -12,14 +12,14 @@ from rbqe.report.figures.canvas import COLOURS, line_style, panels, short
 from rbqe.report.tables.cells import too_few
 from rbqe.report.text import absent
 from rbqe.scores.rows import Row
-from rbqe.study.findings import Findings, LeftOutError
+from rbqe.study.findings import LeftOutError, StudyConclusions
 from rbqe.study.runs import Score
 from rbqe.study.tables import selections
 
 MOST_PLOTTED = 6
 
 
-def plotted(findings: Findings) -> list[Score]:
+def plotted(findings: StudyConclusions) -> list[Score]:
     """The scores that get a line or a panel each. Of many referees, only the best do."""
     scores = findings.referee_scores
     if len(scores) > MOST_PLOTTED and findings.run.judged.any():
@@ -28,15 +28,15 @@ def plotted(findings: Findings) -> list[Score]:
     return [*scores[:MOST_PLOTTED], *findings.rivals]
 
 
-def auc(findings: Findings) -> Figure:
+def auc(findings: StudyConclusions) -> Figure:
     return _forest(findings, findings.of_scores(findings.contenders, subset=findings.shown_subsets))
 
 
-def baselines(findings: Findings) -> Figure:
+def baselines(findings: StudyConclusions) -> Figure:
     return _forest(findings, selections.baselines(findings))
 
 
-def confusion(findings: Findings) -> Figure:
+def confusion(findings: StudyConclusions) -> Figure:
     rows = enough(findings.of_scores([findings.lead], subset=findings.shown_subsets))
     figure, axes = panels([f"{row['subset']}, cutoff {row['cutoff']:.3f}" for row in rows], height=2.9)
     for panel, row in zip(axes, rows, strict=True):
@@ -53,7 +53,7 @@ def confusion(findings: Findings) -> Figure:
     return figure
 
 
-def thresholds(findings: Findings) -> Figure:
+def thresholds(findings: StudyConclusions) -> Figure:
     rows = enough(selections.thresholds(findings))
     figure, axes = panels(findings.shown_subsets, sharey=True)
     for panel, subset in zip(axes, findings.shown_subsets, strict=True):
@@ -67,7 +67,7 @@ def thresholds(findings: Findings) -> Figure:
     return figure
 
 
-def cost(findings: Findings) -> Figure:
+def cost(findings: StudyConclusions) -> Figure:
     """Of the baselines that cost the same, only the best is drawn."""
     rows = sorted(enough(selections.cost(findings)), key=lambda row: -row["roc_auc"])
     rows = [
@@ -100,7 +100,7 @@ def cost(findings: Findings) -> Figure:
     return figure
 
 
-def _legend_beside(figure: Figure, findings: Findings, scores: Sequence[Score]) -> None:
+def _legend_beside(figure: Figure, findings: StudyConclusions, scores: Sequence[Score]) -> None:
     labels = [short(findings.score_label(score)) for score in scores]
     figure.legend(figure.axes[0].lines, labels, loc="outside right center", fontsize=8.5, handlelength=3)
 
@@ -116,7 +116,7 @@ def _is(row: Row, score: Score, subset: str) -> bool:
     return (row["referee"], row["signal"], row["subset"]) == (*score, subset)
 
 
-def _forest(findings: Findings, table: pd.DataFrame) -> Figure:
+def _forest(findings: StudyConclusions, table: pd.DataFrame) -> Figure:
     enough(table)
     table = table.sort_values("roc_auc", ascending=False, kind="stable")
     first = table[table["subset"] == findings.subsets.headline]

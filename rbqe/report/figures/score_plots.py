@@ -15,7 +15,7 @@ from rbqe.stats import selective
 from rbqe.stats.ranking import Flags, Floats, Ranking
 from rbqe.stats.roc import Roc
 from rbqe.study.evidence import too_few_images
-from rbqe.study.findings import Findings, LeftOutError
+from rbqe.study.findings import LeftOutError, StudyConclusions
 from rbqe.study.runs import Score
 from rbqe.study.tables.primaries import NOTABLE_CHANGE, PrimaryPair
 
@@ -25,11 +25,11 @@ _NONE = np.empty(0)
 _GUIDE: dict[str, Any] = {"color": "#bbbbbb", "linewidth": 0.8}
 
 
-def roc(findings: Findings) -> Figure:
+def roc(findings: StudyConclusions) -> Figure:
     return _roc_curves(findings, {score: findings.score_label(score) for score in plotted(findings)})
 
 
-def descriptors(findings: Findings) -> Figure:
+def descriptors(findings: StudyConclusions) -> Figure:
     findings.require_truth()
     referee = findings.lead.referee
     scores = {score: SIGNALS[score.signal].title for score in findings.run.scores if score.referee == referee}
@@ -41,7 +41,7 @@ def descriptors(findings: Findings) -> Figure:
     return figure
 
 
-def workload(findings: Findings) -> Figure:
+def workload(findings: StudyConclusions) -> Figure:
     enough(findings.of_scores(findings.contenders, subset=findings.shown_subsets))
 
     def caught(dice: Floats, risk: Floats) -> tuple[Floats, Floats]:
@@ -58,7 +58,7 @@ def workload(findings: Findings) -> Figure:
     return figure
 
 
-def risk_coverage(findings: Findings) -> Figure:
+def risk_coverage(findings: StudyConclusions) -> Figure:
     findings.require_truth()
 
     def means(dice: Floats, risk: Floats) -> tuple[Floats, Floats]:
@@ -68,7 +68,7 @@ def risk_coverage(findings: Findings) -> Figure:
     return _curves(findings, means, x_label, y_label, markevery=10)
 
 
-def scatter(findings: Findings) -> Figure:
+def scatter(findings: StudyConclusions) -> Figure:
     findings.require_truth()
     run = findings.run
     figure, axes = _panel_for_each(findings, "True Dice")
@@ -82,7 +82,7 @@ def scatter(findings: Findings) -> Figure:
     return figure
 
 
-def distribution(findings: Findings) -> Figure:
+def distribution(findings: StudyConclusions) -> Figure:
     run = findings.run
     figure, axes = _panel_for_each(findings, findings.worded("Frames"))
     for score, panel in axes.items():
@@ -107,7 +107,7 @@ def primaries(pair: PrimaryPair) -> Figure:
     return figure
 
 
-def _images(findings: Findings, score: Score, subset: str | None = None) -> Flags:
+def _images(findings: StudyConclusions, score: Score, subset: str | None = None) -> Flags:
     chosen = findings.images(score, subset)
     return np.zeros(len(findings.run.cases), dtype=bool) if chosen is None else chosen
 
@@ -118,7 +118,7 @@ def _thinned(chosen: Flags) -> np.ndarray:
 
 
 def _curves(
-    findings: Findings,
+    findings: StudyConclusions,
     curve: Callable[[Floats, Floats], tuple[Floats, Floats]],
     x_label: str,
     y_label: str,
@@ -139,7 +139,7 @@ def _curves(
     return figure
 
 
-def _panel_for_each(findings: Findings, y_label: str) -> tuple[Figure, dict[Score, Axes]]:
+def _panel_for_each(findings: StudyConclusions, y_label: str) -> tuple[Figure, dict[Score, Axes]]:
     scores = [score for score in plotted(findings) if score.signal == findings.signal] or [findings.lead]
     across = 3 if len(scores) in (5, 6) else 4
     figure, axes = panels([findings.score_label(score) for score in scores], height=3.0, across=across, sharey=True)
@@ -151,7 +151,7 @@ def _panel_for_each(findings: Findings, y_label: str) -> tuple[Figure, dict[Scor
     return figure, dict(zip(scores, axes, strict=True))
 
 
-def _roc_curves(findings: Findings, scores: Mapping[Score, str]) -> Figure:
+def _roc_curves(findings: StudyConclusions, scores: Mapping[Score, str]) -> Figure:
     enough(findings.of_scores(list(scores), subset=findings.shown_subsets))
     run = findings.run
     figure, axes = panels(findings.shown_subsets, height=4.4, sharey=True)

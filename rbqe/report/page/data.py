@@ -26,7 +26,7 @@ from rbqe.scores.columns import PANEL
 from rbqe.signals.catalog import DEFAULT_SIGNAL, SIGNALS
 from rbqe.stats import bootstrap, delong, selective, youden
 from rbqe.study import evidence, examples, metrics
-from rbqe.study.findings import FREE_BASELINES, Findings
+from rbqe.study.findings import FREE_BASELINES, StudyConclusions
 from rbqe.study.notices import weights_notices
 from rbqe.study.study import Study
 from rbqe.study.subsets import BOTH_NONEMPTY, SIZES
@@ -110,7 +110,7 @@ def _known(value: float) -> float | None:
     return None if np.isnan(value) else float(value)
 
 
-def _run(findings: Findings) -> dict[str, Any]:
+def _run(findings: StudyConclusions) -> dict[str, Any]:
     run, cases, subsets = findings.run, findings.run.cases, findings.subsets
     return (run.key | _datasets(cases["dataset"])) | {
         "class": findings.class_name,
@@ -163,7 +163,7 @@ def _resampled(study: Study) -> list[dict[str, Any]]:
     ]
 
 
-def _primary(study: Study, findings: Findings, drawn: Drawings, folder: str) -> dict[str, Any]:
+def _primary(study: Study, findings: StudyConclusions, drawn: Drawings, folder: str) -> dict[str, Any]:
     """What exists only for the choices of the command: the figures' files, the fixed tables and the pictures."""
     cases = findings.run.cases
     tables = {name: study.rows(name, primary=findings.run.primary) for name in FIXED_TABLES}
@@ -188,7 +188,7 @@ def _jpeg(picture: Frame) -> str:
     return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
-def _command(study: Study, runs: list[Findings]) -> dict[str, Any]:
+def _command(study: Study, runs: list[StudyConclusions]) -> dict[str, Any]:
     """The parts of the command that writes the files of other choices. Folders may name a person, and are left out."""
     names = [path.name for path in study.provenance.files]
     files = names if len(set(names)) == len(names) else ["SCORES.csv..."]

@@ -16,7 +16,7 @@ from rbqe.report.tables.grid import grid
 from rbqe.report.tables.sheets import SHEETS
 from rbqe.stats.bootstrap import RESAMPLES, SEED
 from rbqe.study.evidence import MIN_GROUPS_PER_CLASS, MIN_PER_CLASS
-from rbqe.study.findings import Findings
+from rbqe.study.findings import StudyConclusions
 from rbqe.study.study import Study
 
 SCRIPTS = (
@@ -69,7 +69,7 @@ def report_page(study: Study, drawings: Mapping[str, Drawings], folders: Mapping
     )
 
 
-def _fixed(study: Study, findings: Findings, drawn: Drawings, folder: str, live: bool) -> dict[str, Any]:
+def _fixed(study: Study, findings: StudyConclusions, drawn: Drawings, folder: str, live: bool) -> dict[str, Any]:
     """What the page shows of a primary without its script."""
     primary = findings.run.primary
     left_out: dict[str, list[str]] = {}
@@ -86,7 +86,9 @@ def _fixed(study: Study, findings: Findings, drawn: Drawings, folder: str, live:
     }
 
 
-def _parts(study: Study, findings: Findings, drawn: Drawings, parts: str, live: bool) -> Iterator[dict[str, Any]]:
+def _parts(
+    study: Study, findings: StudyConclusions, drawn: Drawings, parts: str, live: bool
+) -> Iterator[dict[str, Any]]:
     for part in parts.split():
         name, _, suffix = part.partition(".")
         if suffix == "png" and name in drawn.figures and not live:

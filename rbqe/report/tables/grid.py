@@ -10,7 +10,7 @@ from rbqe.report.tables.cells import COLUMNS, Column
 from rbqe.report.tables.sheets import SHEETS
 from rbqe.report.text import BLANK, absent, fill, printable
 from rbqe.scores.rows import Row
-from rbqe.study.findings import Findings
+from rbqe.study.findings import StudyConclusions
 
 SHORTENED = "It lists {shown:,.0f} of {rows:,.0f} rows, and its CSV file has all."
 
@@ -22,7 +22,7 @@ class Cell(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Grid:
+class TableLayout:
     name: str
     title: str
     caption: str
@@ -33,7 +33,7 @@ class Grid:
     rows: list[list[Cell]]
 
 
-def grid(name: str, table: pd.DataFrame, findings: Findings, only: str | None = None) -> Grid:
+def grid(name: str, table: pd.DataFrame, findings: StudyConclusions, only: str | None = None) -> TableLayout:
     """Word the rows of the table `name`. `only` names fewer columns than its sheet does."""
     sheet, keys = SHEETS[name], [key for key in ("primary", "seed") if key in table]
     without_truth = table["estimate"].any() if "estimate" in table else not findings.run.judged.any()
@@ -55,7 +55,7 @@ def grid(name: str, table: pd.DataFrame, findings: Findings, only: str | None = 
     else:
         rows = [[_cell(column, record) for column in columns] for record in records]
     kept = [index for index in range(len(columns)) if any(row[index].text != BLANK for row in rows)]
-    return Grid(
+    return TableLayout(
         name,
         findings.worded(sheet.title),
         caption,

@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from rbqe.study.evidence import MIN_PER_CLASS
-from rbqe.study.findings import Findings
+from rbqe.study.findings import StudyConclusions
 from rbqe.study.tables.tallies import distribution
 
 WORST_CLASS = "worst class"
 
 
-def seeds(findings: Sequence[Findings]) -> pd.DataFrame:
+def seeds(findings: Sequence[StudyConclusions]) -> pd.DataFrame:
     """The mean and the sample standard deviation, over the seeds that have enough failures and successes."""
     judged = [each for each in findings if each.run.judged.any() and each.contenders]
     runs = Counter(each.run.primary for each in judged)
@@ -37,7 +37,7 @@ def seeds(findings: Sequence[Findings]) -> pd.DataFrame:
     return groups.agg(seeds=("roc_auc", "count"), **spread, **labels).reset_index()
 
 
-def classes(findings_by_class: Mapping[str, Sequence[Findings]]) -> pd.DataFrame:
+def classes(findings_by_class: Mapping[str, Sequence[StudyConclusions]]) -> pd.DataFrame:
     """The headline of the worst class and of each class. Without truth, it holds only their median scores."""
     parts = []
     for name, runs in findings_by_class.items():
@@ -49,7 +49,7 @@ def classes(findings_by_class: Mapping[str, Sequence[Findings]]) -> pd.DataFrame
     return joined(parts)
 
 
-def best_referees(primaries: Sequence[Findings]) -> pd.DataFrame:
+def best_referees(primaries: Sequence[StudyConclusions]) -> pd.DataFrame:
     """Where there are several primaries, the best score of each."""
     return joined([each.of_scores([each.lead]) for each in primaries if each.ranked and len(primaries) > 1])
 

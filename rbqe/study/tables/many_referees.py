@@ -9,7 +9,7 @@ from rbqe.stats.ranking import Ranking
 from rbqe.stats.roc import Roc
 from rbqe.study.comparisons import paired_tests
 from rbqe.study.evidence import too_few_images
-from rbqe.study.findings import Findings
+from rbqe.study.findings import StudyConclusions
 from rbqe.study.runs import Run, Score
 
 MOST_IN_FULL = 20
@@ -28,7 +28,7 @@ def has_too_many(run: Run) -> bool:
     return len(run.referees.keys() - {PANEL}) > MOST_IN_FULL
 
 
-def all_referees(findings: Findings) -> pd.DataFrame:
+def all_referees(findings: StudyConclusions) -> pd.DataFrame:
     """Each referee's AUC on the frames that it covers, best first, with its paired test against the best."""
     run, subset = findings.run, findings.subsets.headline
     ranking = _ranking(findings)
@@ -41,13 +41,13 @@ def all_referees(findings: Findings) -> pd.DataFrame:
     return pd.DataFrame(ranking).merge(tests, how="left")
 
 
-def best_names(findings: Findings) -> set[str]:
+def best_names(findings: StudyConclusions) -> set[str]:
     """The referees to study in full. With no truth to rank by, they are the first in the order of the alphabet."""
     names = [row["referee"] for row in _ranking(findings)][:MOST_IN_FULL]
     return {*names, PANEL, findings.provenance.benchmark_referee}
 
 
-def _ranking(findings: Findings) -> list[Row]:
+def _ranking(findings: StudyConclusions) -> list[Row]:
     run, subset, rows = findings.run, findings.subsets.headline, []
     for score in findings.referee_scores:
         chosen = findings.subsets.images(subset, score)

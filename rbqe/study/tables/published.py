@@ -8,7 +8,7 @@ import pandas as pd
 
 from rbqe.signals.catalog import DEFAULT_SIGNAL, SIGNALS
 from rbqe.study.evidence import too_few_images
-from rbqe.study.findings import Findings, LeftOutError
+from rbqe.study.findings import LeftOutError, StudyConclusions
 from rbqe.study.runs import NO_REFEREE, Score
 from rbqe.study.subsets import ALL, BENCHMARK, BOTH_NONEMPTY, PRIMARY_NONEMPTY
 from rbqe.study.tables import review, tallies
@@ -54,7 +54,7 @@ _MEASURES = {"roc_auc": "AUC", "spearman": "Spearman's ρ"}
 Line = tuple[str, str, str, int, float, float]
 
 
-def published(findings: Findings) -> pd.DataFrame:
+def published(findings: StudyConclusions) -> pd.DataFrame:
     findings.require_truth()
     run = findings.run
     if findings.provenance.synthetic or not run.cases["dataset"].isin(list(PRIMARY_DICE)).any():
@@ -68,13 +68,13 @@ def published(findings: Findings) -> pd.DataFrame:
     return rows.assign(difference=rows["ours"] - rows["paper"])
 
 
-def _primary_lines(findings: Findings) -> Iterator[Line]:
+def _primary_lines(findings: StudyConclusions) -> Iterator[Line]:
     for row in tallies.primary_quality(findings).itertuples():
         if row.dataset in PRIMARY_DICE:
             yield f"Primary's Dice, {row.dataset}", NO_REFEREE, ALL, row.n, row.true_dice, PRIMARY_DICE[row.dataset]
 
 
-def _metric_lines(findings: Findings) -> Iterator[Line]:
+def _metric_lines(findings: StudyConclusions) -> Iterator[Line]:
     for value, referee, signal, subset, threshold, column in METRICS:
         figure = f"{_MEASURES.get(column, column.capitalize())} of {SIGNALS[signal].title}"
         figure += "" if threshold == 0.5 else f", threshold {threshold}"
@@ -84,7 +84,7 @@ def _metric_lines(findings: Findings) -> Iterator[Line]:
             yield figure, referee, subset, row["n"], ours, value
 
 
-def _yolo_lines(findings: Findings) -> Iterator[Line]:
+def _yolo_lines(findings: StudyConclusions) -> Iterator[Line]:
     if Score("yolo", DEFAULT_SIGNAL) not in findings.referee_scores or BENCHMARK not in findings.shown_subsets:
         return
     wanted = f"referee == 'yolo' and subset == '{BENCHMARK}'"

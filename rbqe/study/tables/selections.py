@@ -6,32 +6,32 @@ import pandas as pd
 from rbqe.scores.columns import PANEL
 from rbqe.signals.catalog import SIGNALS
 from rbqe.study.comparisons import paired_tests
-from rbqe.study.findings import Findings, LeftOutError
+from rbqe.study.findings import LeftOutError, StudyConclusions
 from rbqe.study.runs import NO_REFEREE
 from rbqe.study.subsets import ALL, DISTINCT, SHARED, SIZES
 
 TTA_EXTRA_PASSES = 8
 
 
-def referees(findings: Findings) -> pd.DataFrame:
+def referees(findings: StudyConclusions) -> pd.DataFrame:
     scores = [*findings.referee_scores, *findings.main_scores] if findings.run.referees else findings.rivals
     rows = findings.of_scores(scores).sort_values("roc_auc", ascending=False, kind="stable")
     return some(rows.sort_values("coupled", kind="stable"), "no frame has a value of this signal")
 
 
-def subsets(findings: Findings) -> pd.DataFrame:
+def subsets(findings: StudyConclusions) -> pd.DataFrame:
     others = [name for name in findings.subsets.names if name != findings.subsets.headline]
     return some(findings.of_scores(findings.main_scores, subset=others), "there is no other subset")
 
 
-def tests(findings: Findings) -> pd.DataFrame:
+def tests(findings: StudyConclusions) -> pd.DataFrame:
     findings.require_truth()
     rows = findings.comparisons
     rows = rows[(rows["threshold"] == findings.threshold) & rows["subset"].isin(findings.shown_subsets)]
     return some(rows, "there are no two uncoupled scores to compare")
 
 
-def signal_tests(findings: Findings) -> pd.DataFrame:
+def signal_tests(findings: StudyConclusions) -> pd.DataFrame:
     """The chosen signal against each other signal of the best referee, or a baseline against the other baselines."""
     findings.require_truth()
     lead = findings.lead
@@ -40,12 +40,12 @@ def signal_tests(findings: Findings) -> pd.DataFrame:
     return some(rows, "there is no other signal of this kind")
 
 
-def descriptors(findings: Findings) -> pd.DataFrame:
+def descriptors(findings: StudyConclusions) -> pd.DataFrame:
     rows = findings.select(referee=list(findings.run.referees), subset=findings.shown_subsets)
     return some(rows, "the table has no referee")
 
 
-def best_descriptor(findings: Findings) -> pd.DataFrame:
+def best_descriptor(findings: StudyConclusions) -> pd.DataFrame:
     rows = descriptors(findings).dropna(subset="roc_auc")
     if rows["signal"].nunique() < 2:
         raise LeftOutError("there is no other signal of this kind")
@@ -53,47 +53,47 @@ def best_descriptor(findings: Findings) -> pd.DataFrame:
     return best.assign(chosen="afterwards, on these images")
 
 
-def youden(findings: Findings) -> pd.DataFrame:
+def youden(findings: StudyConclusions) -> pd.DataFrame:
     rows = findings.of_scores(findings.contenders, subset=findings.shown_subsets)
     return some(rows.dropna(subset="cutoff"), "there are too few failures or successes")
 
 
-def thresholds(findings: Findings) -> pd.DataFrame:
+def thresholds(findings: StudyConclusions) -> pd.DataFrame:
     rows = findings.of_scores(findings.contenders, subset=findings.shown_subsets, threshold=findings.thresholds)
     if len(findings.thresholds) < 2:
         raise LeftOutError("only one threshold was asked for")
     return some(rows, "no frame has a value of this signal")
 
 
-def baselines(findings: Findings) -> pd.DataFrame:
+def baselines(findings: StudyConclusions) -> pd.DataFrame:
     findings.require_truth()
     if not findings.run.baselines:
         raise LeftOutError("the table has no baseline column, such as soft_dice_confidence")
     return findings.of_scores([*findings.referee_scores, *findings.run.baselines], subset=findings.shown_subsets)
 
 
-def datasets(findings: Findings) -> pd.DataFrame:
+def datasets(findings: StudyConclusions) -> pd.DataFrame:
     names = [name for name in findings.metrics["stratum"].unique() if name not in (ALL, SHARED, DISTINCT, *SIZES)]
     return some(findings.of_scores(findings.contenders, stratum=names), "there is only one data set")
 
 
-def sizes(findings: Findings) -> pd.DataFrame:
+def sizes(findings: StudyConclusions) -> pd.DataFrame:
     rows = findings.of_scores(findings.contenders, stratum=list(SIZES))
     return some(rows, "the table has no truth_area_share column")
 
 
-def distinct(findings: Findings) -> pd.DataFrame:
+def distinct(findings: StudyConclusions) -> pd.DataFrame:
     rows = findings.of_scores(findings.contenders, stratum=DISTINCT, subset=findings.shown_subsets)
     return some(rows, "no frame is known to repeat another")
 
 
-def cost(findings: Findings) -> pd.DataFrame:
+def cost(findings: StudyConclusions) -> pd.DataFrame:
     rows = findings.of_scores([*findings.referee_scores, *findings.run.baselines])
     costs = [cost_of(findings, *score) for score in zip(rows["referee"], rows["signal"], strict=True)]
     return rows.assign(extra_passes=[passes for passes, _ in costs], extra_ms=[time for _, time in costs])
 
 
-def cost_of(findings: Findings, referee: str, signal: str) -> tuple[float, float]:
+def cost_of(findings: StudyConclusions, referee: str, signal: str) -> tuple[float, float]:
     """The forward passes beyond the primary's own, and their measured milliseconds for each frame."""
     run, record = findings.run, findings.provenance.record
     if referee:

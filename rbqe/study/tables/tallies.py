@@ -5,7 +5,7 @@ import pandas as pd
 
 from rbqe.signals.catalog import SIGNALS
 from rbqe.stats.ranking import Flags
-from rbqe.study.findings import Findings, LeftOutError
+from rbqe.study.findings import LeftOutError, StudyConclusions
 from rbqe.study.metrics import known_mean
 from rbqe.study.runs import Run, Score
 from rbqe.study.subsets import ALL, dataset_stratum
@@ -14,7 +14,7 @@ from rbqe.study.tables.selections import some
 PERCENTILES = (5, 25, 50, 75, 95)
 
 
-def primary_quality(findings: Findings) -> pd.DataFrame:
+def primary_quality(findings: StudyConclusions) -> pd.DataFrame:
     findings.require_truth()
     cases = findings.run.cases[findings.run.judged]
     parts = [(dataset_stratum(name), part) for name, part in cases.groupby("dataset")]
@@ -28,7 +28,7 @@ def primary_quality(findings: Findings) -> pd.DataFrame:
     )
 
 
-def emptiness(findings: Findings) -> pd.DataFrame:
+def emptiness(findings: StudyConclusions) -> pd.DataFrame:
     """The failure rate by which mask is empty. It needs a subset that holds empty masks."""
     findings.require_truth()
     run, rows = findings.run, []
@@ -45,7 +45,7 @@ def emptiness(findings: Findings) -> pd.DataFrame:
     return some(pd.DataFrame(rows), "the table has no referee")
 
 
-def polyp_free(findings: Findings) -> pd.DataFrame:
+def polyp_free(findings: StudyConclusions) -> pd.DataFrame:
     """The false alarms and the reviews on the frames whose truth is empty."""
     run, rows = findings.run, []
     if not run.truth_empty.any():
@@ -54,7 +54,7 @@ def polyp_free(findings: Findings) -> pd.DataFrame:
     for score in findings.referee_scores:
         chosen = run.truth_empty & run.has(score)
         primary, referee = (empty[chosen] for empty in _empties(run, score))
-        cutoff = -SIGNALS[score.signal].quality(cutoffs.get(score.referee, np.nan))
+        cutoff = -SIGNALS[score.signal].gate_score(cutoffs.get(score.referee, np.nan))
         flagged = np.nan if np.isnan(cutoff) else run.risk(score)[chosen] >= cutoff
         reviewed = np.where(primary | referee, primary != referee, flagged)
         rates = {"primary_false_alarm_rate": ~primary, "referee_false_alarm_rate": ~referee, "review_rate": reviewed}
@@ -66,7 +66,7 @@ def polyp_free(findings: Findings) -> pd.DataFrame:
     return some(pd.DataFrame(rows), "no referee has scored the frames with an empty truth")
 
 
-def distribution(findings: Findings) -> pd.DataFrame:
+def distribution(findings: StudyConclusions) -> pd.DataFrame:
     """Over every frame, with or without truth, unless a subset was chosen."""
     run, rows = findings.run, []
     subset = {"subset": findings.subsets.headline} if findings.subset and run.judged.any() else {}

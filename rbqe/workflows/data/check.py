@@ -17,7 +17,7 @@ EXAMPLES = 10
 
 
 @dataclass
-class Findings:
+class DatasetProblems:
     lines: list[str] = field(default_factory=list)
     faults: int = 0
     """What would stop a run or spoil its results: an unusable file or folder, or training frames in a test set."""
@@ -38,10 +38,10 @@ def describe_known(data_dir: Path) -> Iterator[str]:
         yield f"  {known.name:<18} {state:<20} {known.credit}"
 
 
-def check_data(data_dir: Path, train: str) -> Findings:
+def check_data(data_dir: Path, train: str) -> DatasetProblems:
     if not data_dir.is_dir():
         raise InputError(f"There is no folder {data_dir}. Name it with --data-dir or RBQE_DATA.")
-    findings = Findings()
+    findings = DatasetProblems()
     hashes = {dataset.name: _check(dataset, findings) for dataset in _datasets(data_dir, findings)}
     if not hashes and not findings.faults:
         raise InputError(f"{data_dir} holds no data set. Each needs images/ and masks/; see `rbqe data list`.")
@@ -59,7 +59,7 @@ def check_data(data_dir: Path, train: str) -> Findings:
     return findings
 
 
-def _datasets(data_dir: Path, findings: Findings) -> list[Dataset]:
+def _datasets(data_dir: Path, findings: DatasetProblems) -> list[Dataset]:
     if is_dataset(data_dir):
         return [open_dataset(data_dir)]
     folders = (folder for pattern in ("*", "TestDataset/*") for folder in sorted(data_dir.glob(pattern)))
@@ -74,7 +74,7 @@ def _datasets(data_dir: Path, findings: Findings) -> list[Dataset]:
     return [dataset for dataset in datasets.values() if dataset]
 
 
-def _check(dataset: Dataset, findings: Findings) -> dict[str, str]:
+def _check(dataset: Dataset, findings: DatasetProblems) -> dict[str, str]:
     """Return each readable frame's hash."""
     known, groups = known_dataset(dataset.name), {sample.group for sample in dataset.samples} - {""}
     count = f"{len(dataset.samples)}{f' of {known.frames}' if known else ''} frames"

@@ -58,7 +58,7 @@ def calibrate_fit(table: Selection, request: FitRequest, folds: int) -> Calibrat
     gate, rates = build_gate(
         data,
         choice.promise,
-        choice.cutoff_quality,
+        choice.gate_cutoff,
         folds=folds if chosen.uses_referee else 0,
         signals_tried=[signal.name for signal in signals],
     )

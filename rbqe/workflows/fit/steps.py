@@ -12,7 +12,7 @@ from rbqe.core.identity import identity_of
 from rbqe.core.shell import shell_command
 from rbqe.data.datasets.layouts import Dataset
 from rbqe.data.masks.mask_set import holds_masks
-from rbqe.gate.calibration.selection import Selection, select
+from rbqe.gate.calibration.selection import Selection, read_calibration_table
 from rbqe.gate.gate import Gate
 from rbqe.pipeline.bundle import GATE_NAME, MANIFEST_NAME
 from rbqe.pipeline.sources.loading import load_model
@@ -143,7 +143,7 @@ def _finish_with_gate(
         out / JOURNALS,
         before_predicting=lambda: getattr(referee, "predictors", None),
     )
-    table = select(out / SCORES)
+    table = read_calibration_table(out / SCORES)
     calibrated = calibrate_fit(table, request, len(getattr(referee, "folds", ())))
     gate = calibrated.gate or _earlier_gate(out, table)
     write_bundle(out, gate, request.primary, {REFEREE: out / REFEREE}, request.options)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import json_sha256
 from rbqe.core.plural import counted
 from rbqe.core.prediction import Mask, Masks, Prediction
@@ -38,7 +38,7 @@ class AnnotationSet(MaskSet):
     _sizes_from: tuple[MaskSet, Mapping[str, str]] | None = None
     _absent: Collection[str] = ()
 
-    def draw(self, name: str, grid: Grid | None) -> Drawing:
+    def draw(self, name: str, grid: PixelGrid | None) -> Drawing:
         raise NotImplementedError
 
     def describe(self, name: str) -> object:
@@ -70,7 +70,7 @@ class AnnotationSet(MaskSet):
             self._classes = {"": set().union(*self._classes.values())}
         self.classes = list(self._classes)
 
-    def read(self, name: str, grid: Grid | None = None) -> Masks:
+    def read(self, name: str, grid: PixelGrid | None = None) -> Masks:
         if grid is None and self._sizes_from and name in self._sizes_from[1]:
             other, entries = self._sizes_from
             grid = next(iter(other.read(entries[name]).values())).grid

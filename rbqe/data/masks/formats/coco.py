@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, FiniteFloat, PositiveInt
 
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.plural import counted
 from rbqe.core.prediction import Mask
 from rbqe.data.folders import find_parts
@@ -95,7 +95,7 @@ class CocoFile(AnnotationSet):
     def describe(self, name: str) -> object:
         return self._records[name]
 
-    def draw(self, name: str, grid: Grid | None) -> Drawing:
+    def draw(self, name: str, grid: PixelGrid | None) -> Drawing:
         shape, annotations = self._records[name]
         source = f"In {self.path}, {self.entries[name]}"
         shape = shape or _stated_shape(annotations[0], source) or (grid.shape if grid else None)

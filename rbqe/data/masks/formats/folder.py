@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import file_sha256, json_sha256
 from rbqe.core.plural import counted
 from rbqe.core.prediction import Masks, Prediction
@@ -50,7 +50,7 @@ class MaskFolder(MaskSet):
         hashes = [file_sha256(self.path / file) for file in (self.entries[name], *self._further.get(name, []))]
         return json_sha256(hashes) if name in self._further else hashes[0]
 
-    def read(self, name: str, grid: Grid | None = None) -> Masks:
+    def read(self, name: str, grid: PixelGrid | None = None) -> Masks:
         masks = self._read(self.location(name))
         for path in (self.path / file for file in self._further.get(name, [])):
             further = self._read(path)

@@ -11,7 +11,7 @@ from PIL import Image
 from pydantic import BeforeValidator, Field, PositiveInt
 
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import file_sha256
 from rbqe.core.prediction import Mask
 from rbqe.data.io.documents import first_bytes, read_json
@@ -73,7 +73,7 @@ class LabelMeFolder(AnnotationSet):
     def describe(self, name: str) -> object:
         return file_sha256(self.location(name))
 
-    def draw(self, name: str, grid: Grid | None) -> Drawing:
+    def draw(self, name: str, grid: PixelGrid | None) -> Drawing:
         path = self.location(name)
         if name not in self._files:
             return Drawing(image_size(path), {})

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.prediction import Masks, Prediction
 from rbqe.data.io.images import IMAGE_SUFFIXES, array_shape, decoding, require_within_limit
 from rbqe.data.masks.label_maps import Classes, listed
@@ -56,7 +56,7 @@ class ProbabilityFolder(MaskSet):
             return len(stack) > 1 and (len(stack) not in (3, 4) or _sums_to_one(stack))
         return False
 
-    def read(self, name: str, grid: Grid | None = None) -> Masks:
+    def read(self, name: str, grid: PixelGrid | None = None) -> Masks:
         path = self.location(name)
         stack = _read_stack(path)
         if len(stack) != self._channels:

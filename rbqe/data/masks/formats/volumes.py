@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rbqe.core.console import log, progress
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Grid, geometry_of
+from rbqe.core.geometry import PixelGrid, geometry_of
 from rbqe.core.hashing import file_sha256, json_sha256
 from rbqe.core.prediction import LazyMasks, Mask, Masks, Prediction, Probabilities
 from rbqe.data.io.images import IMAGE_SUFFIXES
@@ -53,7 +53,7 @@ class LabelVolumes(MaskSet):
             return dict.fromkeys(images, *self.entries)
         return super().match(images)
 
-    def read(self, name: str, grid: Grid | None = None) -> Masks:
+    def read(self, name: str, grid: PixelGrid | None = None) -> Masks:
         """The masks come on `grid`, since a label map is resampled once for all its classes."""
         path = self.location(name)
         volume = read_labels(path, soft=self._soft)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbqe.core.errors import InputError
-from rbqe.core.geometry import Grid
+from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import file_sha256
 from rbqe.core.prediction import Prediction
 from rbqe.data.folders import find_parts
@@ -85,12 +85,12 @@ class YoloLabels(AnnotationSet):
             size = image.frame and image_size(image.frame)
         return labels, size
 
-    def on_grid(self, prediction: Prediction, grid: Grid, name: str) -> Prediction:
+    def on_grid(self, prediction: Prediction, grid: PixelGrid, name: str) -> Prediction:
         """Shares of the width and height fit any grid, so a mask that was drawn without its image is stretched."""
         stretch = self.options.stretch or name not in self.frames
         return to_grid(prediction, grid.shape, self.location(name), stretch=stretch)
 
-    def draw(self, name: str, grid: Grid | None) -> Drawing:
+    def draw(self, name: str, grid: PixelGrid | None) -> Drawing:
         image = self._images[name]
         shape = image_size(image.frame) if image.frame else grid.shape if grid else _SHAPE_WITHOUT_IMAGE
         if len(shape) != 2:
