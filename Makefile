@@ -10,7 +10,7 @@ SETTINGS = profile=$(PROFILE) "data_dir=$(DATA)" "output_dir=$(OUT)"
 # glibc would hand each training step's memory back to the system, which costs a CPU up to a quarter of its time.
 KEEP_MEMORY := GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold=4000000000
 MODELS ?= $(DATA)/../models
-BENCHMARKS ?= descriptors statistics score gate engines monitor parity sweep
+BENCHMARKS ?= descriptors statistics score gate monitor parity sweep
 
 .PHONY: demo test lint study bench check-install
 
