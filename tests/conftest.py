@@ -82,12 +82,19 @@ class Outcome:
 
 @pytest.fixture
 def rbqe_cli(capsys):
-    """Run the `rbqe` command in this process: `rbqe_cli("score", "--primary", folder, ...)`."""
+    """Run the `rbqe` command in this process: `rbqe_cli("score", "--primary", folder, ...)`.
+
+    A test may name its own `--out` after its file's usual arguments, whose `--out` is then left off.
+    """
 
     def run(*arguments):
+        words = [str(argument) for argument in arguments]
+        if words.count("--out") > 1:
+            usual = words.index("--out")
+            del words[usual : usual + 2]
         capsys.readouterr()
         with pytest.raises(SystemExit) as stop:
-            main([str(argument) for argument in arguments])
+            main(words)
         return Outcome(stop.value.code or 0, *capsys.readouterr())
 
     return run

@@ -1,14 +1,17 @@
 """The command table. A command's module imports its workflow only when it runs."""
 
+from collections import Counter
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from rbqe import __version__
 from rbqe.cli import commands
 from rbqe.core.console import command_line
+from rbqe.core.errors import InputError
 from rbqe.core.machine import collect_garbage_rarely
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -21,6 +24,17 @@ _PANELS = {
 }
 
 
+class _StrictCommand(TyperCommand):
+    """Refuses a repeated option that takes one value. Left to itself, Typer keeps only the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and not option.multiple:
+                raise InputError(f"{option.opts[0]} is given {count} times, but only one can be used. Give it once.")
+        return super().parse_args(ctx, args)
+
+
 def _add_commands() -> None:
     """Every module in `commands/` is a command. The help lists them in the order of `_PANELS`, and then the rest."""
     names = [module.name for module in iter_modules(commands.__path__)]
@@ -28,10 +42,12 @@ def _add_commands() -> None:
     for name in dict.fromkeys([*panels, *names]):
         module, panel = import_module(f"{commands.__name__}.{name}"), panels.get(name, "Other commands")
         if hasattr(module, "app"):
+            for command in module.app.registered_commands:
+                command.cls = _StrictCommand
             app.add_typer(module.app, name=name, rich_help_panel=panel)
         else:
             settings = _FOR_HYDRA if name in ("train", "evaluate") else None
-            app.command(context_settings=settings, rich_help_panel=panel)(getattr(module, name))
+            app.command(cls=_StrictCommand, context_settings=settings, rich_help_panel=panel)(getattr(module, name))
 
 
 _add_commands()

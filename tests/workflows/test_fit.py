@@ -56,7 +56,12 @@ def fit(rbqe_cli, site, tmp_path, monkeypatch):
     monkeypatch.setattr(sizes, "STANDARD", sizes.RefereeSize(InputSpec(size=112), 2 / 3))
     monkeypatch.setattr(trainer, "STEPS", 60)
     monkeypatch.chdir(site)
-    return lambda *options: rbqe_cli("fit", "--weights", "encoder", "--out", tmp_path / "bundle", *options)
+
+    def run(*options):
+        weights = () if "--weights" in options else ("--weights", "encoder")
+        return rbqe_cli("fit", *weights, "--out", tmp_path / "bundle", *options)
+
+    return run
 
 
 BOTH = ("--primary", "mine.yaml", "--train", "train", "--validation", "validation")
@@ -164,7 +169,7 @@ def test_no_frame_is_predicted_by_a_referee_that_saw_its_group_or_its_copy(site,
     [
         (("--primary", "mine.yaml"), "Give labelled frames"),
         (("--train", "absent"), "There is no file or folder absent"),
-        ((*BOTH, "--train", "validation"), "are in --train too"),
+        (("--train", "validation", *BOTH[4:]), "are in --train too"),
         ((*BOTH, "--negatives", "validation"), "are in --negatives too"),
         ((*BOTH, "--out", "train/bundle"), "would mix with the input"),
         ((*BOTH, "--out", "encoder"), "is not a bundle"),
@@ -182,7 +187,7 @@ def test_mistakes_are_refused_before_any_training(fit, tmp_path, options, messag
 def test_a_promise_needs_groups_and_training_needs_objects(fit, site, tmp_path):
     for part in ("images", "masks"):
         shutil.copytree(site / "validation" / part / "p2-0", tmp_path / "flat" / part)
-    assert "--independent-frames" in fit(*BOTH, "--validation", tmp_path / "flat", "--max-risk", 0.1).err
+    assert "--independent-frames" in fit(*BOTH[:4], "--validation", tmp_path / "flat", "--max-risk", 0.1).err
     for path in (tmp_path / "flat/masks").iterdir():
         write_image(path, np.zeros((SIDE, SIDE), dtype=bool))
     assert "Every mask of flat is empty" in fit("--train", tmp_path / "flat").err

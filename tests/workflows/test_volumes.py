@@ -18,8 +18,8 @@ from tests.made_up_volumes import SECRETS, TILTED, finer, image_of, label_map, s
 from tests.toy_models import save_channel_model
 
 SCORE = ("score", "--primary", "mine", "--referee", "other", "--truth", "Task", "--out", "out/scores.csv")
-RUN = ("run", "--primary", "bright.yaml", "--referee", "other", "--window", "-100:300", "--out", "out")
-RUN += ("--backend", "onnxruntime")
+NO_WINDOW = ("run", "--primary", "bright.yaml", "--referee", "other", "--backend", "onnxruntime", "--out", "out")
+RUN = (*NO_WINDOW, "--window", "-100:300")
 NAMES = ("case_1", "case_2", "case_3")
 SPACING = (2.5, 0.6, 0.8)
 
@@ -227,7 +227,7 @@ def test_a_run_resumes_and_another_window_does_the_work_again(rbqe_cli):
     assert rbqe_cli(*RUN, "Task/imagesTr", "--truth", "Task").code == 0 and path.stat().st_ino == written
     assert [row["agreement_dice"] for row in table()] == [row["agreement_dice"] for row in first]
     assert float(table()[0]["true_precision"]) == 1 > float(table()[0]["true_dice"])
-    rbqe_cli(*RUN, "Task/imagesTr", "--truth", "Task", "--window", "-100:100")
+    rbqe_cli(*NO_WINDOW, "Task/imagesTr", "--truth", "Task", "--window", "-100:100")
     assert {float(row["true_dice"]) for row in table()} == {1}
 
 
@@ -249,7 +249,7 @@ def test_dicom_gives_the_rows_of_nifti_and_no_tag_gets_out(rbqe_cli):
 
 
 def test_a_wrong_window_is_refused_before_any_work(rbqe_cli):
-    outcome = rbqe_cli(*RUN, "Task/imagesTr", "--window", "40,400")
+    outcome = rbqe_cli(*NO_WINDOW, "Task/imagesTr", "--window", "40,400")
     assert outcome.code == 1 and outcome.err.count("LOW:HIGH") == 1 and not Path("out").exists()
 
 
