@@ -1,4 +1,4 @@
-"""What the release d06e4db stored, and the names that its configurations hold, keep working. All of it is synthetic."""
+"""What each release stored, and the names that its configurations hold, keep working. All of it is synthetic."""
 
 import json
 import shutil
@@ -20,18 +20,22 @@ RELEASED_TARGETS = """
     rbqe.experiment.private_ray.PrivateRay rbqe.experiment.tracking.Tracking rbqe.predictors.dinov2.build
     rbqe.predictors.medsam.load_medsam rbqe.predictors.segformer.build rbqe.predictors.unetpp.build
     rbqe.training.dense.DenseRecipe rbqe.training.job.Compute rbqe.training.yolo.YoloRecipe
+    rbqe.data.datasets.selection.DataSelection rbqe.predictors.architectures.dinov2.build
+    rbqe.predictors.architectures.medsam.load_medsam rbqe.predictors.architectures.segformer.build
+    rbqe.predictors.architectures.smp.build rbqe.predictors.architectures.unetpp.build
+    rbqe.training.lightning.recipe.DenseRecipe
 """
 RUN = ("run", "clinic/images", "--primary", "clinic/mine", "--truth", "clinic/masks", "--groups", "folder")
 
 
-@pytest.fixture(autouse=True)
-def stored(tmp_path, monkeypatch):
-    monkeypatch.chdir(shutil.copytree(Path(__file__).parent / "d06e4db", tmp_path / "stored"))
+@pytest.fixture(params=["d06e4db", "976fe1d"])
+def stored(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parent / request.param, tmp_path / "stored"))
     write_inputs()
 
 
 @pytest.mark.parametrize("model", ["models/segformer", "segformer.onnx"])
-def test_the_model_and_its_export_give_the_stored_rows_under_the_stored_gate(rbqe_cli, model):
+def test_the_model_and_its_export_give_the_stored_rows_under_the_stored_gate(stored, rbqe_cli, model):
     outcome = rbqe_cli(
         *RUN, "--referee", f"segformer={model}", "--gate", "gate.json", "--no-overlays", "--out", "again"
     )
@@ -44,7 +48,7 @@ def test_the_model_and_its_export_give_the_stored_rows_under_the_stored_gate(rbq
     assert set(now["verdict"][clear]) == {"accept", "review"}
 
 
-def test_the_table_opens_whole():
+def test_the_table_opens_whole(stored):
     table, meta = read_scores([Path("run/scores.csv")]), load_meta(Path("run/scores.csv"))
     written = read_rows(Path("run/scores.csv"))
     assert set(written[0]) <= set(table)
@@ -53,9 +57,10 @@ def test_the_table_opens_whole():
     assert meta.model("segformer").identity.backend == "onnxruntime-cpu-fp32"
 
 
-def test_the_gate_keeps_its_promise_and_its_cutoff(rbqe_cli):
+def test_the_gate_keeps_its_promise_and_its_cutoff(stored, rbqe_cli):
     gate, fields = rbqe.Gate.load("gate.json"), json.loads(Path("gate.json").read_text())
     assert (gate.cutoff, gate.promise.model_dump()) == (fields["cutoff"], fields["promise"])
+    assert not gate.void_promise
     assert gate.dice_estimate.model_dump() == fields["dice_estimate"]
     assert "promise kept" in rbqe_cli("verify", "gate.json", "run/scores.csv").out
     gate.save("again.json")
@@ -66,7 +71,7 @@ def test_the_gate_keeps_its_promise_and_its_cutoff(rbqe_cli):
     assert monitor(read_frame(Path("clinic/images/patient-0/0.png"))).verdict == "accept"
 
 
-def test_the_review_marks_are_all_there(rbqe_cli):
+def test_the_review_marks_are_all_there(stored, rbqe_cli):
     [review] = json.loads(Path("run/scores.review.json").read_text())["reviews"]
     assert rbqe_cli(*RUN, "--referee", "models/segformer", "--backend", "onnxruntime", "--out", "run").code == 0
     assert rbqe_cli("review", "run/scores.csv", "--export", "decisions.csv").code == 0
@@ -75,7 +80,7 @@ def test_the_review_marks_are_all_there(rbqe_cli):
     assert set(exported.values()) == {"right", "wrong"}
 
 
-def test_the_model_counts_as_trained_by_its_released_recipe(rbqe_cli):
+def test_the_model_counts_as_trained_by_its_released_recipe(stored, rbqe_cli):
     recipe = json.loads(Path("models/segformer/rbqe-model.json").read_text())["recipe"]
     Path("own/model").mkdir(parents=True)
     Path("own/model/released.yaml").write_text(json.dumps(recipe))

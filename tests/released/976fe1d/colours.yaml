@@ -1,0 +1,3 @@
+model: colours.onnx
+normalisation: unit
+activation: softmax

@@ -1,0 +1,3 @@
+model: red.onnx
+normalisation: unit
+activation: sigmoid
