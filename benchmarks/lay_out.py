@@ -6,7 +6,7 @@ from pathlib import Path
 
 import av
 
-from benchmarks.timing import samples_of
+from benchmarks.timing import samples_of, truth_file
 from rbqe.data.datasets.layouts import Sample
 from rbqe.data.pairing import index_files
 
@@ -45,11 +45,11 @@ def main() -> None:
     options = parser.parse_args()
     clinic, colon = (samples_of(options.data, name) for name in ("CVC-ClinicDB", "CVC-ColonDB"))
     for sample in (*clinic, *colon):
-        copy(sample, {"images": sample.frame_path, "truth": sample.truth_path}, options.out / "frames")
+        copy(sample, {"images": sample.frame_path, "truth": truth_file(sample)}, options.out / "frames")
     masks = {team: index_files(options.data / "predictions" / team) for team in ("isbi2023", "unet")}
     for sample in colon:
         predicted = {team: files[sample.image] for team, files in masks.items()}
-        copy(sample, predicted | {"truth": sample.truth_path}, options.out / "masks")
+        copy(sample, predicted | {"truth": truth_file(sample)}, options.out / "masks")
     write_clip([sample for sample in clinic if sequence_of(sample) == CLIP_SEQUENCE], options.out / "procedure.mp4")
 
 

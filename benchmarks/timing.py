@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from statistics import median
@@ -38,6 +39,17 @@ def samples_of(data: Path, name: str, count: int | None = None) -> list[Sample]:
     if dataset is None:
         raise SystemExit(f"{data} lacks {name}.")
     return spread(dataset.samples, count)
+
+
+def truth_file(sample: Sample) -> Path:
+    assert sample.masks and sample.entry
+    return sample.masks.location(sample.entry)
+
+
+def copy_sample(sample: Sample, dataset: Path) -> None:
+    for folder, file in (("images", sample.frame_path), ("masks", truth_file(sample))):
+        (dataset / folder).mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, dataset / folder / file.name)
 
 
 def spread(items: Sequence[Any], count: int | None) -> list[Any]:

@@ -5,13 +5,12 @@ python -m benchmarks.fit.busi --data DIR --work FOLDER
 BUSI has no patient ids, so its images count as independent, which flatters every figure a little.
 """
 
-import shutil
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.fit.commands import rbqe
-from benchmarks.timing import options, samples_of
+from benchmarks.timing import copy_sample, options, samples_of
 
 SIZES = {"train": 347, "validation": 150, "test": 150}
 PRIMARY = [
@@ -26,9 +25,7 @@ def split(data: Path, work: Path) -> None:
     order = iter(np.random.RandomState(0).permutation(len(samples)))
     for part, size in SIZES.items():
         for sample in (samples[next(order)] for _ in range(size)):
-            for folder, path in zip(("images", "masks"), sample.paths, strict=True):
-                (work / part / folder).mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, work / part / folder / path.name)
+            copy_sample(sample, work / part)
 
 
 def main() -> None:

@@ -4,13 +4,12 @@ python -m benchmarks.fit.speed --data DIR [--frames 1000] [--keep BUNDLE]
 """
 
 import os
-import shutil
 import tempfile
 from pathlib import Path
 from time import perf_counter
 
 from benchmarks.fit.commands import rbqe
-from benchmarks.timing import options, require_idle_machine, samples_of
+from benchmarks.timing import copy_sample, options, require_idle_machine, samples_of
 from rbqe.core.machine import hardware
 
 
@@ -23,9 +22,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         work, samples = Path(scratch), samples_of(arguments.data, "Kvasir-SEG", arguments.frames)
         for sample in samples:
-            for folder, path in zip(("images", "masks"), sample.paths, strict=True):
-                (work / "data" / folder).mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, work / "data" / folder / path.name)
+            copy_sample(sample, work / "data")
         os.environ["RBQE_CACHE_DIR"] = str(work / "cache")
         start = perf_counter()
         rbqe("fit", "--train", work / "data", "--out", arguments.keep or work / "bundle")

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
+from hydra.errors import InstantiationException
 from hydra.types import RunMode
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from pydantic import ValidationError
 
-from rbqe.core.errors import InputError
+from rbqe.core.errors import InputError, RbqeError
 from rbqe.core.stored import describe_invalid
 from rbqe.data.masks.options import MaskOptions, mask_options
 
@@ -19,7 +20,13 @@ MAX_SEED = 10**9
 
 def build(config: DictConfig | dict[str, Any]) -> Any:
     """Instantiate with plain lists and dicts: OmegaConf's containers break checkpoints and JSON."""
-    return instantiate(config, _convert_="all")
+    try:
+        return instantiate(config, _convert_="all")
+    except InstantiationException as error:
+        if isinstance(error.__cause__, RbqeError):
+            raise error.__cause__ from None
+        cause = error.__cause__ if isinstance(error.__cause__, ImportError) else error
+        raise InputError(" ".join(str(cause).split())) from error
 
 
 def plain(config: DictConfig) -> dict[str, Any]:

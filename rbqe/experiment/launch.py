@@ -14,7 +14,7 @@ from rbqe.core.plural import counted
 from rbqe.core.shell import shell_command
 from rbqe.experiment.outcome import Outcome, read_outcomes, record_outcome
 from rbqe.experiment.preflight.evaluation import check_evaluation
-from rbqe.experiment.preflight.findings import PreflightProblems
+from rbqe.experiment.preflight.problems import PreflightProblems
 from rbqe.experiment.preflight.training import check_training
 from rbqe.experiment.sweep.jobs import Plan, Planner
 from rbqe.experiment.sweep.overrides import hydra_arguments
@@ -30,18 +30,18 @@ class RememberLaunch(Callback):
 
 def train(arguments: Sequence[str] | None = None) -> None:
     if started := _start("train", _train_job, check_training, arguments):
-        launch, findings = started
-        _finish(launch, findings, read_outcomes(launch.folder, launch.sweep_id))
+        launch, problems = started
+        _finish(launch, problems, read_outcomes(launch.folder, launch.sweep_id))
 
 
 def evaluate(arguments: Sequence[str] | None = None) -> None:
     if started := _start("evaluate", _evaluate_job, check_evaluation, arguments):
         from rbqe.experiment.summary import summarise
 
-        launch, findings = started
+        launch, problems = started
         outcomes = read_outcomes(launch.folder, launch.sweep_id)
-        summary = summarise(launch.config, launch.folder, outcomes, findings.left_out)
-        _finish(launch, findings, [*outcomes, summary])
+        summary = summarise(launch.config, launch.folder, outcomes, problems.left_out)
+        _finish(launch, problems, [*outcomes, summary])
 
 
 def _start(
@@ -58,9 +58,9 @@ def _start(
     with hydra_app(name, options) as app:
         planner = Planner(app.config_loader, config_name, options.config_dir)
         plan = planner.plan(options.overrides, options.multirun)
-        findings = check(plan, planner)
-        findings.announce()
-        return run_jobs(app, config_name, plan, findings.runnable, task), findings
+        problems = check(plan, planner)
+        problems.announce()
+        return run_jobs(app, config_name, plan, problems.runnable, task), problems
 
 
 def _find_own_modules() -> None:
@@ -79,7 +79,7 @@ def _evaluate_job(config: DictConfig) -> None:
     record_outcome(config, import_module("rbqe.experiment.evaluation.job").evaluate_job)
 
 
-def _finish(launch: Launch, findings: PreflightProblems, outcomes: Sequence[Outcome]) -> None:
+def _finish(launch: Launch, problems: PreflightProblems, outcomes: Sequence[Outcome]) -> None:
     if waiting := waiting_runs(launch.folder):
         log.info(
             "W&B does not have %s of this folder yet. To upload, run `wandb login` and then:\n  %s",
@@ -87,8 +87,8 @@ def _finish(launch: Launch, findings: PreflightProblems, outcomes: Sequence[Outc
             shell_command("rbqe", "publish", launch.folder),
         )
     failures: dict[str, dict[str, None]] = {}
-    if findings.left_out:
-        failures["left out, as announced at the start."] = dict.fromkeys(findings.left_out)
+    if problems.left_out:
+        failures["left out, as announced at the start."] = dict.fromkeys(problems.left_out)
     if launch.error:
         failures[launch.error] = {"the launcher": None}
     for outcome in outcomes:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
-from hydra.errors import InstantiationException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
@@ -35,8 +34,9 @@ def record_outcome(config: DictConfig, job: Callable[[DictConfig, Outcome], None
         try:
             job(config, outcome)
             outcome.succeeded = True
-        except (RbqeError, OSError, InstantiationException, OmegaConfBaseException) as error:
-            outcome.error = _message(error)
+        except (RbqeError, OSError, OmegaConfBaseException) as error:
+            # OmegaConf ends its messages with the type of the node at fault.
+            outcome.error = str(error).partition("\n    object_type")[0]
             if not OmegaConf.is_missing(hydra.job, "num"):
                 log.info("Job %d (%s) failed. The cause follows at the end.", hydra.job.num + 1, name)
         outcome.save(outcome.folder / OUTCOME_NAME)
@@ -46,12 +46,3 @@ def read_outcomes(folder: Path, sweep_id: str) -> list[Outcome]:
     """Those of this launch, and none that an earlier one left in the same folder."""
     paths = sorted(folder.rglob(OUTCOME_NAME), key=lambda path: natural_order(path.as_posix()))
     return [outcome for outcome in map(Outcome.load, paths) if outcome.sweep_id == sweep_id]
-
-
-def _message(error: BaseException) -> str:
-    cause: BaseException | None = error
-    while isinstance(cause, InstantiationException):
-        cause = cause.__cause__
-    if isinstance(cause, RbqeError):
-        return str(cause)
-    return " ".join(str(error).split("\n    object_type")[0].split())

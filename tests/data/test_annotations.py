@@ -65,7 +65,8 @@ def test_each_layout_is_a_data_set_with_its_split_and_names(tmp_path, layout):
         assert (dataset.frames / f"{sample.image}.png").samefile(sample.frame_path)
     split = split_samples(read_digests(dataset.samples), seed=0)
     assert [len(part) for part in (split.train, split.validation, split.held_out)] == [4, 2, 1]
-    assert len({sample.fingerprint() for sample in dataset.samples}) == 7
+    truths = {reopened.fingerprint(entry): truth(number_of(image)).tobytes() for image, entry in entries.items()}
+    assert set(truths.values()) == {truth(number).tobytes() for number in SPLIT_OF}
 
 
 @pytest.mark.parametrize("layout", ["yolo from Roboflow", "coco from Roboflow", "labelme", "nnunet"])

@@ -159,9 +159,9 @@ def test_further_mask_files_add_to_the_first_even_among_the_frames(tmp_path):
     (sample,) = dataset.samples
     assert np.array_equal(sample.read()[1], MASK | SPOT)
     assert dataset.unpaired == []
-    before = sample.fingerprint()
+    before = dataset.masks.fingerprint(sample.entry)
     save(tmp_path / "BUSI/benign/case (4)_mask_1.png", RIM)
-    assert sample.fingerprint() != before
+    assert dataset.masks.fingerprint(sample.entry) != before
 
 
 FRAMES = [f"frame_{number:06d}" for number in range(4)]

@@ -11,8 +11,7 @@ from rbqe.data.datasets.split import Digest, split_samples
 
 def digests(frames):
     return {
-        Sample("set", str(number), group, Path(), None): Digest(pixels, "")
-        for number, (group, pixels) in enumerate(frames)
+        Sample("set", str(number), group, Path()): Digest(pixels, "") for number, (group, pixels) in enumerate(frames)
     }
 
 

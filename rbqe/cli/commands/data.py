@@ -26,9 +26,9 @@ def check(
     """Read every file, and report counts, unpaired files, duplicates and overlap with the training set."""
     from rbqe.workflows.data.check import check_data
 
-    findings = check_data(folder or data_dir, train)
-    typer.echo("\n".join(findings.lines))
-    raise typer.Exit(1 if findings.faults else 0)
+    problems = check_data(folder or data_dir, train)
+    typer.echo("\n".join(problems.lines))
+    raise typer.Exit(1 if problems.faults else 0)
 
 
 @app.command()

@@ -6,13 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from rbqe.core.geometry import PixelGrid
-from rbqe.core.hashing import file_sha256, json_sha256
 from rbqe.core.plural import counted
 from rbqe.core.prediction import Frame, Mask, Masks, Prediction, merge_classes
 from rbqe.data.datasets.known import ETIS, ETIS_GROUPS, known_dataset
-from rbqe.data.folders import (
-    SplitName,
-)
+from rbqe.data.folders import SplitName
 from rbqe.data.io.images import read_frame
 from rbqe.data.masks.mask_set import MaskSet
 from rbqe.data.volumes.files import volume_stem
@@ -24,16 +21,11 @@ class Sample:
     image: str
     group: str
     frame_path: Path
-    truth_path: Path | None
-    """None for a frame that is known to hold no object."""
     split: SplitName = ""
     """The user's own, where the data has one."""
     masks: MaskSet | None = field(default=None, compare=False, repr=False)
     entry: str | None = field(default=None, compare=False, repr=False)
-
-    @property
-    def paths(self) -> list[Path]:
-        return [self.frame_path, *filter(None, [self.truth_path])]
+    """The frame's truth among `masks`. None for a frame that is known to hold no object."""
 
     def read(self) -> tuple[Frame, Mask]:
         """The frame, and its truth on the same grid, with all classes as one."""
@@ -54,15 +46,6 @@ class Sample:
             return self.masks.empty(grid)
         own = self.masks.read(self.entry, grid)
         return {name: self.masks.on_grid(mask, grid, self.entry) for name, mask in own.items()}
-
-    def fingerprint(self) -> str:
-        """A hash of the frame's file and of all that its truth depends on."""
-        if self.masks is None or self.entry is None:
-            return file_sha256(self.frame_path)
-        options = self.masks.options.model_dump()
-        return json_sha256(
-            file_sha256(self.frame_path), self.masks.fingerprint(self.entry), options, self.masks.reading
-        )
 
 
 @dataclass(frozen=True)

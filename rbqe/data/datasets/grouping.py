@@ -6,9 +6,7 @@ from pathlib import Path
 
 from rbqe.core.plural import counted
 from rbqe.data.datasets.known import KnownDataset, sequence_group
-from rbqe.data.folders import (
-    without_layout,
-)
+from rbqe.data.folders import without_layout
 from rbqe.data.groups import describe_folder_groups, folder_groups, folder_level, read_groups
 
 GROUPS_FILE = "groups.csv"
@@ -27,20 +25,13 @@ def dataset_groups(
     if known and not spec:
         return {image: sequence_group(known, image.rpartition("/")[2]) for image in images}, ""
     by_folder = read_groups(spec, inner.values()) if spec else folder_groups(inner.values())
-    if any(by_folder.values()):
-        grouping = (
-            ""
-            if spec
-            else describe_folder_groups(
-                {one: group for one, group in by_folder.items() if group}, option="the groups setting "
-            )
-        )
+    if grouped := {one: group for one, group in by_folder.items() if group}:
+        grouping = "" if spec else describe_folder_groups(grouped, option="the groups setting ")
         return {image: by_folder[one] and f"{name}/{by_folder[one]}" for image, one in inner.items()}, grouping
     originals = {image: copy[1] if (copy := _ROBOFLOW_COPY.fullmatch(one)) else one for image, one in inner.items()}
     copies = Counter(originals[image] for image, one in inner.items() if originals[image] != one)
     if max(copies.values(), default=0) > 1:
-        grouping = (
-            f"Roboflow's copies of one image are a group. That makes {counted(len(set(originals.values())), 'group')}."
-        )
+        count = counted(len(set(originals.values())), "group")
+        grouping = f"Roboflow's copies of one image are a group. That makes {count}."
         return {image: f"{name}/{original}" for image, original in originals.items()}, grouping
     return dict.fromkeys(images, ""), ""

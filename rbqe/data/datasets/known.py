@@ -3,7 +3,7 @@
 import csv
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 from rbqe.data.folders import plain_name
 
@@ -86,9 +86,7 @@ def sequence_group(known: KnownDataset, image: str) -> str:
 
 @cache
 def _sequences() -> dict[tuple[str, int], str]:
-    rows = csv.DictReader(
-        files("rbqe.data.datasets").joinpath("sequences.csv").read_text(encoding="utf-8").splitlines()
-    )
+    rows = csv.DictReader(Path(__file__).with_name("sequences.csv").read_text(encoding="utf-8").splitlines())
     return {
         (row["dataset"], number): f"{row['dataset']}/{row['sequence']}"
         for row in rows

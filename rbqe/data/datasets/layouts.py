@@ -2,23 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from rbqe.core.errors import InputError
 from rbqe.data.datasets.dataset import Dataset, Sample
 from rbqe.data.datasets.grouping import dataset_groups
 from rbqe.data.datasets.known import known_dataset
-from rbqe.data.folders import (
-    FRAME_FOLDERS,
-    Part,
-    SplitName,
-    children,
-    find_parts,
-    plain_name,
-    subfolders,
-    without_layout,
-)
+from rbqe.data.folders import FRAME_FOLDERS, Part, children, find_parts, plain_name, subfolders, without_layout
 from rbqe.data.io.images import IMAGE_SUFFIXES
 from rbqe.data.masks.mask_set import MaskSet, SplitMasks, holds_masks, open_masks
 from rbqe.data.masks.options import MaskOptions
@@ -61,16 +52,16 @@ def open_dataset(path: Path, options: MaskOptions | None = None, groups: str | N
     masks = open_masks(path, "truth", options or MaskOptions())
     members = masks.members if isinstance(masks, SplitMasks) else [(parts[0], masks)]
     paired = [pair for part, member in members for pair in _pairs(part, member, masks)]
-    pairs = [pair for pair in paired if isinstance(pair, _Pair)]
+    pairs = [pair for pair in paired if not isinstance(pair, Path)]
     if not pairs:
         raise _without_frames(path, masks) if masks.path.is_file() else nothing
-    root = _common_folder({pair.folder for pair in pairs})
-    images = {_image_of(pair, root): pair for pair in pairs}
+    root = _common_folder({folder for folder, _ in pairs})
+    images = {
+        sample.image if folder == root else Path(os.path.relpath(folder, root), sample.image).as_posix(): sample
+        for folder, sample in pairs
+    }
     group_of, grouping = dataset_groups(home, name, known, list(images), groups)
-    samples = [
-        Sample(name, image, group_of[image], pair.frame, pair.truth, pair.split, masks, pair.entry)
-        for image, pair in images.items()
-    ]
+    samples = [replace(sample, dataset=name, image=image, group=group_of[image]) for image, sample in images.items()]
     unpaired = [file for file in paired if isinstance(file, Path)]
     return Dataset(name, root, masks.path, samples, unpaired, (home / SYNTHETIC_MARKER).exists(), masks, grouping)
 
@@ -93,28 +84,11 @@ def polyp_free_samples(folder: Path) -> list[Sample]:
     frames = index_frames(next(children(folder, FRAME_FOLDERS), folder))
     if not frames:
         raise InputError(f"{folder} holds no frames.")
-    return [Sample(folder.name, image, "", path, None) for image, path in frames.items()]
+    return [Sample(folder.name, image, "", path) for image, path in frames.items()]
 
 
-def how_to_get(data_dir: Path, name: str) -> str:
-    known = known_dataset(name)
-    own = "A data set is a folder with images/ and masks/, or annotations in YOLO, COCO, LabelMe or nnU-Net format."
-    remedy = f"`rbqe data download {known.name}` gets it or says how." if known else own
-    return f"There is no data set {name} in {data_dir}. {remedy} To look elsewhere, set data_dir=DIR or RBQE_DATA."
-
-
-class _Pair(NamedTuple):
-    folder: Path
-    name: str
-    """Of the frame, inside `folder`."""
-    frame: Path
-    truth: Path | None
-    entry: str | None
-    split: SplitName
-
-
-def _pairs(part: Part, member: MaskSet, whole: MaskSet) -> Iterator[_Pair | Path]:
-    """Each frame with its truth, and then each file that has no partner."""
+def _pairs(part: Part, member: MaskSet, whole: MaskSet) -> Iterator[tuple[Path, Sample] | Path]:
+    """Each sample with the folder from which its name starts, and each file that has no partner."""
     if member.frames and member.frames_folder:
         folder, frames = member.frames_folder, {name: path for name, path in member.frames.items() if path.is_file()}
         found = {name: name for name in frames}
@@ -133,10 +107,8 @@ def _pairs(part: Part, member: MaskSet, whole: MaskSet) -> Iterator[_Pair | Path
         if entry is None and not member.absent_is_empty:
             yield frame
             continue
-        truth = None if entry is None else member.location(entry)
         split = part.split or member.splits.get(image) or without_layout(image)[0]
-        truth = truth if truth != frame and truth and truth.exists() else None
-        yield _Pair(folder, image, frame, truth, entry and renamed.get(entry, entry), split)
+        yield folder, Sample("", image, "", frame, split, whole, entry and renamed.get(entry, entry))
     taken = set(found.values())
     # Where masks lie beside their frames, the frames are entries too.
     if member.frames or folder != part.masks:
@@ -145,10 +117,6 @@ def _pairs(part: Part, member: MaskSet, whole: MaskSet) -> Iterator[_Pair | Path
 
 def _common_folder(folders: set[Path]) -> Path:
     return next(iter(folders)) if len(folders) == 1 else Path(os.path.commonpath(list(map(os.path.abspath, folders))))
-
-
-def _image_of(pair: _Pair, root: Path) -> str:
-    return pair.name if pair.folder == root else (Path(os.path.relpath(pair.folder, root)) / pair.name).as_posix()
 
 
 def _without_frames(path: Path, masks: MaskSet) -> InputError:

@@ -8,8 +8,9 @@ import numpy as np
 
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.data.datasets.known import known_dataset
-from rbqe.data.datasets.layouts import Dataset, find_dataset, how_to_get, is_dataset, open_dataset
+from rbqe.core.shell import shell_command
+from rbqe.data.datasets.known import KVASIR, known_dataset
+from rbqe.data.datasets.layouts import Dataset, find_dataset, is_dataset, open_dataset
 from rbqe.data.datasets.phantoms import write_phantoms
 from rbqe.data.masks.options import MaskOptions, mask_options
 
@@ -58,27 +59,39 @@ class DataSelection:
             return _described(dataset)
         if known_dataset(str(self.train)) and is_dataset(self.folder):
             return _described(open_dataset(self.folder, self.mask_options(), self.groups))
-        raise InputError(how_to_get(self.folder, str(self.train)))
+        raise InputError(f"The training set is missing. {self.how_to_get([str(self.train)])}")
 
     def test_data(self, options: MaskOptions | None = None) -> TestData:
         self._prepare()
         options = self.mask_options(options)
         names = [str(name) for name in (self.test if isinstance(self.test, list | tuple) else [self.test])]
+        if not names and not is_dataset(self.folder):
+            raise InputError("data.test names no data set.")
         found = {name: find_dataset(self.folder, name, options, self.groups) for name in names}
         datasets = [dataset for dataset in found.values() if dataset]
         missing = [name for name, dataset in found.items() if not dataset]
         # Only the paper's sets may be absent: any other name was typed, so its absence is a mistake.
         if typed := [name for name in missing if not known_dataset(name)]:
-            raise InputError(how_to_get(self.folder, typed[0]))
+            raise InputError(self.how_to_get(typed))
         if not datasets and is_dataset(self.folder):
             datasets, missing = [open_dataset(self.folder, options, self.groups)], []
         if not datasets:
-            raise InputError(how_to_get(self.folder, names[0]) if names else "data.test names no data set.")
+            raise InputError(f"The test sets are missing. {self.how_to_get(names)}")
         if len({dataset.name for dataset in datasets}) < len(datasets):
             raise InputError(f"data.test names two folders of one name: {', '.join(names)}. Rename one.")
         notices = [f"{name} is missing, and left out." for name in missing]
         notices += [notice for dataset in datasets for notice in _described(dataset).notices]
         return self._sampled(TestData(datasets, notices))
+
+    def how_to_get(self, names: Sequence[str]) -> str:
+        """Sentences about data sets that are missing."""
+        missing = f"There is no data set {', '.join(names)} in {self.folder}."
+        missing += " If your data is elsewhere, set data_dir=DIR."
+        if not all(map(known_dataset, names)):
+            formats = "YOLO, COCO, LabelMe or nnU-Net"
+            return f"{missing} A data set is a folder with images/ and masks/, or annotations in {formats} format."
+        action = "To download it, run" if names == [KVASIR.name] else "This command says where to get them"
+        return f"{missing} {action}:\n  {shell_command('rbqe', 'data', 'download', *names, '--data-dir', self.folder)}"
 
     def _prepare(self) -> None:
         if self.phantoms:

@@ -6,7 +6,6 @@ from typing import Any
 
 from rbqe.core.errors import InputError, RbqeError, require_fraction
 from rbqe.experiment.configs import model_name, plugin_names
-from rbqe.experiment.preflight.findings import PreflightProblems, grouped
 from rbqe.experiment.preflight.needs import (
     check_all_weights,
     check_common,
@@ -14,6 +13,7 @@ from rbqe.experiment.preflight.needs import (
     require_modules,
     require_training_set,
 )
+from rbqe.experiment.preflight.problems import PreflightProblems, grouped
 from rbqe.experiment.preflight.training import shared_settings, train_command
 from rbqe.experiment.sweep.jobs import Job, Plan, Planner
 from rbqe.experiment.sweep.roles import ROLES
@@ -27,35 +27,35 @@ _JOINED_KEYS = (*ROLES, "seed", "threshold", "logger")
 
 
 def check_evaluation(plan: Plan, planner: Planner) -> PreflightProblems:
-    findings = PreflightProblems(plan.jobs)
-    check_common(plan, findings)
-    findings.require(lambda value: require_fraction("threshold", value), lambda job: job.config["threshold"])
-    findings.require(require_boundary_tolerance, lambda job: job.config["boundary_tolerance"])
-    findings.require(
-        lambda config: check_test_sets(config, findings),
+    problems = PreflightProblems(plan.jobs)
+    check_common(plan, problems)
+    problems.require(lambda value: require_fraction("threshold", value), lambda job: job.config["threshold"])
+    problems.require(require_boundary_tolerance, lambda job: job.config["boundary_tolerance"])
+    problems.require(
+        lambda config: check_test_sets(config, problems),
         lambda job: {"data": job.config["data"], "masks": job.config.get("masks")},
     )
-    _check_names(plan, planner, findings)
+    _check_names(plan, planner, problems)
     weights: dict[tuple[str, str], list[Job]] = {}
     for job, role, model in _models(plan):
         if str(model.get("_target_")).endswith(".load_medsam") and model.get("weights") is not None:
             weights.setdefault((str(model["weights"]), f"{role}.weights"), []).append(job)
         elif model.get("_target_") == "rbqe.load_predictor" and not _path(model).exists() and not _trained(job, model):
-            findings.stop([job], f"There is no model at {_path(model)}. Correct {role}.path.")
+            problems.stop([job], f"There is no model at {_path(model)}. Correct {role}.path.")
     for role in ROLES:
-        findings.require(require_modules, lambda job, role=role: job.config[role])  # type: ignore[misc]
-    untrained = _check_trained(plan, planner, weights, findings)
-    check_all_weights(weights, findings)
+        problems.require(require_modules, lambda job, role=role: job.config[role])  # type: ignore[misc]
+    untrained = _check_trained(plan, planner, weights, problems)
+    check_all_weights(weights, problems)
     for problem, jobs in untrained.items():
-        findings.stop(jobs, problem)
+        problems.stop(jobs, problem)
     # Last, since a plug-in is the user's code and may be slow to import.
-    findings.require(_require_plugins, lambda job: plugin_names(job.config))
+    problems.require(_require_plugins, lambda job: plugin_names(job.config))
     if apart := [key for key in plan.swept_keys if key.partition(".")[0] not in _JOINED_KEYS]:
-        findings.notice(
+        problems.notice(
             f"The jobs differ in {apart[0]}. If that changes their scores, each job will write its own tables, but "
             "there will be no joint report. That needs jobs which differ only in primary, referee, seed or threshold."
         )
-    return findings
+    return problems
 
 
 def _require_plugins(plugins: list[str]) -> None:
@@ -76,7 +76,7 @@ def _trained(job: Job, model: Mapping[str, Any]) -> bool:
     return "path" in model and Path(str(model["path"])).parent == Path(str(job.config["models_dir"]))
 
 
-def _check_names(plan: Plan, planner: Planner, findings: PreflightProblems) -> None:
+def _check_names(plan: Plan, planner: Planner, problems: PreflightProblems) -> None:
     """A name must stand for one model in the whole sweep."""
     meanings: dict[tuple[str, object], Mapping[str, Any]] = {}
     for job, role, model in _models(plan):
@@ -84,16 +84,16 @@ def _check_names(plan: Plan, planner: Planner, findings: PreflightProblems) -> N
         source = {key: value for key, value in model.items() if key != "name"}
         renamed = job.overrides(f"{role}.name") and _trained(job, model) and name != _path(model).name
         if renamed and name in planner.options(role):
-            findings.stop(
+            problems.stop(
                 [job], f"{role}={option} cannot be named {name}, which is another model's name. Choose another."
             )
         elif role == "referee" and _path(model).resolve() == _path(job.config["primary"]).resolve() and "path" in model:
-            findings.stop([job], f"The referee {name} has the primary's own weights, so it would always agree.")
+            problems.stop([job], f"The referee {name} has the primary's own weights, so it would always agree.")
         elif role == "referee" and name.casefold() in (PANEL, model_name(job.config["primary"]).casefold()):
-            findings.stop([job], f"The name {name} is taken. Give the referee another with referee.name=NAME.")
+            problems.stop([job], f"The name {name} is taken. Give the referee another with referee.name=NAME.")
         elif meanings.setdefault((name, _scope(plan, job)), source) != source:
             remedy = f"{role}.path=first=PATH,second=PATH" if "path" in model else "a config file with a name for each"
-            findings.stop(plan.jobs, f"Two different models of this sweep are named {name}. Tell them apart: {remedy}.")
+            problems.stop(plan.jobs, f"Two different models of this sweep are named {name}. Tell them apart: {remedy}.")
 
 
 def _scope(plan: Plan, job: Job) -> tuple[str, ...]:
@@ -103,10 +103,10 @@ def _scope(plan: Plan, job: Job) -> tuple[str, ...]:
 
 
 def _check_trained(
-    plan: Plan, planner: Planner, weights: dict[tuple[str, str], list[Job]], findings: PreflightProblems
+    plan: Plan, planner: Planner, weights: dict[tuple[str, str], list[Job]], problems: PreflightProblems
 ) -> dict[str, list[Job]]:
     """Find the untrained models, and also what their training would lack. Returns their messages, which come last."""
-    trainer, problems = Planner(planner.loader, "train"), {}
+    trainer, untrained = Planner(planner.loader, "train"), {}
     for settings, jobs in grouped(plan.jobs, shared_settings):
         waiting: dict[str, list[Job]] = {}
         for job, _, model in _models(plan):
@@ -124,9 +124,9 @@ def _check_trained(
             try:
                 require_training_set(jobs[0].config["data"])
             except RbqeError as error:
-                findings.stop(stopped, str(error))
-            problems[_untrained(list(waiting), jobs[0], settings, planner)] = stopped
-    return problems
+                problems.stop(stopped, str(error))
+            untrained[_untrained(list(waiting), jobs[0], settings, planner)] = stopped
+    return untrained
 
 
 def _untrained(names: list[str], job: Job, settings: list[str], planner: Planner) -> str:
@@ -137,4 +137,4 @@ def _untrained(names: list[str], job: Job, settings: list[str], planner: Planner
         f"To train {'it' if len(names) == 1 else 'them'}, run:\n  {train_command(names, settings, planner)}"
     )
     own = "\nTo use a model of your own as the primary, set primary=file primary.path=PATH."
-    return message + own * (primary in names)
+    return message + own if primary in names else message

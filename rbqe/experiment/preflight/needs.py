@@ -3,22 +3,17 @@
 import logging
 import shutil
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
-
-from hydra.errors import InstantiationException
 
 from rbqe.core.console import log
 from rbqe.core.errors import InputError, MissingWeightsError
-from rbqe.core.shell import shell_command
-from rbqe.data.datasets.known import KVASIR, known_dataset
-from rbqe.data.datasets.layouts import find_dataset
+from rbqe.data.datasets.known import known_dataset
 from rbqe.experiment.configs import build, job_mask_options, require_seed
-from rbqe.experiment.preflight.findings import PreflightProblems
+from rbqe.experiment.preflight.problems import PreflightProblems
 from rbqe.experiment.sweep.jobs import Job, Plan
 from rbqe.experiment.tracking.runs import release_service
 from rbqe.predictors.engines.gpu import gpu_problem
@@ -28,28 +23,28 @@ Weights = Mapping[tuple[str, str], Sequence[Job]]
 """For each source of weights and the setting that names it, the jobs that need it."""
 
 
-def check_common(plan: Plan, findings: PreflightProblems) -> None:
-    findings.require(require_seed, lambda job: job.config["seed"])
-    findings.require(_build, lambda job: job.config["logger"])
+def check_common(plan: Plan, problems: PreflightProblems) -> None:
+    problems.require(require_seed, lambda job: job.config["seed"])
+    problems.require(build, lambda job: job.config["logger"])
     if plan.launcher != "basic":
         release_service()
     if plan.launcher in _ON_THIS_MACHINE and (problem := gpu_problem()):
-        findings.notice(problem)
+        problems.notice(problem)
     if plan.launcher != "basic" and not plan.multirun:
-        findings.notice(f"The launcher {plan.launcher} is used only with -m, so this job runs here.")
+        problems.notice(f"The launcher {plan.launcher} is used only with -m, so this job runs here.")
     elif plan.launcher in ("slurm", "submitit_slurm"):
-        _check_slurm(findings)
+        _check_slurm(problems)
 
 
-def _check_slurm(findings: PreflightProblems) -> None:
+def _check_slurm(problems: PreflightProblems) -> None:
     if not shutil.which("sbatch"):
-        findings.stop(
-            findings.jobs,
+        problems.stop(
+            problems.jobs,
             "Slurm's sbatch is not on this machine. Run the command on your cluster's login node, "
             "or use hydra/launcher=processes to run the jobs here.",
         )
     elif not _slurm_keeps_accounts():
-        findings.notice(
+        problems.notice(
             "This Slurm keeps no job accounts, so a job that it cancels or kills goes unnoticed. If this command is "
             "still waiting when `squeue` shows none of its jobs, stop it and run it again. Finished work is kept."
         )
@@ -66,38 +61,27 @@ def _slurm_keeps_accounts() -> bool:
         return False
 
 
-def require_training_set(config: Mapping[str, Any]) -> None:
-    data = _build(config)
-    if data.phantoms:
-        return
-    try:
+def require_training_set(config: dict[str, Any]) -> None:
+    data = build(config)
+    if not data.phantoms:
         with _quietly():
             data.training_set()
-    except InputError:
-        if missing := _missing_public_sets(data.folder, [data.train]):
-            raise InputError(f"The training set is missing. {_how_to_get(missing, data.folder)}") from None
-        raise
 
 
-def check_test_sets(config: Mapping[str, Any], findings: PreflightProblems) -> None:
+def check_test_sets(config: Mapping[str, Any], problems: PreflightProblems) -> None:
     """Only some of the paper's test sets need to be there."""
-    data, options = _build(config["data"]), job_mask_options(config)
+    data, options = build(config["data"]), job_mask_options(config)
     if data.phantoms:
         return
     names = data.test if isinstance(data.test, list) else [data.test]
-    try:
-        with _quietly():
-            found = {dataset.name for dataset in data.test_data(options).datasets}
-    except InputError:
-        if names and len(missing := _missing_public_sets(data.folder, names)) == len(names):
-            raise InputError(f"The test sets are missing. {_how_to_get(missing, data.folder)}") from None
-        raise
+    with _quietly():
+        found = {dataset.name for dataset in data.test_data(options).datasets}
     public = [known.name for name in names if (known := known_dataset(str(name)))]
     if found & set(public) and (missing := [name for name in public if name not in found]):
-        findings.notice(f"The results will leave out some test sets. {_how_to_get(missing, data.folder)}")
+        problems.notice(f"The results will leave out some test sets. {data.how_to_get(missing)}")
 
 
-def check_all_weights(weights: Weights, findings: PreflightProblems) -> None:
+def check_all_weights(weights: Weights, problems: PreflightProblems) -> None:
     """Ask the servers at the same time, so that a machine without a network waits only once."""
     if not weights:
         return
@@ -108,9 +92,9 @@ def check_all_weights(weights: Weights, findings: PreflightProblems) -> None:
     for (source, setting), answer in answers.items():
         try:
             if answer.result() == "to download":
-                findings.notice(f"The weights {source} will be downloaded.")
+                problems.notice(f"The weights {source} will be downloaded.")
         except MissingWeightsError as error:
-            findings.stop(weights[source, setting], str(error))
+            problems.stop(weights[source, setting], str(error))
 
 
 def require_modules(config: Any) -> None:
@@ -135,24 +119,3 @@ def _quietly() -> Iterator[None]:
         yield
     finally:
         log.disabled = before
-
-
-def _build(config: Mapping[str, Any]) -> Any:
-    try:
-        return build(dict(config))
-    except InstantiationException as error:
-        raise InputError(str(error.__cause__ or error)) from error
-
-
-def _missing_public_sets(folder: Path, names: Iterable[object]) -> list[str]:
-    public = filter(None, (known_dataset(str(name)) for name in names))
-    return [known.name for known in public if not find_dataset(folder, known.name)]
-
-
-def _how_to_get(names: Sequence[str], folder: Path) -> str:
-    command = shell_command("rbqe", "data", "download", *names, "--data-dir", folder)
-    action = "To download it, run" if names == [KVASIR.name] else "This command says where to get them"
-    return (
-        f"There is no data set {', '.join(names)} in {folder}. If your data is elsewhere, set data_dir=DIR. "
-        f"{action}:\n  {command}"
-    )

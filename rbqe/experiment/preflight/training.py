@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rbqe.core.shell import shell_command
-from rbqe.experiment.preflight.findings import PreflightProblems, grouped
 from rbqe.experiment.preflight.needs import check_all_weights, check_common, require_modules, require_training_set
+from rbqe.experiment.preflight.problems import PreflightProblems, grouped
 from rbqe.experiment.sweep.jobs import Job, Plan, Planner
 from rbqe.experiment.sweep.overrides import as_typed
 
@@ -16,19 +16,19 @@ _SHARED_DATA_KEYS = ("data.root", "data.train", "data.split_seed", "data.classes
 
 
 def check_training(plan: Plan, planner: Planner) -> PreflightProblems:
-    findings = PreflightProblems(plan.jobs)
-    check_common(plan, findings)
-    findings.require(require_training_set, lambda job: job.config["data"])
-    findings.require(require_modules, lambda job: job.config["model"])
+    problems = PreflightProblems(plan.jobs)
+    check_common(plan, problems)
+    problems.require(require_training_set, lambda job: job.config["data"])
+    problems.require(require_modules, lambda job: job.config["model"])
     weights: dict[tuple[str, str], list[Job]] = {}
     for job in plan.jobs:
         if (source := job.config["model"].get("weights")) and (job.config["overwrite"] or not _folder(job).exists()):
             weights.setdefault((str(source), "model.weights"), []).append(job)
-    check_all_weights(weights, findings)
-    _check_names(plan, planner, findings)
-    if findings.runnable:
-        _note_the_primary(plan, planner, findings)
-    return findings
+    check_all_weights(weights, problems)
+    _check_names(plan, planner, problems)
+    if problems.runnable:
+        _note_the_primary(plan, planner, problems)
+    return problems
 
 
 def shared_settings(job: Job) -> list[str]:
@@ -37,7 +37,9 @@ def shared_settings(job: Job) -> list[str]:
 
 
 def train_command(models: Sequence[str], settings: Iterable[str], planner: Planner) -> str:
-    flags = ["-m"] * (len(models) > 1) + (["--config-dir", planner.config_dir] if planner.config_dir else [])
+    flags = ["-m"] if len(models) > 1 else []
+    if planner.config_dir:
+        flags += ["--config-dir", planner.config_dir]
     return shell_command("rbqe", "train", *flags, f"model={','.join(models)}", *map(as_typed, settings))
 
 
@@ -45,11 +47,11 @@ def _folder(job: Job) -> Path:
     return Path(str(job.config["models_dir"])) / job.name
 
 
-def _check_names(plan: Plan, planner: Planner, findings: PreflightProblems) -> None:
+def _check_names(plan: Plan, planner: Planner, problems: PreflightProblems) -> None:
     options = planner.options("model")
     for job in plan.jobs:
         if job.overrides("model.name") and job.name in options and job.name != job.choices["model"]:
-            findings.stop(
+            problems.stop(
                 [job],
                 f"model={job.choices['model']} cannot be named {job.name}, which is the name of another model. "
                 "Choose another model.name.",
@@ -57,19 +59,19 @@ def _check_names(plan: Plan, planner: Planner, findings: PreflightProblems) -> N
     if crowded := [folder for folder, jobs in grouped(plan.jobs, lambda job: str(_folder(job))) if len(jobs) > 1]:
         stem = "${hydra:runtime.choices.model}" if "model" in plan.swept_keys else plan.jobs[0].name
         parts = [f"${{{key}}}" for key in plan.swept_keys if key not in ("model", "seed", "profile")]
-        findings.stop(
+        problems.stop(
             plan.jobs,
             f"Several jobs would save their models in {crowded[0]}. To give each a name of its own, add:\n"
             f"  {shell_command('model.name=' + '_'.join([stem, *parts]))}",
         )
 
 
-def _note_the_primary(plan: Plan, planner: Planner, findings: PreflightProblems) -> None:
+def _note_the_primary(plan: Plan, planner: Planner, problems: PreflightProblems) -> None:
     """Someone who trains one of the study's referees learns now, and not hours later, that it is not enough."""
     job, names = plan.jobs[0], {job.name for job in plan.jobs}
     missing = [name for name in STUDY_MODELS if name not in names and not _folder(job).with_name(name).exists()]
     if STUDY_MODELS[0] in missing and names & set(STUDY_MODELS):
-        findings.notice(
+        problems.notice(
             f"An evaluation also needs a primary model, which by default is {STUDY_MODELS[0]}. "
             "This command trains the models that the paper's study will still lack:\n"
             f"  {train_command(missing, shared_settings(job), planner)}"

@@ -76,7 +76,7 @@ def build_report(plan: ReportPlan) -> Any:
     report = wr.Report(
         project=plan.project,
         entity=plan.entity or "",
-        title=f"RBQE referees {plan.sweep_id}"[:100] + " (synthetic data)" * plan.synthetic,
+        title=f"RBQE referees {plan.sweep_id}"[:100] + (" (synthetic data)" if plan.synthetic else ""),
         blocks=[
             *(wr.P(paragraph) for paragraph in plan.paragraphs),
             *(wr.H1("Referees across thresholds"), grid(SUMMARY_JOB, curves)),

@@ -41,9 +41,9 @@ def describe_known(data_dir: Path) -> Iterator[str]:
 def check_data(data_dir: Path, train: str) -> DatasetProblems:
     if not data_dir.is_dir():
         raise InputError(f"There is no folder {data_dir}. Name it with --data-dir or RBQE_DATA.")
-    findings = DatasetProblems()
-    hashes = {dataset.name: _check(dataset, findings) for dataset in _datasets(data_dir, findings)}
-    if not hashes and not findings.faults:
+    problems = DatasetProblems()
+    hashes = {dataset.name: _check(dataset, problems) for dataset in _datasets(data_dir, problems)}
+    if not hashes and not problems.faults:
         raise InputError(f"{data_dir} holds no data set. Each needs images/ and masks/; see `rbqe data list`.")
     training = known.name if (known := known_dataset(train)) else train
     for first, second in combinations(hashes, 2):
@@ -51,15 +51,15 @@ def check_data(data_dir: Path, train: str) -> DatasetProblems:
         if shared := [image for image, digest in hashes[second].items() if digest in earlier]:
             line = f"{second} shares {counted(len(shared), 'frame')} with {first}: {_some(shared)}"
             if training in (first, second):
-                findings.fault(f"Overlap between training and test data. {line}")
+                problems.fault(f"Overlap between training and test data. {line}")
             else:
-                findings.lines.append(line)
-    if training in hashes and len(hashes) > 1 and not any(line.startswith("Overlap") for line in findings.lines):
-        findings.lines.append(f"No frame of {training} has the same pixels as a test frame.")
-    return findings
+                problems.lines.append(line)
+    if training in hashes and len(hashes) > 1 and not any(line.startswith("Overlap") for line in problems.lines):
+        problems.lines.append(f"No frame of {training} has the same pixels as a test frame.")
+    return problems
 
 
-def _datasets(data_dir: Path, findings: DatasetProblems) -> list[Dataset]:
+def _datasets(data_dir: Path, problems: DatasetProblems) -> list[Dataset]:
     if is_dataset(data_dir):
         return [open_dataset(data_dir)]
     folders = (folder for pattern in ("*", "TestDataset/*") for folder in sorted(data_dir.glob(pattern)))
@@ -69,32 +69,32 @@ def _datasets(data_dir: Path, findings: DatasetProblems) -> list[Dataset]:
         try:
             datasets[name] = find_dataset(data_dir, name)
         except InputError as error:
-            findings.fault(f"{name}: {error}")
-    findings.lines += [f"{name}: missing" for name, dataset in datasets.items() if not dataset]
+            problems.fault(f"{name}: {error}")
+    problems.lines += [f"{name}: missing" for name, dataset in datasets.items() if not dataset]
     return [dataset for dataset in datasets.values() if dataset]
 
 
-def _check(dataset: Dataset, findings: DatasetProblems) -> dict[str, str]:
+def _check(dataset: Dataset, problems: DatasetProblems) -> dict[str, str]:
     """Return each readable frame's hash."""
     known, groups = known_dataset(dataset.name), {sample.group for sample in dataset.samples} - {""}
     count = f"{len(dataset.samples)}{f' of {known.frames}' if known else ''} frames"
-    findings.lines.append(f"{dataset.name}: {count}, {len(groups) or 'no'} groups")
+    problems.lines.append(f"{dataset.name}: {count}, {len(groups) or 'no'} groups")
     hashes, blank = {}, 0
     for sample in progress(dataset.samples, dataset.name, len(dataset.samples)):
         try:
             frame, truth = sample.read()
         except InputError as error:
-            findings.fault(f"  unusable: {error}")
+            problems.fault(f"  unusable: {error}")
             continue
         hashes[sample.image] = pixels_sha256(frame)
         blank += not truth.any()
     copies = Counter(hashes.values())
     if repeated := [image for image, digest in hashes.items() if copies[digest] > 1]:
-        findings.lines.append(f"  duplicates: {len(copies)} frames are distinct; repeated are {_some(repeated)}")
+        problems.lines.append(f"  duplicates: {len(copies)} frames are distinct; repeated are {_some(repeated)}")
     if dataset.unpaired:
-        findings.lines.append(f"  {len(dataset.unpaired)} unpaired: {_some([str(p) for p in dataset.unpaired])}")
+        problems.lines.append(f"  {len(dataset.unpaired)} unpaired: {_some([str(p) for p in dataset.unpaired])}")
     if blank:
-        findings.lines.append(f"  {counted(blank, 'frame')} with an empty mask")
+        problems.lines.append(f"  {counted(blank, 'frame')} with an empty mask")
     return hashes
 
 

@@ -14,13 +14,13 @@ from rbqe.experiment.sweep.jobs import Job
 class PreflightProblems:
     def __init__(self, jobs: Sequence[Job]) -> None:
         self.jobs = jobs
-        self.problems: dict[str, set[Job]] = {}
+        self.messages: dict[str, set[Job]] = {}
         """Each message, with the jobs that it stops."""
         self.notices: dict[str, None] = {}
 
     @property
     def runnable(self) -> list[Job]:
-        stopped = set().union(*self.problems.values())
+        stopped = set().union(*self.messages.values())
         return [job for job in self.jobs if job not in stopped]
 
     @property
@@ -30,7 +30,7 @@ class PreflightProblems:
         return list(dict.fromkeys(job.name for job in self.jobs if job not in runnable))
 
     def stop(self, jobs: Iterable[Job], problem: str) -> None:
-        self.problems.setdefault(problem, set()).update(jobs)
+        self.messages.setdefault(problem, set()).update(jobs)
 
     def notice(self, text: str) -> None:
         self.notices[text] = None
@@ -47,20 +47,20 @@ class PreflightProblems:
         """Say what was found. Raises an `InputError` if no job can run."""
         for notice in self.notices:
             log.warning("%s", notice)
-        if not self.problems:
+        if not self.messages:
             return
         listed = "\n\n".join(
-            f"{number}. {textwrap.indent(problem, '   ').lstrip()}" for number, problem in enumerate(self.problems, 1)
+            f"{number}. {textwrap.indent(problem, '   ').lstrip()}" for number, problem in enumerate(self.messages, 1)
         )
         if runnable := len(self.runnable):
             log.warning(
                 "%d of the %d jobs cannot run, and are left out:\n\n%s\n\nGoing on with the other %s.",
                 *(len(self.jobs) - runnable, len(self.jobs), listed, counted(runnable, "job")),
             )
-        elif len(self.problems) == 1:
-            raise InputError(next(iter(self.problems)))
+        elif len(self.messages) == 1:
+            raise InputError(next(iter(self.messages)))
         else:
-            raise InputError(f"Nothing was started, for {len(self.problems)} reasons.\n\n{listed}")
+            raise InputError(f"Nothing was started, for {len(self.messages)} reasons.\n\n{listed}")
 
 
 def grouped(jobs: Iterable[Job], value_of: Callable[[Job], Any]) -> list[tuple[Any, list[Job]]]:
