@@ -58,7 +58,7 @@ def describe_folder_groups(groups: Mapping[str, str], level: int = 1, option: st
     count = counted(len(set(groups.values())), "group")
     line = f"The folders make {count}. For example, {image!r} is in the group {groups[image]!r}."
     deeper = f" If your patients are one level further down, use {option}folder:{level + 1}."
-    return line + deeper * (depths[image] > level)
+    return line + deeper if depths[image] > level else line
 
 
 def _from_table(path: Path, images: list[str]) -> dict[str, str]:

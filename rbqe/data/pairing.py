@@ -82,7 +82,8 @@ class Names:
                 partners |= {key: key for key in rivals if key in self._by_core.get(core, [])}
             elif name := self.find(rivals[0]):
                 partners[rivals[0]] = name
-                guessed += [rivals[0]] * (core not in self._by_core)
+                if core not in self._by_core:
+                    guessed.append(rivals[0])
         # A name that fits two images, such as `7` for `train/7` and `val/7`, belongs to neither.
         takers = Counter(partners.values()) if guessed else Counter()
         for key in [key for key in guessed if takers[partners[key]] > 1]:

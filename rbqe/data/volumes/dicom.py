@@ -49,11 +49,6 @@ def series_files(source: Path) -> list[Path]:
     return list(filter(is_dicom_image, sorted(source.iterdir()) if source.is_dir() else [source]))
 
 
-def series_grid(source: Path) -> PixelGrid:
-    """The grid of a series, from its headers alone."""
-    return _in_order(source)[1]
-
-
 def read_series(source: Path) -> Volume:
     """The series in its own units, such as Hounsfield's: each slice's slope and intercept are applied."""
     files, grid = _in_order(source)

@@ -62,18 +62,12 @@ def volume_files(path: Path) -> list[Path]:
     return [path]
 
 
-def read_grid(path: Path) -> PixelGrid:
-    """The grid of a volume, from its header alone."""
-    with _reading(path) as (_, header):
-        return grid_of(header, path)
-
-
 def read_volume(path: Path, *, first_channel: bool = False) -> Volume:
     """A file's voxels: in the smallest type that holds them where they are whole numbers, and else as float32.
 
     A file with several channels or time points is refused, unless `first_channel` says that the first will do.
     """
-    with _reading(path) as (sitk, header):
+    with _opened(path) as (sitk, header):
         grid = grid_of(header, path)
         shape, geometry = grid.shape, geometry_of(grid)
         components, image_io = header.GetNumberOfComponents(), header.GetImageIO()
@@ -132,7 +126,7 @@ def _stored_voxels(path: Path) -> StoredVoxels:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[tuple[Any, Any]]:
+def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
     """Yield SimpleITK and the file's header. Whatever goes wrong with the file becomes one error."""
     if not path.is_file():
         raise InputError(f"There is no file {path}.")

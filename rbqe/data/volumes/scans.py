@@ -15,7 +15,7 @@ def find_scans(path: Path, prefer: str | None = None) -> dict[str, Path]:
             return {stem: path}
         return {path.stem: path} if is_dicom_image(path) else {}
     if parts := [(part.split, part.frames) for part in find_parts(path) if part.frames]:
-        prefixes = {frames: f"{split}/" * (len(parts) > 1) for split, frames in parts}
+        prefixes = {frames: f"{split}/" if len(parts) > 1 else "" for split, frames in parts}
         return {prefixes[each] + name: scan for each in prefixes for name, scan in find_scans(each, prefer).items()}
     folders = (folder for folder in (path, *path.rglob("*/")) if _holds_series(folder, path))
     series = {

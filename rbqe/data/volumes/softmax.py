@@ -24,7 +24,7 @@ class Softmax:
     def __init__(self, path: Path, shape: tuple[int, ...]) -> None:
         self._path, self._shape = path, shape
         self._file: IO[bytes]
-        with self._reading(), ZipFile(path) as archive:
+        with self._explaining_damage(), ZipFile(path) as archive:
             names = [name for name in archive.namelist() if name in _ARRAYS] or archive.namelist()
             # The member stays open, so that the next class goes on where the last one ended.
             self._file = archive.open(*names if len(names) == 1 else _ARRAYS[:1])
@@ -32,8 +32,9 @@ class Softmax:
             read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
             stored, column_major, self._dtype = read_header(self._file)
         if stored[-3:] != shape or len(stored) > 4 or self._dtype.kind != "f" or column_major:
+            order = " in Fortran order" if column_major else ""
             raise InputError(
-                f"{path} holds {self._dtype} of shape {stored}{' in Fortran order' * column_major}, but its labels "
+                f"{path} holds {self._dtype} of shape {stored}{order}, but its labels "
                 f"need floats of shape (classes, {', '.join(map(str, shape))}). Save it as nnU-Net v2 does, or move "
                 "the .npz files away to score the masks alone."
             )
@@ -43,7 +44,7 @@ class Softmax:
         """The probability of any of these channels."""
         total = np.zeros(self._shape, dtype=np.float32)
         slice_bytes = total[0].size * self._dtype.itemsize
-        with self._reading():
+        with self._explaining_damage():
             for channel in sorted(channels):
                 self._file.seek(self._start + channel * len(total) * slice_bytes)
                 for values in total:
@@ -62,12 +63,12 @@ class Softmax:
 
     def require_whole(self) -> None:
         """Read on to the end, where the archive tests its checksum."""
-        with self._reading():
+        with self._explaining_damage():
             while self._file.read(1 << 22):
                 pass
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def _explaining_damage(self) -> Iterator[None]:
         try:
             yield
         except (BadZipFile, zlib.error, EOFError, KeyError, ValueError, OSError, RuntimeError):

@@ -35,7 +35,7 @@ def load(overrides: ModelYaml) -> OnnxModel:
         description = _describe_ultralytics(overrides, model, metadata, shape)
     else:
         description = _describe_foreign(overrides, model, shape)
-    # Another output of the same file, or another reading of it, is another model.
+    # Another output of the same file, or another layout of it, is another model.
     for choice in filter(None, (overrides.output, overrides.layout)):
         weights_sha256 = json_sha256(weights_sha256, choice)
     return OnnxModel(model.SerializeToString(), description.of_weights(weights_sha256))
@@ -154,7 +154,7 @@ def _measure_output(model: Any, spec: InputSpec, arg_max: Any) -> tuple[tuple[in
 
 
 def _choose_layout(shape: tuple[int, ...], spec: InputSpec, overrides: ModelYaml) -> tuple[OutputLayout, str]:
-    """The one reading of the output that fits the input, with a notice where it had to be assumed."""
+    """The one layout of the output that fits the input, with a notice where it had to be assumed."""
     fitting, stretched = onnx_layout.output_layouts(shape, spec.shape), onnx_layout.map_layouts(shape)
     height, width = spec.shape
     found = f"The output of {overrides.model} has shape {shape}"

@@ -33,7 +33,8 @@ class OutputLayout:
 
     def __str__(self) -> str:
         order = "" if self.classes == 1 else f", with the classes {'last' if self.classes_last else 'first'}"
-        return f"{counted(self.classes, 'map')} of {self.height} × {self.width}{order}{', row by row' * self.flat}"
+        maps = f"{counted(self.classes, 'map')} of {self.height} × {self.width}{order}"
+        return f"{maps}, row by row" if self.flat else maps
 
 
 def dimensions(value: Any) -> Dimensions:
@@ -87,7 +88,7 @@ def standardise(model: Any) -> None:
 
 
 def output_layouts(shape: tuple[int, ...], size: tuple[int, int]) -> list[OutputLayout]:
-    """Every reading of an output's `shape` as maps that cover an input of `size`.
+    """Every way to read an output's `shape` as maps that cover an input of `size`.
 
     >>> output_layouts((1, 48 * 96, 2), (48, 96))
     [OutputLayout(classes=2, height=48, width=96, classes_last=True, flat=True)]
@@ -102,7 +103,7 @@ def output_layouts(shape: tuple[int, ...], size: tuple[int, int]) -> list[Output
         classes, pixels = sorted(sides)
         grids = [(math.ceil(size[0] / stride), math.ceil(size[1] / stride)) for stride in _STRIDES]
         flat = [OutputLayout(classes, *grid, sides[1] == classes, True) for grid in grids if math.prod(grid) == pixels]
-        layouts += flat[: classes < pixels]
+        layouts += flat[:1] if classes < pixels else []
     # A stride rounds each side by up to one cell.
     skews = [abs(layout.height * size[1] - layout.width * size[0]) for layout in layouts]
     allowed = 0 if 0 in skews else sum(size)
@@ -110,7 +111,7 @@ def output_layouts(shape: tuple[int, ...], size: tuple[int, int]) -> list[Output
 
 
 def map_layouts(shape: tuple[int, ...]) -> list[OutputLayout]:
-    """The readings of `shape` as maps with a height and a width, of whatever proportions."""
+    """The ways to read `shape` as maps with a height and a width, of whatever proportions."""
     sides = [side for side in shape if side != 1]
     if len(sides) == 3:
         return [OutputLayout(sides[0], sides[1], sides[2]), OutputLayout(sides[2], sides[0], sides[1], True)]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rbqe.core.errors import InputError
-from rbqe.data.volumes.dicom import read_series, series_grid
+from rbqe.data.volumes.dicom import read_series
 from tests.made_up_volumes import SECRETS, TILTED, dicom_file, image_of, label_map, save_series
 
 UNITS = label_map(0).astype(np.int16) * 500 - 1000
@@ -26,7 +26,7 @@ def test_slices_are_ordered_and_placed_by_their_position(tmp_path):
     (tmp_path / "notes.txt").write_text("Not DICOM.")
     (tmp_path / "contours.dcm").write_bytes(dicom_file(UNITS[0], ORIGIN, series=2, kind="481.3"))
     volume = read_series(tmp_path)
-    assert np.array_equal(volume.voxels, UNITS) and series_grid(tmp_path) == volume.grid
+    assert np.array_equal(volume.voxels, UNITS)
     geometry, index = volume.geometry, np.array([8, 5, 11])
     place = geometry.origin + (index * geometry.spacing) @ geometry.directions
     assert place == pytest.approx(image.TransformIndexToPhysicalPoint((11, 5, 8)), abs=1e-3)

@@ -8,7 +8,7 @@ import pytest
 import SimpleITK as sitk
 
 from rbqe.core.errors import InputError
-from rbqe.data.volumes.files import read_grid, read_volume, write_volume
+from rbqe.data.volumes.files import read_volume, write_volume
 from tests.made_up_volumes import TILTED, image_of, label_map, save
 
 FORMATS = [(".nii", False), (".nii.gz", True)] + [
@@ -124,7 +124,6 @@ def test_too_many_voxels_are_refused_from_the_header(tmp_path):
 @pytest.mark.parametrize("suffix", [".nii.gz", ".nrrd", ".mha"])
 def test_of_several_channels_the_first_is_read_only_on_request(tmp_path, suffix):
     path = save(sitk.JoinSeries([image_of(label_map(seed)) for seed in (1, 2)]), tmp_path / f"a{suffix}")
-    assert read_grid(path).shape == (9, 14, 17)
     assert np.array_equal(read_volume(path, first_channel=True).voxels, label_map(1))
     with pytest.raises(InputError, match="2 values for each voxel"):
         read_volume(path)

@@ -62,10 +62,9 @@ class AnnotationSet(MaskSet):
         self.class_names = list(self._classes)
         meanings = [self._meaning(name, labels) for name, labels in self._classes.items()]
         classes = f"The {'class is' if len(meanings) == 1 else 'classes are'} {listed(meanings)}."
-        left_out = f" Areas of {listed(self._names_of(self._ignored))} are left out of every count." * bool(
-            self._ignored
-        )
-        self.reading = f"The masks are drawn from {kind}. {classes if meanings else 'They hold no object.'}{left_out}"
+        self.reading = f"The masks are drawn from {kind}. {classes if meanings else 'They hold no object.'}"
+        if self._ignored:
+            self.reading += f" Areas of {listed(self._names_of(self._ignored))} are left out of every count."
         if not self.options.classes and len(self._classes) < 2:
             self._classes = {"": set().union(*self._classes.values())}
         self.classes = list(self._classes)

@@ -35,7 +35,7 @@ _FILES_SNIFFED = 50
 _CLASS_LIST = "classes"
 
 
-class _Line(NamedTuple):
+class _Outline(NamedTuple):
     label: int
     points: NDArray[np.float64]
     """In shares of the width and height. A box has two."""
@@ -54,12 +54,14 @@ class YoloLabels(AnnotationSet):
         self.frames = {name: image.frame for name, image in self._images.items() if image.frame}
         self.splits = {name: image.split for name, image in self._images.items()}
         self.absent_is_empty = not self.frames
-        sample = [line for lines in islice(filter(None, self._readable_files()), _FILES_SNIFFED) for line in lines]
-        if sample and all(len(line.points) == 2 for line in sample):
+        sample = [
+            outline for outlines in islice(filter(None, self._readable_files()), _FILES_SNIFFED) for outline in outlines
+        ]
+        if sample and all(len(outline.points) == 2 for outline in sample):
             raise boxes_error(path)
-        self.scored = any(line.score is not None for line in sample)
+        self.scored = any(outline.score is not None for outline in sample)
         if not names:
-            used = {line.label for lines in self._readable_files() for line in lines}
+            used = {outline.label for outlines in self._readable_files() for outline in outlines}
             names = {label: str(label) for label in sorted(used)}
         threshold = f" with a confidence of at least {options.min_score:g}" if self.scored else ""
         self.set_categories(dict[Label, str](sorted(names.items())), f"YOLO polygons{threshold}")
@@ -95,22 +97,22 @@ class YoloLabels(AnnotationSet):
         shape = image_size(image.frame) if image.frame else grid.shape if grid else _SHAPE_WITHOUT_IMAGE
         if len(shape) != 2:
             raise InputError(f"{image.labels} holds 2D polygons, which cannot be compared with a volume.")
-        lines = [
-            line for line in self._lines(image.labels) if line.score is None or line.score >= self.options.min_score
+        counting = [
+            one for one in self._outlines(image.labels) if one.score is None or one.score >= self.options.min_score
         ]
         polygons, scores = defaultdict(list), dict[Label, float]()
-        for line in lines:
-            if len(line.points) == 2:
+        for outline in counting:
+            if len(outline.points) == 2:
                 raise boxes_error(f"{image.labels} has a line that")
-            if line.label not in self.categories:
+            if outline.label not in self.categories:
                 raise InputError(
-                    f"{image.labels} uses the class {line.label}, but the classes that are named are "
+                    f"{image.labels} uses the class {outline.label}, but the classes that are named are "
                     f"{listed(self.categories)}. Add it to the names, which count from 0."
                 )
-            polygons[line.label].append(line.points * shape[::-1])
-            if line.score is not None:
-                scores[line.label] = max(scores.get(line.label, 0), line.score)
-        require_drawable(len(lines), [one for outlines in polygons.values() for one in outlines], str(image.labels))
+            polygons[outline.label].append(outline.points * shape[::-1])
+            if outline.score is not None:
+                scores[outline.label] = max(scores.get(outline.label, 0), outline.score)
+        require_drawable(len(counting), [one for own in polygons.values() for one in own], str(image.labels))
         return Drawing(
             shape, {label: fill_as_ultralytics(outlines, shape) for label, outlines in polygons.items()}, scores
         )
@@ -161,19 +163,19 @@ class YoloLabels(AnnotationSet):
         described = [part.masks for part in find_parts(truth)] or [truth]
         return read_description(described[0]).classes if is_yolo_description(described[0]) else _described_names(truth)
 
-    def _readable_files(self) -> Iterator[list[_Line]]:
+    def _readable_files(self) -> Iterator[list[_Outline]]:
         """A file that cannot be read is passed over here, and reported when its turn comes."""
         for image in self._images.values():
             with suppress(InputError):
-                yield self._lines(image.labels)
+                yield self._outlines(image.labels)
 
-    def _lines(self, path: Path) -> list[_Line]:
+    def _outlines(self, path: Path) -> list[_Outline]:
         texts = enumerate(read_lines(path) if path.exists() else [], 1)
-        lines = (_parse(text, self.role, f"{path}, line {number}") for number, text in texts if text.strip())
-        return [line for line in lines if line]
+        outlines = (_parse(text, self.role, f"{path}, line {number}") for number, text in texts if text.strip())
+        return [outline for outline in outlines if outline]
 
 
-def _parse(text: str, role: Role, source: str) -> _Line | None:
+def _parse(text: str, role: Role, source: str) -> _Outline | None:
     try:
         numbers = np.array(text.split(), dtype=np.float64)
     except ValueError:
@@ -193,7 +195,7 @@ def _parse(text: str, role: Role, source: str) -> _Line | None:
         )
     if not (np.abs(numbers[1:] - 0.5) <= 0.5 + _OVERSHOOT).all():
         raise InputError(f"{source} has numbers outside 0 to 1. Divide x by the image's width, and y by its height.")
-    return _Line(int(label), shares.reshape(-1, 2), score)
+    return _Outline(int(label), shares.reshape(-1, 2), score)
 
 
 def _described_names(labels: Path) -> Mapping[int, str]:
