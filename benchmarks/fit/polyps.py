@@ -22,8 +22,8 @@ from rbqe.data.datasets.layouts import Sample
 from rbqe.data.masks.mask_set import open_masks
 from rbqe.data.masks.options import MaskOptions
 from rbqe.predictors.architectures.dinov2_quick import Head
-from rbqe.predictors.architectures.fetch import find_weights
 from rbqe.predictors.processing.decoding import DenseOutput
+from rbqe.predictors.weights.fetch import find_weights
 from rbqe.scores.rows import FrameKey, Row, frame_rows
 from rbqe.scores.write import write_scores
 from rbqe.signals.catalog import SIGNALS

@@ -13,9 +13,10 @@ from rbqe.core.console import log
 from rbqe.experiment.configs import build, launch_folder, plain, require_seed
 from rbqe.experiment.outcome import Outcome
 from rbqe.experiment.tracking.runs import Tracking
+from rbqe.predictors.weights.fetch import portable_weights
 from rbqe.training.job import TrainRequest
 from rbqe.training.lightning.setup import quieten_lightning
-from rbqe.training.train_model import portable_weights, train_model
+from rbqe.training.train_model import train_model
 
 
 def train_job(config: DictConfig, outcome: Outcome) -> None:

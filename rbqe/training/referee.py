@@ -12,10 +12,11 @@ import torch
 from rbqe.data.datasets.layouts import Dataset
 from rbqe.predictors.architectures import dinov2
 from rbqe.predictors.formats.card import ModelCard
+from rbqe.predictors.weights.fetch import portable_weights
 from rbqe.training.job import Compute, TrainRequest
 from rbqe.training.lightning.recipe import DenseRecipe
 from rbqe.training.lightning.setup import quieten_lightning
-from rbqe.training.train_model import portable_weights, train_model
+from rbqe.training.train_model import train_model
 
 # Those of the profiles `paper` and `cpu`. A test holds them equal to the files in conf/.
 _BY_DEVICE: dict[str, dict[str, Any]] = {

@@ -14,10 +14,10 @@ from rbqe.core.machine import installed_versions
 from rbqe.core.plural import counted
 from rbqe.data.datasets.layouts import Sample
 from rbqe.data.datasets.split import Digest
-from rbqe.predictors.architectures.fetch import start_name
 from rbqe.predictors.engines.torch import TorchEngine
 from rbqe.predictors.formats.card import CARD_NAME, GRAPH_NAME, ModelCard, SplitRecord, weights_sha256
 from rbqe.predictors.formats.description import Description
+from rbqe.predictors.weights.fetch import start_name
 from rbqe.training.graph import checked_graph
 from rbqe.training.job import Fitted, TrainingJob, TrainRequest
 from rbqe.training.labels import dice

@@ -59,12 +59,6 @@ def train_model(request: TrainRequest, tracking: Callable[[], AbstractContextMan
     return card
 
 
-def portable_weights(weights: str | None) -> str | None:
-    """Return the weights setting as a card stores it: without a path of this machine, which is no part of a recipe."""
-    local = Path(str(weights)).expanduser()
-    return local.resolve().name if local.exists() else weights
-
-
 def _fingerprint(
     request: TrainRequest, split: Split, digests: Mapping[Sample, Digest], negatives: Mapping[Sample, Digest]
 ) -> str:

@@ -36,7 +36,7 @@ def trained(tmp_path_factory):
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("RBQE_CACHE_DIR", str(tmp_path / "cache"))
-    return converted.cache_folder()
+    return tmp_path / "cache" / "converted"
 
 
 @pytest.fixture

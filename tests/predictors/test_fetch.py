@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from rbqe.core.errors import MissingWeightsError
-from rbqe.predictors.architectures.fetch import PUBLISHED, PublishedFile, check_weights, find_weights
+from rbqe.predictors.weights.fetch import PUBLISHED, PublishedFile, check_weights, find_weights
 from tests.file_server import serve
 
 NAME = "yolov8n-seg.pt"
@@ -64,7 +64,7 @@ def test_an_offline_machine_is_told_how_to_get_the_weights(no_hub, source, remed
 def test_the_check_works_in_a_fresh_process_without_torch(tmp_path):
     code = f"""
 import sys
-from rbqe.predictors.architectures.fetch import MissingWeightsError, check_weights
+from rbqe.predictors.weights.fetch import MissingWeightsError, check_weights
 try:
     check_weights("{NAME}")
 except MissingWeightsError:

@@ -11,8 +11,8 @@ from rbqe import Prediction
 from rbqe.core.errors import InputError, MissingWeightsError
 from rbqe.core.hashing import file_sha256
 from rbqe.data.datasets.phantoms import phantom
-from rbqe.predictors.architectures.fetch import PUBLISHED
 from rbqe.predictors.architectures.medsam import load_medsam
+from rbqe.predictors.weights.fetch import PUBLISHED
 
 FRAME, TRUTH = phantom((1, 1), 0, 0)
 

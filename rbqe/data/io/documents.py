@@ -1,4 +1,4 @@
-"""The JSON, YAML and text files in which annotation tools keep their work."""
+"""The JSON, YAML and text files in which other tools keep annotations and settings."""
 
 import json
 import re
@@ -33,6 +33,10 @@ def read_json(path: Path, schema: type[Document], kind: str) -> Document:
         raise InputError(
             f"{path} is not valid JSON: {error}. Correct it, or export it again if it is cut short."
         ) from error
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    return read_json(path, dict, "a JSON object")
 
 
 def read_yaml(path: Path, schema: type[Document], kind: str) -> Document:

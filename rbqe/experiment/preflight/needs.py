@@ -85,7 +85,7 @@ def check_all_weights(weights: Weights, problems: PreflightProblems) -> None:
     """Ask the servers at the same time, so that a machine without a network waits only once."""
     if not weights:
         return
-    from rbqe.predictors.architectures.fetch import check_weights
+    from rbqe.predictors.weights.fetch import check_weights
 
     with ThreadPoolExecutor(len(weights)) as pool:
         answers = {need: pool.submit(check_weights, *need) for need in weights}

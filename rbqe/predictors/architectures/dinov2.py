@@ -8,9 +8,9 @@ from safetensors.torch import save_model
 from torch import Tensor, nn
 from transformers import Dinov2Config, Dinov2Model
 
-from rbqe.predictors.architectures.fetch import find_weights
 from rbqe.predictors.architectures.pretrained import TransformersNetwork, load_whole
-from rbqe.predictors.architectures.weights import fitting, read_tensors
+from rbqe.predictors.weights.fetch import find_weights
+from rbqe.predictors.weights.files import fitting, read_tensors
 
 TAPPED_BLOCKS = 4
 

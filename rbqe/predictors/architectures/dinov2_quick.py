@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from transformers import Dinov2Config, Dinov2Model
 
 from rbqe.predictors.architectures.pretrained import TransformersNetwork, load_whole
-from rbqe.predictors.architectures.weights import fitting, read_tensors
+from rbqe.predictors.weights.files import fitting, read_tensors
 
 WIDTH = 64
 PRESENCE_LOGIT = 2.0
@@ -60,13 +60,9 @@ class QuickDinov2(TransformersNetwork):
     def __init__(self, encoder: Dinov2Model, head: Head) -> None:
         super().__init__()
         self.encoder, self.decoder = encoder, head
-        self.size_multiple = encoder.config.patch_size
 
     def forward(self, images: Tensor) -> Tensor:
         return self.decoder(_patch_features(self.encoder, images))
-
-    def head(self) -> nn.Module:
-        return self.decoder
 
     def save(self, folder: Path) -> None:
         self.encoder.save_pretrained(folder / "encoder")

@@ -1,10 +1,8 @@
 """Frozen MedSAM, prompted by the box around the primary's mask."""
 
-import hashlib
-from pathlib import Path
-
 import cv2
 import numpy as np
+import pooch
 import torch
 from segment_anything.modeling import Sam
 
@@ -12,17 +10,16 @@ from rbqe.core.console import log
 from rbqe.core.hashing import file_sha256, json_sha256
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.prediction import Frame, Prediction
-from rbqe.predictors.architectures.fetch import MEDSAM_FILE, PUBLISHED, find_weights, start_name
 from rbqe.predictors.architectures.sam import TINY, build_sam, sam_from
-from rbqe.predictors.architectures.weights import fitting, read_tensors, weights_file
-from rbqe.predictors.engines.torch import best_device
+from rbqe.predictors.weights.fetch import MEDSAM_FILE, PUBLISHED, find_weights, start_name
+from rbqe.predictors.weights.files import fitting, read_tensors, weights_file
 
 
 class MedSam:
     coupled = True
 
     def __init__(self, sam: Sam, origin: str, weights_sha256: str, stand_in: bool) -> None:
-        self.device = best_device()
+        self.device = "cuda" if torch.cuda.is_available() else "cpu"
         self.sam = sam.to(self.device)
         self.identity = ModelIdentity(
             origin=origin,
@@ -70,14 +67,9 @@ def load_medsam(weights: str | None) -> MedSam:
     file = weights_file(find_weights(weights, "referee.weights"))
     with fitting(file, "SAM"):
         sam = sam_from(read_tensors(file))
-    genuine = f"md5:{_md5(file)}" == PUBLISHED[MEDSAM_FILE].checksum
+    genuine = f"md5:{pooch.file_hash(file, 'md5')}" == PUBLISHED[MEDSAM_FILE].checksum
     if not genuine:
         log.warning("%s is not the official %s, so its results are labelled as a stand-in.", weights, MEDSAM_FILE)
     start = start_name(weights)
     origin = f"MedSAM {start}" if genuine else f"stand-in: SAM {start}, not verified as MedSAM"
     return MedSam(sam, origin, file_sha256(file), stand_in=not genuine)
-
-
-def _md5(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()

@@ -9,7 +9,7 @@ from transformers.utils import logging
 
 from rbqe.core.errors import InputError
 from rbqe.predictors.architectures.network import Network
-from rbqe.predictors.architectures.weights import fitting
+from rbqe.predictors.weights.files import fitting
 
 logging.disable_progress_bar()
 

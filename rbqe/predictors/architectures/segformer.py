@@ -7,8 +7,8 @@ from torch import Tensor, nn
 from transformers import SegformerConfig, SegformerForSemanticSegmentation, SegformerModel
 
 from rbqe.core.errors import InputError
-from rbqe.predictors.architectures.fetch import find_weights
 from rbqe.predictors.architectures.pretrained import TransformersNetwork, load_whole
+from rbqe.predictors.weights.fetch import find_weights
 
 _ONE_LABEL = {"id2label": {0: "object"}, "label2id": {"object": 0}}
 

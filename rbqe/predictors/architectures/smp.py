@@ -9,10 +9,10 @@ from safetensors.torch import save_model
 from torch import Tensor, nn
 
 from rbqe.core.errors import InputError
-from rbqe.predictors.architectures.fetch import find_weights
 from rbqe.predictors.architectures.network import Network
-from rbqe.predictors.architectures.weights import fitting, read_tensors, weights_file
 from rbqe.predictors.formats.card import Family
+from rbqe.predictors.weights.fetch import find_weights
+from rbqe.predictors.weights.files import fitting, read_tensors, weights_file
 
 _TIMM_PREFIX = "tu-"
 _RESERVED = {

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rbqe.predictors.architectures.network import Network
 from rbqe.predictors.architectures.ultralytics_import import SegmentationModel
-from rbqe.predictors.architectures.weights import fitting, read_tensors
+from rbqe.predictors.weights.files import fitting, read_tensors
 
 
 class Yolo(Network):

@@ -24,7 +24,3 @@ class TorchEngine:
         except (RuntimeError, ValueError) as error:
             raise EngineError(f"PyTorch fails on an input of shape {batch.shape}:", error) from error
         return [output.float().cpu().numpy() for output in (outputs if isinstance(outputs, tuple) else [outputs])]
-
-
-def best_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"

@@ -1,6 +1,5 @@
 """Tells what kind of model a path holds. No library is imported until the network is loaded."""
 
-import json
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -8,26 +7,16 @@ from typing import Any
 
 from rbqe.core.errors import InputError, MissingWeightsError
 from rbqe.core.hashing import file_sha256, json_sha256
+from rbqe.data.io.documents import read_config
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard, stored_graph, weights_sha256
 from rbqe.predictors.formats.description import Description, OnnxModel
-from rbqe.predictors.formats.model_yaml import YAML_SUFFIXES, ModelYaml, read_model_yaml
+from rbqe.predictors.formats.model_yaml import WAYS_TO_LOAD_WEIGHTS, YAML_SUFFIXES, ModelYaml, read_model_yaml
 
 _KINDS = (
     "A model is a folder that rbqe trained, an Ultralytics .pt, a folder from save_pretrained of transformers or "
     "segmentation_models_pytorch, an .onnx file, or a .yaml that describes one of these."
 )
 _BARE_WEIGHTS = (".pth", ".ckpt", ".safetensors", ".bin", ".tar")
-_WAYS_IN = """There are two ways to use a network of your own. Build it, load its weights, and then either:
-
-1. Export it, and describe the file in a YAML that you pass as the model:
-     torch.onnx.export(network.eval(), (torch.zeros(1, 3, 352, 352),), "{stem}.onnx")
-   {stem}.yaml:
-     model: {stem}.onnx
-     normalisation: imagenet
-     activation: sigmoid
-
-2. Wrap it in a Python function from an RGB uint8 frame to a mask:
-     monitor = rbqe.Monitor.load(bundle, primary=my_function)"""
 
 
 @dataclass(frozen=True)
@@ -66,11 +55,6 @@ def read_overrides(path: Path) -> ModelYaml:
     return overrides.model_copy(update={"model": stored_graph(overrides.model) or overrides.model})
 
 
-def ways_to_load_weights(path: Path) -> str:
-    """The remedy for a file that holds weights, but not the network that they belong to."""
-    return _WAYS_IN.format(stem=path.stem)
-
-
 def is_onnx(path: Path) -> bool:
     return path.suffix.lower() == ".onnx" and path.is_file()
 
@@ -89,7 +73,8 @@ def torch_source(overrides: ModelYaml) -> TorchSource:
         if (path.parent / "config.json").is_file():
             raise InputError(f"{path} is not a model that rbqe can run. Name its folder. {_KINDS}")
         if path.suffix.lower() in _BARE_WEIGHTS:
-            raise InputError(f"{path} holds weights, but not the network that runs them. {ways_to_load_weights(path)}")
+            remedy = WAYS_TO_LOAD_WEIGHTS.format(stem=path.stem)
+            raise InputError(f"{path} holds weights, but not the network that runs them. {remedy}")
         raise InputError(f"{path} is not a model that rbqe can run. {_KINDS}")
     if (path / CARD_NAME).is_file():
         overrides.refuse("a model that rbqe trained", *overrides.settings)
@@ -97,17 +82,10 @@ def torch_source(overrides: ModelYaml) -> TorchSource:
         if weights_sha256(path) != card.weights_sha256:
             raise InputError(f"The weights in {path} are damaged or not those that its {CARD_NAME} describes.")
         return TorchSource(overrides, "trained", card.weights_sha256)
+    if not (path / "config.json").is_file():
+        raise MissingWeightsError(f"There is no model in {path}. {_KINDS}")
     reader = "smp" if "_model_class" in read_config(path / "config.json") else "transformers"
     files = sorted(path.glob("[!.]*.safetensors")) or sorted(path.glob("pytorch_model*.bin"))
     if not files:
         raise MissingWeightsError(f"{path} holds neither model.safetensors nor pytorch_model.bin.")
     return TorchSource(overrides, reader, json_sha256(*map(file_sha256, files)))
-
-
-def read_config(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        raise MissingWeightsError(f"There is no model in {path.parent}. {_KINDS}")
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path} is not a JSON object: {error}.") from error

@@ -14,6 +14,17 @@ from rbqe.predictors.processing.inputs import IMAGENET_MEAN, IMAGENET_STD, Input
 
 YAML_SUFFIXES = (".yaml", ".yml")
 MAX_BYTES = 65_536
+WAYS_TO_LOAD_WEIGHTS = """There are two ways to use a network of your own. Build it, load its weights, and then either:
+
+1. Export it, and describe the file in a YAML that you pass as the model:
+     torch.onnx.export(network.eval(), (torch.zeros(1, 3, 352, 352),), "{stem}.onnx")
+   {stem}.yaml:
+     model: {stem}.onnx
+     normalisation: imagenet
+     activation: sigmoid
+
+2. Wrap it in a Python function from an RGB uint8 frame to a mask:
+     monitor = rbqe.Monitor.load(bundle, primary=my_function)"""
 _NORMALISATIONS = {
     "imagenet": {"mean": IMAGENET_MEAN, "std": IMAGENET_STD},
     "unit": {"mean": 0, "std": 1},

@@ -1,33 +1,21 @@
 """A folder from `save_pretrained` of segmentation-models-pytorch."""
 
 import segmentation_models_pytorch as smp
-from torch import Tensor, nn
+from torch import nn
 
 from rbqe.core.errors import InputError
 from rbqe.core.identity import ModelIdentity
-from rbqe.predictors.architectures.weights import fitting, read_tensors
+from rbqe.data.io.documents import read_config
 from rbqe.predictors.formats.description import Description, assumed_input
-from rbqe.predictors.formats.detect import read_config
 from rbqe.predictors.formats.model_yaml import ModelYaml
 from rbqe.predictors.processing.classes import numbered
 from rbqe.predictors.processing.inputs import InputSpec
+from rbqe.predictors.weights.files import fitting, read_tensors
 
 TRANSFORM_NAME = "albumentations_config_eval.json"
 """Where smp's guide has users keep their preprocessing."""
 _FAMILIES = {"UnetPlusPlus": "unetpp"}
 _INTERPOLATIONS = {1: "linear", 2: "cubic", 3: "area"}
-
-
-class MaskLogits(nn.Module):
-    """Gives the model's logits, without any activation or auxiliary classifier that it was built with."""
-
-    def __init__(self, model: nn.Module) -> None:
-        super().__init__()
-        model.segmentation_head[-1], model.classification_head = nn.Identity(), None
-        self.model = model
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self.model(images)
 
 
 def load(overrides: ModelYaml) -> tuple[nn.Module, Description]:
@@ -42,12 +30,14 @@ def load(overrides: ModelYaml) -> tuple[nn.Module, Description]:
             **config | {"encoder_weights": None}
         )
         model.load_state_dict(read_tensors(overrides.model))
+    # Only the masks' logits are wanted, without any activation or auxiliary classifier that it was built with.
+    model.segmentation_head[-1], model.classification_head = nn.Identity(), None
     if config.get("activation") == "sigmoid" and not overrides.activation:
         overrides = overrides.model_copy(update={"activation": "sigmoid"})
     saved = _saved_input(overrides) if (overrides.model / TRANSFORM_NAME).is_file() else None
     spec, assumed = (overrides.input(saved), "") if saved else assumed_input(overrides, "linear")
     classes = numbered(config.get("classes", 1))
-    return MaskLogits(model), Description(
+    return model, Description(
         input=spec,
         output=overrides.dense_output(classes),
         classes=classes,

@@ -9,14 +9,14 @@ from transformers import AutoImageProcessor, AutoModelForSemanticSegmentation, A
 
 from rbqe.core.errors import InputError
 from rbqe.core.identity import ModelIdentity
+from rbqe.data.io.documents import read_config
 from rbqe.predictors.architectures.pretrained import load_whole
 from rbqe.predictors.architectures.segformer import Segformer
-from rbqe.predictors.architectures.weights import fitting
 from rbqe.predictors.formats.description import Description, assumed_input
-from rbqe.predictors.formats.detect import read_config
 from rbqe.predictors.formats.model_yaml import ModelYaml
 from rbqe.predictors.processing.decoding import Activation
 from rbqe.predictors.processing.inputs import InputSpec, Interpolation, probe_frame
+from rbqe.predictors.weights.files import fitting
 
 _FILTERS: dict[int, Interpolation] = {2: "pillow-linear", 3: "pillow-cubic"}
 _TOLERATED_LEVELS = 3

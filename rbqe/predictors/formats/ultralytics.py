@@ -12,8 +12,7 @@ from rbqe.core.identity import ModelIdentity
 from rbqe.predictors.architectures.ultralytics_import import SegmentationModel
 from rbqe.predictors.architectures.yolo import Yolo
 from rbqe.predictors.formats.description import Description
-from rbqe.predictors.formats.detect import ways_to_load_weights
-from rbqe.predictors.formats.model_yaml import ModelYaml
+from rbqe.predictors.formats.model_yaml import WAYS_TO_LOAD_WEIGHTS, ModelYaml
 from rbqe.predictors.processing.inputs import yolo_input
 
 _DEFAULT_SIZE = 640
@@ -59,7 +58,7 @@ def _read(path: Path) -> tuple[Any, Any]:
     except Exception as error:  # A pickle can fail in any way.
         raise InputError(
             f"{path} is not an Ultralytics checkpoint that loads without running code of its own, or it is damaged. "
-            + ways_to_load_weights(path)
+            + WAYS_TO_LOAD_WEIGHTS.format(stem=path.stem)
         ) from error
     for layer in model.modules():
         # Checkpoints from before PyTorch 1.11 lack it.

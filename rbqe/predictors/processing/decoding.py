@@ -45,10 +45,11 @@ class DenseOutput(BaseModel):
         if self.activation == "softmax":
             others = np.delete(maps, self.class_index, axis=0)
             if len(others) > 1:
-                return _likeliest_of_many(grid, own, others)
+                likeliest = reduce(np.logical_and, (grid.above(own - other, 0) for other in others))
+                return Prediction(likeliest, partial(_softmax_probabilities, grid, own, others))
             own = own - others[0]
         # A copy, since a GPU's outputs lie in pinned memory, of which there is little.
-        return Prediction(grid.above(own, 0), partial(_dense_probabilities, grid, own.copy()))
+        return Prediction(grid.above(own, 0), partial(grid.resample, own.copy(), then=sigmoid))
 
 
 class LabelMapOutput(BaseModel):
@@ -131,20 +132,11 @@ def sigmoid(logits: Plane) -> Plane:
     return np.reciprocal(odds, out=odds)
 
 
-def _dense_probabilities(grid: FrameSampler, logits: Plane) -> Plane:
-    return grid.resample(logits, then=sigmoid)
-
-
 def _instance_probabilities(shape: tuple[int, int], instances: list[tuple[Window, Plane]]) -> Plane:
     probabilities = np.zeros(shape, dtype=np.float32)
     for window, logits in instances:
         probabilities[window] = np.maximum(probabilities[window], sigmoid(logits))
     return probabilities
-
-
-def _likeliest_of_many(grid: FrameSampler, own: Plane, others: Plane) -> Prediction:
-    mask = reduce(np.logical_and, (grid.above(own - other, 0) for other in others))
-    return Prediction(mask, partial(_softmax_probabilities, grid, own, others))
 
 
 def _softmax_probabilities(grid: FrameSampler, own: Plane, others: Plane) -> Plane:

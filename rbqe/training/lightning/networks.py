@@ -11,9 +11,9 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from rbqe.core.errors import InputError, RbqeError
-from rbqe.predictors.architectures.fetch import find_weights
 from rbqe.predictors.architectures.network import Network
-from rbqe.predictors.architectures.weights import fitting, read_tensors
+from rbqe.predictors.weights.fetch import find_weights
+from rbqe.predictors.weights.files import fitting, read_tensors
 
 _OWN_NETWORKS = "rbqe.predictors.architectures."
 

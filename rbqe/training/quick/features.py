@@ -18,7 +18,6 @@ from rbqe.core.identity import ModelIdentity
 from rbqe.core.prediction import Frame
 from rbqe.data.datasets.layouts import Sample
 from rbqe.predictors.architectures.dinov2_quick import PatchFeatures, frozen_encoder
-from rbqe.predictors.architectures.weights import weights_file
 from rbqe.predictors.engines.backends import choose_backends
 from rbqe.predictors.engines.openvino import OpenVinoEngine
 from rbqe.predictors.engines.torch import TorchEngine
@@ -27,6 +26,7 @@ from rbqe.predictors.formats.description import Description
 from rbqe.predictors.network_predictor import Engine
 from rbqe.predictors.processing.decoding import DenseOutput
 from rbqe.predictors.processing.inputs import probe_frame
+from rbqe.predictors.weights.files import weights_file
 from rbqe.training.quick.sizes import RefereeSize
 from rbqe.training.quick.views import varied_view
 

@@ -18,10 +18,10 @@ from rbqe.core.plural import counted
 from rbqe.data.datasets.layouts import Dataset, Sample
 from rbqe.data.datasets.split import Digest
 from rbqe.predictors.architectures.dinov2_quick import Head, QuickDinov2
-from rbqe.predictors.architectures.fetch import find_weights, start_name
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard, SplitRecord, weights_sha256
 from rbqe.predictors.network_predictor import Engine, NetworkPredictor
 from rbqe.predictors.processing.decoding import DenseOutput, Outputs
+from rbqe.predictors.weights.fetch import find_weights, start_name
 from rbqe.training.quick.features import Encoder, Example, encode
 from rbqe.training.quick.head import STEPS, train_head
 from rbqe.training.quick.sizes import RefereeSize

@@ -9,12 +9,12 @@ import yaml
 
 from rbqe.core.atomic import write_text
 from rbqe.core.errors import InputError
-from rbqe.predictors.architectures.fetch import find_weights
 from rbqe.predictors.architectures.ultralytics_import import load_checkpoint, yaml_model_load
-from rbqe.predictors.architectures.weights import fitting
 from rbqe.predictors.architectures.yolo import Yolo, restore
 from rbqe.predictors.processing.decoding import YoloOutput
 from rbqe.predictors.processing.inputs import yolo_input
+from rbqe.predictors.weights.fetch import find_weights
+from rbqe.predictors.weights.files import fitting
 from rbqe.training.checkpoints import read_checkpoint, resuming_from
 from rbqe.training.job import Fitted, Recipe, TrainingJob
 from rbqe.training.pace import Pace

@@ -15,8 +15,8 @@ from rbqe.core.hashing import json_sha256, pixels_sha256, short_hash
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.prediction import Frame, Prediction, Predictor
 from rbqe.data.datasets.layouts import Dataset, Sample
-from rbqe.predictors.architectures.fetch import check_weights
 from rbqe.predictors.loading import load_predictor
+from rbqe.predictors.weights.fetch import check_weights
 from rbqe.training.quick import sizes
 from rbqe.workflows.fit.request import REFEREE, FitData, FitRequest
 

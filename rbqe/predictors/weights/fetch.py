@@ -4,7 +4,8 @@ This module imports no torch, so that a sweep can check all its weights in a mom
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,7 +26,6 @@ MEDSAM_FILE = "medsam_vit_b.pth"
 
 _HUB_NAME = re.compile(r"\w[\w-]*/[\w.-]+")
 _FILE_SUFFIXES = (".pt", ".pth", ".bin", ".safetensors")
-_OFFLINE = "HF_HUB_OFFLINE is set, which switches all downloads of weights off"
 
 
 @dataclass(frozen=True)
@@ -65,16 +65,14 @@ def check_weights(source: str | None, setting: str = "model.weights") -> Literal
     Raises:
         MissingWeightsError: They are neither. Its message has the command that gets them, and names `setting`.
     """
-    if source is None or Path(source).expanduser().exists() or _cached(source):
+    if source is None or _at_hand(source):
         return "at hand"
-    _require_downloadable(source, setting)
-    try:
+    with _asking_for(source, setting):
         if source in PUBLISHED:
             require_reachable(PUBLISHED[source].url)
         else:
-            _require_on_hub(source)
-    except DownloadError as error:
-        raise _missing(source, setting, str(error)) from error
+            headers = partial(hub.get_hf_file_metadata, timeout=PROBE_SECONDS)
+            _first_on_hub(source, WEIGHT_FILES, lambda file: headers(hub.hf_hub_url(source, file)))
     return "to download"
 
 
@@ -83,31 +81,22 @@ def find_weights(source: str, setting: str = "model.weights") -> Path:
 
     `source` is a local path, the name of a file in `PUBLISHED`, or a name on the Hugging Face hub.
     """
-    local = Path(source).expanduser()
-    if local.exists():
-        return local
-    if cached := _cached(source):
-        return cached
-    _require_downloadable(source, setting)
-    try:
+    if found := _at_hand(source):
+        return found
+    with _asking_for(source, setting):
         if published := PUBLISHED.get(source):
             log.info("Downloading %s (%s).", published.url, published.terms)
             return download(published.url, published.checksum, _download_path(source))
         return _download_from_hub(source)
-    except DownloadError as error:
-        raise _missing(source, setting, str(error)) from error
+
+
+def portable_weights(source: str | None) -> str | None:
+    """A weights setting without this machine's folders: a hub name whole, and a local path by its last part."""
+    return local.resolve().name if source and (local := Path(source).expanduser()).exists() else source
 
 
 def start_name(source: str | None) -> str:
-    """Describe where a model's weights started: a hub name is given whole, and a local path by its last part."""
-    if source is None:
-        return "from scratch"
-    local = Path(source).expanduser()
-    return f"from {local.resolve().name if local.exists() else source}"
-
-
-def _download_path(name: str) -> Path:
-    return cache_home() / "weights" / name
+    return "from scratch" if source is None else f"from {portable_weights(source)}"
 
 
 def _is_hub_name(source: str) -> bool:
@@ -117,7 +106,9 @@ def _is_hub_name(source: str) -> bool:
     )
 
 
-def _cached(source: str) -> Path | None:
+def _at_hand(source: str) -> Path | None:
+    if (local := Path(source).expanduser()).exists():
+        return local
     if source in PUBLISHED:
         return _download_path(source) if _download_path(source).is_file() else None
     for name in WEIGHT_FILES if _is_hub_name(source) else ():
@@ -126,20 +117,23 @@ def _cached(source: str) -> Path | None:
     return None
 
 
-def _require_downloadable(source: str, setting: str) -> None:
+def _download_path(name: str) -> Path:
+    return cache_home() / "weights" / name
+
+
+@contextmanager
+def _asking_for(source: str, setting: str) -> Iterator[None]:
+    """Around any request for weights. Whatever keeps them from this machine becomes a `MissingWeightsError`."""
     if source not in PUBLISHED and not _is_hub_name(source):
         raise MissingWeightsError(
             f"There are no weights at {source}. Set {setting}= to a file, a folder or a name on the Hugging Face hub."
         )
     if constants.HF_HUB_OFFLINE:
-        raise _missing(source, setting, f"{_OFFLINE}.")
-
-
-def _require_on_hub(name: str) -> None:
-    def exists(file: str) -> object:
-        return hub.get_hf_file_metadata(hub.hf_hub_url(name, file), timeout=PROBE_SECONDS)
-
-    _first_on_hub(name, WEIGHT_FILES, exists)
+        raise _missing(source, setting, "HF_HUB_OFFLINE is set, which switches all downloads of weights off.")
+    try:
+        yield
+    except DownloadError as error:
+        raise _missing(source, setting, str(error)) from error
 
 
 def _download_from_hub(name: str) -> Path:

@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from rbqe.core.errors import InputError, MissingWeightsError
-from rbqe.predictors.architectures.fetch import WEIGHT_FILES
+from rbqe.predictors.weights.fetch import WEIGHT_FILES
 
 
 def weights_file(path: Path) -> Path:
