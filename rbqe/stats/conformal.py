@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-FRAMES_PER_KNOT, MOST_KNOTS = 25, 12
+MOST_BINS = 12
 
 
 class Band(NamedTuple):
@@ -22,18 +22,22 @@ def conformal_band(gate_score: np.ndarray, dice: np.ndarray, group: np.ndarray, 
     """A random frame of a new group lies in the band with probability `coverage` or more. None with too few groups.
 
     `group` counts from 0, in an order that has nothing to do with the data. The first third of the groups shape the
-    band, and the others widen it.
+    band, and the others widen it. The middle is the median of all frames, since the guarantee does not rest on it.
     """
     fitting = group < (group.max(initial=-1) + 1) // 3
     if not fitting.any():
         return None
-    band = _quantile_band(gate_score[fitting], dice[fitting], coverage)
-    gate_score, dice = gate_score[~fitting], dice[~fitting]
-    outside = np.maximum(
-        np.interp(gate_score, band.knots, band.low) - dice, dice - np.interp(gate_score, band.knots, band.high)
-    )
-    margin = max(0.0, group_quantile(outside, group[~fitting], coverage))
-    return band._replace(low=band.low - margin, high=band.high + margin) if math.isfinite(margin) else None
+    tail = (1 - coverage) / 2
+    low, high = (_quantile_curve(gate_score[fitting], dice[fitting], level) for level in (tail, 1 - tail))
+    outside = np.maximum(np.interp(gate_score, *low) - dice, dice - np.interp(gate_score, *high))
+    margin = max(0.0, group_quantile(outside[~fitting], group[~fitting], coverage))
+    if math.isinf(margin):
+        return None
+    median = _quantile_curve(gate_score, dice, 0.5)
+    knots = np.union1d(low[0], median[0])
+    middle, lowest, highest = (np.interp(knots, *curve) for curve in (median, low, high))
+    # Widening the band to hold its middle can only raise its coverage.
+    return Band(knots, middle, np.minimum(lowest - margin, middle), np.maximum(highest + margin, middle))
 
 
 def group_quantile(values: np.ndarray, group: np.ndarray, coverage: float) -> float:
@@ -48,13 +52,20 @@ def group_quantile(values: np.ndarray, group: np.ndarray, coverage: float) -> fl
     return float(np.append(values[order], np.inf)[np.searchsorted(weight, coverage - 1e-9)])
 
 
-def _quantile_band(gate_score: np.ndarray, dice: np.ndarray, coverage: float) -> Band:
-    """The median and the tails of Dice in bins of the gate score, each made to rise."""
-    count = int(np.clip(gate_score.size // FRAMES_PER_KNOT, 1, MOST_KNOTS))
-    bins = np.searchsorted(np.quantile(gate_score, np.arange(1, count) / count), gate_score)
+def _quantile_curve(gate_score: np.ndarray, dice: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+    """The knots and values of a quantile of Dice in bins of the gate score, made to rise.
+
+    Beyond the middles of the outer bins it keeps its slope, as far as the scores and the Dice that were seen.
+    """
+    count = int(np.clip(np.cbrt(gate_score.size), 2, MOST_BINS))
+    # Tied scores go by their middle rank, so that even a tie of most frames leaves the others a bin of their own.
+    _, score_index, ties = np.unique(gate_score, return_inverse=True, return_counts=True)
+    bins = ((np.cumsum(ties) - ties / 2) * count // gate_score.size)[score_index]
     members = [bins == label for label in np.unique(bins)]
-    tail = (1 - coverage) / 2
-    curves = np.array([np.quantile(dice[member], [0.5, tail, 1 - tail]) for member in members]).T
-    weights = [member.sum() for member in members]
-    knots = np.array([np.median(gate_score[member]) for member in members])
-    return Band(knots, *(isotonic_regression(curve, weights=weights).x for curve in curves))
+    middles = np.array([np.median(gate_score[member]) for member in members])
+    quantiles = [np.quantile(dice[member], level) for member in members]
+    rising = isotonic_regression(quantiles, weights=[member.sum() for member in members]).x
+    knots = np.union1d(middles, [gate_score.min(), gate_score.max()])
+    slopes = np.diff(rising) / np.diff(middles) if middles.size > 1 else [0]
+    beyond = slopes[0] * np.minimum(knots - middles[0], 0) + slopes[-1] * np.maximum(knots - middles[-1], 0)
+    return knots, np.clip(np.interp(knots, middles, rising) + beyond, dice.min(), dice.max())
