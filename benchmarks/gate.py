@@ -22,8 +22,8 @@ from rbqe.data.masks.binary import read_mask
 from rbqe.gate.calibration.selection import read_calibration_table
 from rbqe.gate.decisions import Marks
 from rbqe.gate.record import Promise
+from rbqe.review.app import review_server
 from rbqe.review.cards import Filter
-from rbqe.review.server import ReviewServer
 from rbqe.review.session import ReviewSession
 from rbqe.scores.lookup import FrameLookup
 from rbqe.scores.meta import ModelRecord, ScoresMeta, meta_path
@@ -94,7 +94,8 @@ def time_the_review(scores: Path, marks: int, pace: int) -> None:
     )
     session = ReviewSession(read_calibration_table(scores))
     timed("review: list every frame", lambda: session.queue_cards(Filter(stretches=False)), 3)
-    with ReviewServer(session) as server, sync_playwright() as playwright:
+    server = review_server(session)
+    with sync_playwright() as playwright:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
         page = browser.new_page(viewport={"width": 1920, "height": 1080})
@@ -106,7 +107,7 @@ def time_the_review(scores: Path, marks: int, pace: int) -> None:
         report(f"review: wait after a mark, one each {pace} ms", page.evaluate(MARK_AND_TIME, [marks, pace]))
         page.wait_for_selector("#latest:not(.saving)")
         browser.close()
-        server.shutdown()
+        server.should_exit = True
     assert len(Marks(read_calibration_table(scores)).current()) == len(marked) + marks, "Some marks were not saved."
 
 

@@ -3,9 +3,9 @@
 import re
 import shlex
 from pathlib import Path
+from types import SimpleNamespace
 
 from rbqe import Gate
-from rbqe.review.server import ReviewServer
 from rbqe.workflows.bundle import write_bundle
 from tests.made_up_files import disc, frame_of, read_rows, save, save_video
 from tests.toy_models import save_channel_model
@@ -39,14 +39,15 @@ def save_bundle(rbqe_cli):
     write_bundle(Path("bundle"), Gate.load("fitted.json"), ("yolo", mine), {"referee": second})
 
 
-def mark_the_flagged_frames_wrong(server):
-    for position in server.session.state()["flagged"]:
-        server.session.mark(position, "wrong")
+def mark_the_flagged_frames_wrong(session, port):
+    flagged = session.state()["flagged"]
+    session.change(dict.fromkeys(flagged, "wrong"), dict.fromkeys(flagged), blind=False)
+    return SimpleNamespace(url="", serve_forever=lambda: None)
 
 
 def test_the_guide(rbqe_cli, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(ReviewServer, "serve_forever", mark_the_flagged_frames_wrong)
+    monkeypatch.setattr("rbqe.review.app.review_server", mark_the_flagged_frames_wrong)
     save_patients("frames/calibration", range(30))
     save_patients("frames/held-out", range(30, 35))
     save_patients("masks/calibration", range(2))

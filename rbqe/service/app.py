@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse
+from fastapi.responses import PlainTextResponse, RedirectResponse
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -13,11 +13,10 @@ from starlette.exceptions import HTTPException
 
 from rbqe import __version__
 from rbqe.core.errors import InputError
-from rbqe.service.access import refusal
+from rbqe.core.server import answer_errors, refusal
 from rbqe.service.dispatcher import Dispatcher
 from rbqe.service.judge import Judge
 from rbqe.service.limits import Limits
-from rbqe.service.metrics import Metrics
 from rbqe.service.schema import JUDGE_BODY, Health, JudgeOptions, Refusal, StreamName, StreamSummary, Verdict
 
 _DESCRIPTION = (
@@ -32,7 +31,8 @@ def create_app(judge: Judge, token: str | None = None, limits: Limits | None = N
     """The service as an ASGI application. Its OpenAPI page is served whole from here, and calls no other host."""
     app = FastAPIOffline(title="rbqe", version=__version__, description=_DESCRIPTION, redoc_url=None)
     dispatcher = Dispatcher(judge, limits or Limits())
-    _answer_errors(app, dispatcher.metrics)
+    refusals = {InputError: _bad_input, RequestValidationError: _bad_option}
+    answer_errors(app, refusals, lambda status: dispatcher.metrics.refusals.labels(status).inc())
 
     async def require_access(request: Request) -> None:
         if refused := refusal(request, token):
@@ -75,22 +75,10 @@ def create_app(judge: Judge, token: str | None = None, limits: Limits | None = N
     return app
 
 
-def _answer_errors(app: FastAPI, metrics: Metrics) -> None:
-    """Every refusal is counted, and its body is one sentence in `detail`."""
+def _bad_input(error: InputError) -> HTTPException:
+    return HTTPException(HTTPStatus.BAD_REQUEST, str(error)[:1].upper() + str(error)[1:])
 
-    def refuse(status: int, detail: str, headers: Any = None) -> Response:
-        metrics.refusals.labels(int(status)).inc()
-        return JSONResponse({"detail": detail}, status, headers)
 
-    @app.exception_handler(HTTPException)
-    async def refused(_: Request, error: HTTPException) -> Response:
-        return refuse(error.status_code, error.detail, error.headers)
-
-    @app.exception_handler(InputError)
-    async def bad_input(_: Request, error: InputError) -> Response:
-        return refuse(HTTPStatus.BAD_REQUEST, str(error)[:1].upper() + str(error)[1:])
-
-    @app.exception_handler(RequestValidationError)
-    async def bad_option(_: Request, error: RequestValidationError) -> Response:
-        faults = "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
-        return refuse(422, f"The URL cannot be used. {faults}. The page /docs lists the options.")
+def _bad_option(error: RequestValidationError) -> HTTPException:
+    faults = "; ".join(f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
+    return HTTPException(422, f"The URL cannot be used. {faults}. The page /docs lists the options.")

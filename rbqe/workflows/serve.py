@@ -1,21 +1,15 @@
 """Serves a bundle over HTTP."""
 
-import socket
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import uvicorn
-
 from rbqe.core.console import log
-from rbqe.core.errors import InputError
+from rbqe.core.server import Server, require_token
 from rbqe.pipeline.bundle import Bundle
-from rbqe.service.access import require_token
 from rbqe.service.app import create_app
 from rbqe.service.judge import Judge
 from rbqe.service.limits import Limits
 from rbqe.signals.plugins import load_plugins
-
-_SECONDS_TO_FINISH = 10
 
 
 def serve_bundle(
@@ -35,25 +29,6 @@ def serve_bundle(
     judge = Judge(Bundle.open(path), backend)
     for notice in judge.summary.notices:
         log.warning("%s", notice)
-    # The access log is off, since a stream's name in a URL may name a patient.
-    config = uvicorn.Config(
-        create_app(judge, token, limits),
-        access_log=False,
-        log_level="warning",
-        server_header=False,
-        timeout_graceful_shutdown=_SECONDS_TO_FINISH,
-    )
-    with _listen(host, port) as listener:
-        on_ready(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
-        uvicorn.Server(config).run([listener])
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        cause = str(error.strerror).partition(" (")[0]
-        raise InputError(f"Cannot listen on {host}, port {port}: {cause}. Choose another --port or --host.") from error
-    # Connections inherit it. Without it, each answer's body would wait 40 ms for its headers to be acknowledged.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
+    server = Server(create_app(judge, token, limits), host, port)
+    on_ready(server.url)
+    server.serve_forever()

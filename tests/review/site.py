@@ -9,8 +9,8 @@ import numpy as np
 
 from rbqe import Gate
 from rbqe.gate.calibration.selection import read_calibration_table
+from rbqe.review.app import review_server
 from rbqe.review.cards import Filter
-from rbqe.review.server import ReviewServer
 from rbqe.review.session import ReviewSession
 from tests import made_up_volumes
 from tests.made_up_files import save, save_video
@@ -116,11 +116,11 @@ def colour(shown, x, y=24):
 
 @contextmanager
 def serving(session):
-    with ReviewServer(session) as server:
-        thread = threading.Thread(target=server.serve_forever, args=[0.01])
-        thread.start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
-            thread.join()
+    server = review_server(session)
+    thread = threading.Thread(target=server.serve_forever)
+    thread.start()
+    try:
+        yield server
+    finally:
+        server.should_exit = True
+        thread.join()

@@ -1,17 +1,18 @@
 """The queue, its pictures, drawing an audit, and the server."""
 
-import http.client
 import json
 
+import httpx
 import numpy as np
 import pytest
 from scipy.stats import beta
 
 from rbqe import Gate, RbqeError
+from rbqe.core.server import Server
 from rbqe.gate.calibration.selection import read_calibration_table
+from rbqe.review.app import LARGEST_REQUEST
 from rbqe.review.cards import Filter
 from rbqe.review.pictures import View
-from rbqe.review.server import ReviewServer
 from rbqe.review.session import ReviewSession, sole_reviewer
 from tests.gate.tables import clinic, frame, write
 from tests.review.site import (
@@ -30,12 +31,13 @@ from tests.review.site import (
 
 
 def request(server, path, body=None, **headers):
-    connection = http.client.HTTPConnection(*server.server_address)
-    connection.request(
-        "POST" if body else "GET", path, body and json.dumps(body), {"Content-Type": "application/json"} | headers
-    )
-    with connection.getresponse() as response:
-        return response.status
+    """The answer's status. Every answer must forbid caching and foreign content, and a refusal must say why."""
+    sent = {"headers": {"Content-Type": "application/json"} | headers, "trust_env": False}
+    content = json.dumps(body) if isinstance(body, dict) else body
+    answer = httpx.request("POST" if body else "GET", server.url + path, content=content, **sent)
+    assert answer.headers["cache-control"] == "no-store" and "'self'" in answer.headers["content-security-policy"]
+    assert answer.is_success or answer.json()["detail"].strip()
+    return answer.status_code
 
 
 def test_the_queue_is_worst_first_with_verdicts_without_and_with_a_gate(rbqe_cli, tmp_path):
@@ -166,7 +168,7 @@ def test_an_audit_says_what_it_can_certify(rbqe_cli, tmp_path, patients):
 
 def test_the_command_draws_an_audit_and_says_what_it_can_certify(rbqe_cli, tmp_path, monkeypatch):
     scores = scored_site(rbqe_cli, tmp_path)
-    monkeypatch.setattr(ReviewServer, "serve_forever", lambda server: None)
+    monkeypatch.setattr(Server, "run", lambda *_: None)
     outcome = rbqe_cli("review", scores, "--audit", 300, "--images", tmp_path / "frames")
     assert "These 6 frames include 3 with a finding" in outcome.out and "#audit" in outcome.out
     assert len(open_session(scores).audit_cards()) == 6
@@ -177,22 +179,30 @@ def test_a_second_review_a_busy_port_and_a_damaged_file_are_refused(rbqe_cli, tm
     with sole_reviewer(scores):
         assert "Another `rbqe review`" in rbqe_cli("review", scores).err
     with serving(open_session(scores)) as server:
-        assert "Choose another --port" in rbqe_cli("review", scores, "--port", server.server_address[1]).err
+        assert "Choose another --port" in rbqe_cli("review", scores, "--port", server.listener.getsockname()[1]).err
     (tmp_path / "s.review.json").write_text("{")
     assert "not valid JSON" in rbqe_cli("review", scores).err
 
 
 def test_the_server_answers_only_its_own_page(rbqe_cli, tmp_path):
-    with serving(open_session(scored_site(rbqe_cli, tmp_path))) as server:
-        assert server.server_address[0] == "127.0.0.1"
+    with serving(session := open_session(scored_site(rbqe_cli, tmp_path))) as server:
+        assert server.listener.getsockname()[0] == "127.0.0.1"
         change = {"frame": 0, "mark": "right", "before": None}
-        marking = {"edition": server.session.edition, "blind": False, "changes": [change]}
-        for headers in ({"Host": "localhost.example"}, {"Origin": "http://other.example"}, {"Origin": "null"}):
-            assert request(server, "/state", **headers) == request(server, "/marks", marking, **headers) == 403
+        marking = {"edition": session.edition, "blind": False, "changes": [change]}
+        hosts = ({"Host": host} for host in ("localhost.example", "{odd}.example"))
+        for headers in (*hosts, {"Origin": "http://other.example"}, {"Origin": "null"}):
+            assert {request(server, path, **headers) for path in ("/", "/state", "/frames/0")} == {403}
+            assert request(server, "/marks", marking, **headers) == 403
         assert request(server, "/marks", marking, **{"Content-Type": "text/plain"}) == 400
         assert request(server, "/marks", marking | {"changes": [change | {"mark": "maybe"}]}) == 400
+        padded = json.dumps(marking).encode() + b" " * LARGEST_REQUEST
+        assert request(server, "/marks", padded) == request(server, "/marks", iter([padded])) == 400
+        assert request(server, "/frames/0?style=other") == request(server, "/audit-plan?size=0") == 400
         for wrong in ({"edition": "older"}, {"blind": True}, {"changes": [change | {"frame": 6}]}):
             assert request(server, "/marks", marking | wrong) == 409
-        assert {request(server, path) for path in ("/scores.csv", "/frames/6")} == {404}
-        assert not server.session.marks.path.exists()
-        assert request(server, "/marks", marking, Origin=server.url.rstrip("/")) == 200
+        unknown = ("/scores.csv", "/frames/6", "/frames/-1", "/docs", "/..%2Fapp.py")
+        assert {request(server, path) for path in unknown} == {404}
+        assert not session.marks.path.exists()
+        assert request(server, "/marks", marking, Origin=server.url) == request(server, "/decisions.csv") == 200
+        session.state = None
+        assert request(server, "/state") == 500

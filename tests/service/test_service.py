@@ -15,9 +15,9 @@ from fastapi.testclient import TestClient
 
 from rbqe import Gate, Monitor
 from rbqe.core.errors import InputError
+from rbqe.core.server import require_token
 from rbqe.data.masks.options import MaskOptions
 from rbqe.pipeline.bundle import Bundle
-from rbqe.service.access import require_token
 from rbqe.service.app import create_app
 from rbqe.service.judge import Judge
 from rbqe.service.limits import Limits
@@ -205,7 +205,13 @@ def test_a_token_guards_all_but_the_health_check(bundle):
 
 @pytest.mark.parametrize(
     ("headers", "status"),
-    [({"Host": "site.example"}, 403), ({"Origin": "http://site.example"}, 403), ({"Origin": ADDRESS}, 200)],
+    [
+        ({"Host": "site.example"}, 403),
+        ({"Host": "{site}.example"}, 403),
+        ({"Host": "[::1]:8000"}, 200),
+        ({"Origin": "http://site.example"}, 403),
+        ({"Origin": ADDRESS}, 200),
+    ],
 )
 def test_without_a_token_no_other_site_is_answered(client, headers, status):
     assert client.post("/v1/judge", content=GOOD, headers=headers).status_code == status

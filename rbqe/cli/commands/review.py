@@ -36,22 +36,24 @@ def review(
     """Serve a local page on which to mark flagged frames, or a random audit, right or wrong."""
     from rbqe.gate.calibration.selection import read_calibration_table
     from rbqe.gate.gate import Gate
-    from rbqe.review.server import ReviewServer
     from rbqe.review.session import ReviewSession, sole_reviewer
 
     selection, judge = read_calibration_table(scores, primary, seed), Gate.load(gate) if gate else None
     if export:
         _export(ReviewSession(selection, images, judge), export)
         return
+    from rbqe.review.app import review_server
+
     with sole_reviewer(scores):
         session = ReviewSession(selection, images, judge)
         session.marks.save_migration()
         _warn(session)
         if audit:
             _draw_audit(session, audit)
-        with ReviewServer(session, port) as server, suppress(KeyboardInterrupt):
-            typer.echo(f"Open {server.url}{'#audit' if audit else ''}")
-            typer.echo(f"Each mark is saved at once in {session.marks.path}. Press Ctrl+C to stop.")
+        server = review_server(session, port)
+        typer.echo(f"Open {server.url}/{'#audit' if audit else ''}")
+        typer.echo(f"Each mark is saved at once in {session.marks.path}. Press Ctrl+C to stop.")
+        with suppress(KeyboardInterrupt):
             server.serve_forever()
 
 

@@ -26,7 +26,7 @@ def serve(
     plugins: options.Plugins = None,
 ) -> None:
     """Serve a bundle over HTTP: send an image file to /v1/judge, and get its verdict as JSON."""
-    from rbqe.service.access import TOKEN_VARIABLE
+    from rbqe.core.server import TOKEN_VARIABLE
     from rbqe.workflows.serve import serve_bundle
 
     token = os.environ.get(TOKEN_VARIABLE, "").strip() or None

@@ -2,8 +2,9 @@ async function ask(address, options) {
   const response = await fetch(address, options).catch(() => {
     throw new Error("rbqe review has stopped. Start it again, and open the address that it prints.");
   });
-  if (!response.ok) throw new Error(await response.text());
-  return response.json();
+  const answer = await response.json();
+  if (!response.ok) throw new Error(answer.detail);
+  return answer;
 }
 
 export function address(path, query = {}) {
