@@ -15,8 +15,6 @@ from rbqe.core.errors import InputError, RbqeError
 from rbqe.core.stored import describe_invalid
 from rbqe.data.masks.options import MaskOptions, mask_options
 
-MAX_SEED = 10**9
-
 
 def build(config: DictConfig | dict[str, Any]) -> Any:
     """Instantiate with plain lists and dicts: OmegaConf's containers break checkpoints and JSON."""
@@ -67,9 +65,3 @@ def launch_folder() -> Path:
     """The folder of the whole sweep, or of the single run."""
     hydra = HydraConfig.get()
     return Path(hydra.sweep.dir if hydra.mode == RunMode.MULTIRUN else hydra.run.dir)
-
-
-def require_seed(seed: object) -> int:
-    if not isinstance(seed, int) or not 0 <= seed <= MAX_SEED:
-        raise InputError(f"seed must be a whole number from 0 to {MAX_SEED:,}, not {seed!r}.")
-    return seed

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
 
+from hydra._internal.utils import get_args_parser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
@@ -18,7 +19,7 @@ from rbqe.experiment.preflight.problems import PreflightProblems
 from rbqe.experiment.preflight.training import check_training
 from rbqe.experiment.sweep.jobs import Plan, Planner
 from rbqe.experiment.sweep.overrides import hydra_arguments
-from rbqe.experiment.sweep.run import Launch, Task, hydra_app, leave_to_hydra, parse_options, run_jobs
+from rbqe.experiment.sweep.run import Launch, Task, hydra_app, leave_to_hydra, run_jobs
 from rbqe.experiment.tracking.runs import waiting_runs
 
 _PRINTING_FLAGS = ("help", "hydra_help", "cfg", "info", "shell_completion", "experimental_rerun")
@@ -49,7 +50,7 @@ def _start(
 ) -> tuple[Launch, PreflightProblems] | None:
     """Returns None where Hydra only printed something, such as its help."""
     words = hydra_arguments(sys.argv[1:] if arguments is None else arguments)
-    options = parse_options(words)
+    options = get_args_parser().parse_args(words)
     if any(getattr(options, flag) for flag in _PRINTING_FLAGS):
         leave_to_hydra(name, task, words)
         return None

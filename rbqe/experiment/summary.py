@@ -18,7 +18,7 @@ from rbqe.workflows.analyze import analyze
 SCORES_NAME = "scores.csv"
 
 
-def summarise(config: DictConfig, folder: Path, outcomes: Sequence[Outcome], left_out: Sequence[str] = ()) -> Outcome:
+def summarise(config: DictConfig, folder: Path, outcomes: Sequence[Outcome], left_out: Sequence[str]) -> Outcome:
     """The jobs that succeeded are summarised even where others failed."""
     summary = Outcome(name="summary")
     if finished := [outcome for outcome in outcomes if outcome.succeeded]:

@@ -10,7 +10,7 @@ from lightning.pytorch.loggers import Logger, WandbLogger
 from omegaconf import DictConfig
 
 from rbqe.core.console import log
-from rbqe.experiment.configs import build, launch_folder, plain, require_seed
+from rbqe.experiment.configs import build, launch_folder, plain
 from rbqe.experiment.outcome import Outcome
 from rbqe.experiment.tracking.runs import Tracking
 from rbqe.predictors.weights.fetch import portable_weights
@@ -31,7 +31,7 @@ def train_job(config: DictConfig, outcome: Outcome) -> None:
         settings=_without_locations(settings),
         dataset=data.training_set(),
         split_seed=data.split_seed,
-        seed=require_seed(config.seed),
+        seed=config.seed,
         compute=compute,
         destination=Path(config.models_dir) / recipe.name,
         overwrite=config.overwrite,

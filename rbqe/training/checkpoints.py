@@ -9,14 +9,15 @@ from typing import Any
 
 import torch
 
+from rbqe.core.atomic import write_bytes
 from rbqe.core.errors import RbqeError
 
 
-def serialise(state: dict[str, Any]) -> bytes:
+def write_checkpoint(path: Path, state: dict[str, Any]) -> None:
     # In memory, so that a full disk is an OSError of our own write and not one of torch's assertions.
     content = io.BytesIO()
     torch.save(state, content)
-    return content.getvalue()
+    write_bytes(path, content.getvalue())
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:

@@ -10,10 +10,10 @@ TIMED_STEPS = range(2, 5)
 
 
 class Pace:
-    def __init__(self, name: str, epochs: int, sizes: Sequence[int] = ()) -> None:
+    def __init__(self, name: str, sizes: Sequence[int]) -> None:
         """`sizes` gives the side of the frames in each epoch. An epoch's time grows with their area."""
-        self.name, self.epochs, self.sizes = name, epochs, sizes
-        self._work = [size**2 for size in sizes] or [1] * epochs
+        self.name, self.epochs, self.sizes = name, len(sizes), sizes
+        self._work = [size**2 for size in sizes]
         self._steps = self._work_done = 0
         self._start = self._timing_start = monotonic()
 

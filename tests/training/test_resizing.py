@@ -78,7 +78,7 @@ def test_a_model_trained_at_full_size_counts_as_trained_but_not_the_reverse(trai
 def test_the_time_left_allows_for_the_larger_frames_to_come(monkeypatch, caplog):
     clock = iter([0, 0, 60])
     monkeypatch.setattr(pace, "monotonic", lambda: next(clock))
-    run = pace.Pace("model", 3, [100, 100, 200])
+    run = pace.Pace("model", [100, 100, 200])
     run.start(0)
     with caplog.at_level("INFO", "rbqe"):
         run.epoch(0, 0.5, 0.5)

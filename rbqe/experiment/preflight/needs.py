@@ -12,19 +12,20 @@ from typing import Any
 from rbqe.core.console import log
 from rbqe.core.errors import InputError, MissingWeightsError
 from rbqe.data.datasets.known import known_dataset
-from rbqe.experiment.configs import build, job_mask_options, require_seed
+from rbqe.experiment.configs import build, job_mask_options
 from rbqe.experiment.preflight.problems import PreflightProblems
 from rbqe.experiment.sweep.jobs import Job, Plan
 from rbqe.experiment.tracking.runs import release_service
 from rbqe.predictors.engines.gpu import gpu_problem
 
+MAX_SEED = 10**9
 _ON_THIS_MACHINE = ("basic", "processes", "ray_local")
 Weights = Mapping[tuple[str, str], Sequence[Job]]
 """For each source of weights and the setting that names it, the jobs that need it."""
 
 
 def check_common(plan: Plan, problems: PreflightProblems) -> None:
-    problems.require(require_seed, lambda job: job.config["seed"])
+    problems.require(_require_seed, lambda job: job.config["seed"])
     problems.require(build, lambda job: job.config["logger"])
     if plan.launcher != "basic":
         release_service()
@@ -34,6 +35,11 @@ def check_common(plan: Plan, problems: PreflightProblems) -> None:
         problems.notice(f"The launcher {plan.launcher} is used only with -m, so this job runs here.")
     elif plan.launcher in ("slurm", "submitit_slurm"):
         _check_slurm(problems)
+
+
+def _require_seed(seed: object) -> None:
+    if not isinstance(seed, int) or not 0 <= seed <= MAX_SEED:
+        raise InputError(f"seed must be a whole number from 0 to {MAX_SEED:,}, not {seed!r}.")
 
 
 def _check_slurm(problems: PreflightProblems) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 import hydra
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.hydra import Hydra
-from hydra._internal.utils import create_automatic_config_search_path, get_args_parser
+from hydra._internal.utils import create_automatic_config_search_path
 from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.plugins import Plugins
@@ -41,10 +41,6 @@ class Launch:
     sweep_id: str
     error: str = ""
     """Why the launcher gave up, as when Slurm refuses or kills a job."""
-
-
-def parse_options(arguments: Sequence[str]) -> Namespace:
-    return get_args_parser().parse_args(arguments)
 
 
 def leave_to_hydra(config_name: str, task: Task, arguments: Sequence[str]) -> None:

@@ -11,7 +11,7 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from rbqe.core.atomic import write_bytes
 from rbqe.core.console import command_line
-from rbqe.training.checkpoints import read_checkpoint, serialise
+from rbqe.training.checkpoints import read_checkpoint, write_checkpoint
 from rbqe.training.job import FULL_PRECISION, diverged
 from rbqe.training.pace import Pace
 
@@ -87,7 +87,7 @@ class BestEpoch(ModelCheckpoint):
 
 class AtomicCheckpoints(TorchCheckpointIO):
     def save_checkpoint(self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None) -> None:
-        write_bytes(Path(path), serialise(checkpoint))
+        write_checkpoint(Path(path), checkpoint)
 
     def load_checkpoint(self, path: str | Path, *_: Any, **__: Any) -> dict[str, Any]:
         return read_checkpoint(Path(path))

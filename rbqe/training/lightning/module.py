@@ -23,9 +23,9 @@ class SegmentationModule(LightningModule):
         self,
         network: Network,
         optimizer: Callable[..., torch.optim.Optimizer],
-        head_lr: float | None = None,
-        cosine_schedule: bool = False,
-        epoch_sizes: Sequence[int] = (),
+        head_lr: float | None,
+        cosine_schedule: bool,
+        epoch_sizes: Sequence[int],
     ) -> None:
         super().__init__()
         # from_pretrained leaves a model in evaluation mode, and Lightning keeps the mode that it finds.
@@ -36,8 +36,7 @@ class SegmentationModule(LightningModule):
 
     def forward(self, images: Tensor) -> Tensor:
         """Return the logits at the size of the input."""
-        seen = shrink(images, self.epoch_sizes[self.current_epoch]) if self.epoch_sizes else images
-        logits = self.network(seen).float()
+        logits = self.network(shrink(images, self.epoch_sizes[self.current_epoch])).float()
         return functional.interpolate(logits, images.shape[2:], mode="bilinear")
 
     def training_step(self, batch: tuple[Tensor, Tensor], _: int) -> Tensor:

@@ -102,7 +102,7 @@ class DenseRecipe(Recipe):
             gradient_clip_val=self.gradient_clip,
             callbacks=[
                 FiniteLoss(self.name, job.folder),
-                Epochs(Pace(self.name, self.epochs, sizes), job.seed),
+                Epochs(Pace(self.name, sizes), job.seed),
                 BestEpoch(job.folder, first_epoch=sizes.index(self.size)),
                 ModelCheckpoint(job.folder, "last", enable_version_counter=False),
             ],

@@ -39,9 +39,8 @@ class YoloRecipe(Recipe):
         start, description = self._start(job.folder)
         spec = yolo_input(self.size)
         data = write_yolo_data(job.folder / "data", [*job.split.train, *job.negatives], job.split.validation, spec)
-        sizes = self.epoch_sizes(STRIDE)
         try:
-            trainer = DiceTrainer(self._settings(job, start, data), job, Pace(self.name, self.epochs, sizes), sizes)
+            trainer = DiceTrainer(self._settings(job, start, data), job, Pace(self.name, self.epoch_sizes(STRIDE)))
         except SyntaxError as error:
             raise InputError(f"model.settings: {str(error).strip().splitlines()[0]}") from error
         trainer.train()

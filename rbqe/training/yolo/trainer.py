@@ -1,20 +1,20 @@
 """Ultralytics' trainer, selecting on Dice, saving atomically and reporting only to us."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from rbqe.core.atomic import atomic_path, write_bytes
+from rbqe.core.atomic import atomic_path
 from rbqe.data.datasets.layouts import Sample
 from rbqe.predictors.architectures.ultralytics_import import SegmentationTrainer
 from rbqe.predictors.architectures.yolo import Yolo
 from rbqe.predictors.engines.torch import TorchEngine
 from rbqe.predictors.processing.decoding import YoloOutput
 from rbqe.predictors.processing.inputs import yolo_input
-from rbqe.training.checkpoints import serialise
+from rbqe.training.checkpoints import write_checkpoint
 from rbqe.training.job import TrainingJob
 from rbqe.training.labels import dice
 from rbqe.training.pace import Pace
@@ -30,8 +30,8 @@ class DiceTrainer(SegmentationTrainer):
     best_fitness: float | None
     last: Path
 
-    def __init__(self, settings: dict[str, Any], job: TrainingJob, pace: Pace, epoch_sizes: Sequence[int] = ()) -> None:
-        self.job, self.pace, self.epoch_sizes = job, pace, epoch_sizes
+    def __init__(self, settings: dict[str, Any], job: TrainingJob, pace: Pace) -> None:
+        self.job, self.pace = job, pace
         threads = torch.get_num_threads()
         super().__init__(overrides=settings)
         # Choosing the CPU has just taken a core away from the whole process.
@@ -57,18 +57,14 @@ class DiceTrainer(SegmentationTrainer):
         if self.device.type == "cpu" and self.job.compute.resolved_precision == "bf16-mixed":
             self.model.predict = _in_bf16(self.model.predict)
 
-    @property
-    def epoch_size(self) -> int:
-        return self.epoch_sizes[self.epoch] if self.epoch_sizes else self.args.imgsz
-
     def preprocess_batch(self, batch: dict[str, Any]) -> dict[str, Any]:
         batch = super().preprocess_batch(batch)
-        if self.epoch_size < self.args.imgsz:
-            batch["img"] = shrink(batch["img"], self.epoch_size)
+        if (size := self.pace.sizes[self.epoch]) < self.args.imgsz:
+            batch["img"] = shrink(batch["img"], size)
         return batch
 
     def validate(self) -> tuple[dict[str, float], float]:
-        engine, spec, dices = TorchEngine(Yolo(self.ema.ema), self.device), yolo_input(self.epoch_size), []
+        engine, spec, dices = TorchEngine(Yolo(self.ema.ema), self.device), yolo_input(self.pace.sizes[self.epoch]), []
         for start in range(0, len(self.validation), self.batch_size):
             batch = self.validation[start : start + self.batch_size]
             outputs = engine(np.concatenate([spec.prepare(frame) for frame, _ in batch]))
@@ -79,7 +75,7 @@ class DiceTrainer(SegmentationTrainer):
         if spec == self.spec and (self.best_fitness is None or mean_dice > self.best_fitness):
             self.best_fitness = mean_dice
             best = {"architecture": self.ema.ema.yaml, "state_dict": self.ema.ema.state_dict()}
-            write_bytes(self.job.folder / BEST_NAME, serialise(best))
+            write_checkpoint(self.job.folder / BEST_NAME, best)
         self.pace.epoch(self.epoch, loss, mean_dice)
         for logger in self.job.loggers:
             logger.log_metrics({"epoch": self.epoch, "train/loss": loss, "validation/dice": mean_dice}, self.epoch)
