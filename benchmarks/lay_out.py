@@ -7,7 +7,7 @@ from pathlib import Path
 import av
 
 from benchmarks.timing import samples_of, truth_file
-from rbqe.data.datasets.layouts import Sample
+from rbqe.data.datasets.dataset import Sample
 from rbqe.data.pairing import index_files
 
 CLIP_SEQUENCE = 2

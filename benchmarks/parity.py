@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks import timing
 from rbqe import agreement, load_predictor
 from rbqe.core.console import progress
-from rbqe.data.datasets.layouts import Sample
+from rbqe.data.datasets.dataset import Sample
 from rbqe.signals.overlap import overlap
 
 FAILURE_BELOW = 0.5

@@ -18,7 +18,7 @@ from rbqe import load_predictor
 from rbqe.core.console import command_line, progress
 from rbqe.core.geometry import PixelGrid
 from rbqe.core.prediction import Frame, Prediction, merge_classes
-from rbqe.data.datasets.layouts import Sample
+from rbqe.data.datasets.dataset import Sample
 from rbqe.data.masks.mask_set import open_masks
 from rbqe.data.masks.options import MaskOptions
 from rbqe.predictors.architectures.dinov2_quick import Head

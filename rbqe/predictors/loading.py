@@ -1,12 +1,11 @@
 """Loads a model from its path, on the fastest backend that can run it."""
 
 from pathlib import Path
-from typing import Any
 
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.install import explain_missing_packages
-from rbqe.predictors.engines.backends import CUDA_GRAPHS, REFERENCE, choose_backends
+from rbqe.predictors.engines.backends import CUDA_GRAPHS, choose_backends
 from rbqe.predictors.engines.openvino import OpenVinoEngine
 from rbqe.predictors.export.converted import converted
 from rbqe.predictors.formats.description import Description, OnnxModel
@@ -66,12 +65,7 @@ def _on_first_that_works(
 
 
 def _load(path: Path, source: OnnxModel | TorchSource, backend: str, classes: Classes | None) -> LoadedPredictor:
-    if isinstance(source, TorchSource) and backend.startswith("torch"):
-        network, description = source.load()
-        predictor = _on_torch(network, description, backend)
-    else:
-        model = converted(source) if isinstance(source, TorchSource) else source
-        predictor, description = _on_onnx(model, backend), model.description
+    predictor, description = _on_backend(source, backend)
     outputs = predictor.outputs(probe_frame())
     predictor.class_names = description.classes or numbered(count_classes(predictor.output, outputs))
     is_undecided = predictor.output.class_index == ANY_CLASS or len(classes or ()) > 1
@@ -90,8 +84,8 @@ def _check(path: Path, predictor: LoadedPredictor, outputs: Outputs, classes: Cl
     names, output = predictor.class_names, predictor.output
     if classes and predictor.many_classes:
         indices = class_indices(classes, names, path).items()
-        reading = (f"{name} is its class {' + '.join(names[index] for index in own)}" for name, own in indices)
-        log.info("%s: %s.", path, "; ".join(reading))
+        meanings = (f"{name} is its class {' + '.join(names[index] for index in own)}" for name, own in indices)
+        log.info("%s: %s.", path, "; ".join(meanings))
     elif needs_class(output):
         raise InputError(
             f"{path} has {listed(names)}. Choose one with `class:` in a YAML that names it, or several with --classes."
@@ -99,23 +93,24 @@ def _check(path: Path, predictor: LoadedPredictor, outputs: Outputs, classes: Cl
     decode_classes(output, outputs, predictor.spec, predictor.spec.shape, [max(output.class_index, 0)])
 
 
-def _on_torch(network: Any, description: Description, backend: str) -> LoadedPredictor:
-    from rbqe.predictors.engines.cuda_graph import DevicePredictor
-    from rbqe.predictors.engines.torch import TorchEngine
-
-    if backend == CUDA_GRAPHS:
-        return DevicePredictor(network, description)
-    return _around(TorchEngine(network, "cpu" if backend == REFERENCE else "cuda"), description)
-
-
-def _on_onnx(model: OnnxModel, backend: str) -> LoadedPredictor:
+def _on_backend(source: OnnxModel | TorchSource, backend: str) -> tuple[LoadedPredictor, Description]:
     runtime, device, precision = backend.split("-")
-    if runtime == "onnxruntime":
-        from rbqe.predictors.engines.onnxruntime import OnnxRuntimeEngine
+    engine: Engine
+    if isinstance(source, TorchSource) and runtime == "torch":
+        from rbqe.predictors.engines.cuda_graph import DevicePredictor
+        from rbqe.predictors.engines.torch import TorchEngine
 
-        return _around(OnnxRuntimeEngine(model.graph, device), model.description)
-    return _around(OpenVinoEngine(model.graph, precision), model.description)
+        network, description = source.load()
+        if backend == CUDA_GRAPHS:
+            return DevicePredictor(network, description), description
+        engine = TorchEngine(network, device)
+    else:
+        model = converted(source) if isinstance(source, TorchSource) else source
+        description = model.description
+        if runtime == "onnxruntime":
+            from rbqe.predictors.engines.onnxruntime import OnnxRuntimeEngine
 
-
-def _around(engine: Engine, description: Description) -> NetworkPredictor:
-    return NetworkPredictor(engine, description.input, description.output, description.identity(engine.backend))
+            engine = OnnxRuntimeEngine(model.graph, device)
+        else:
+            engine = OpenVinoEngine(model.graph, precision)
+    return NetworkPredictor(engine, description.input, description.output, description.identity(backend)), description

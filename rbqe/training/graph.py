@@ -6,7 +6,7 @@ import numpy as np
 from torch import nn
 
 from rbqe.core.errors import InputError
-from rbqe.data.datasets.layouts import Sample
+from rbqe.data.datasets.dataset import Sample
 from rbqe.predictors.engines.onnxruntime import OnnxRuntimeEngine
 from rbqe.predictors.engines.torch import TorchEngine
 from rbqe.predictors.export.conversion import convert

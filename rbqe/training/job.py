@@ -12,7 +12,7 @@ from lightning.pytorch.loggers import Logger
 
 from rbqe.core.errors import InputError
 from rbqe.core.machine import hardware
-from rbqe.data.datasets.layouts import Dataset, Sample
+from rbqe.data.datasets.dataset import Dataset, Sample
 from rbqe.data.datasets.split import Split
 from rbqe.predictors.architectures.network import Network
 from rbqe.predictors.engines.gpu import gpu_problem

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbqe.core.prediction import Frame, Mask, Prediction
-from rbqe.data.datasets.layouts import Sample
+from rbqe.data.datasets.dataset import Sample
 from rbqe.signals.overlap import overlap
 
 Labels = NDArray[np.uint8]

@@ -12,7 +12,7 @@ from rbqe.core.console import log
 from rbqe.core.hashing import file_sha256, short_hash
 from rbqe.core.machine import installed_versions
 from rbqe.core.plural import counted
-from rbqe.data.datasets.layouts import Sample
+from rbqe.data.datasets.dataset import Sample
 from rbqe.data.datasets.split import Digest
 from rbqe.predictors.engines.torch import TorchEngine
 from rbqe.predictors.formats.card import CARD_NAME, GRAPH_NAME, ModelCard, SplitRecord, weights_sha256

@@ -11,7 +11,7 @@ from lightning.pytorch import LightningDataModule
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from rbqe.core.prediction import Frame
-from rbqe.data.datasets.layouts import Sample
+from rbqe.data.datasets.dataset import Sample
 from rbqe.predictors.processing.inputs import InputSpec
 from rbqe.training.labels import BACKGROUND, IGNORED, OBJECT, Labels, read_labels
 from rbqe.training.lightning.crops import distant_view, polyp_free_view

@@ -10,7 +10,7 @@ import yaml
 from rbqe.core.atomic import write_text
 from rbqe.core.console import log
 from rbqe.core.prediction import Mask
-from rbqe.data.datasets.layouts import Sample
+from rbqe.data.datasets.dataset import Sample
 from rbqe.data.io.images import write_image
 from rbqe.predictors.processing.inputs import InputSpec
 from rbqe.training.labels import IGNORED, OBJECT, read_labels

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from rbqe.core.atomic import atomic_path
-from rbqe.data.datasets.layouts import Sample
+from rbqe.data.datasets.dataset import Sample
 from rbqe.predictors.architectures.ultralytics_import import SegmentationTrainer
 from rbqe.predictors.architectures.yolo import Yolo
 from rbqe.predictors.engines.torch import TorchEngine
