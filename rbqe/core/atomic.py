@@ -11,10 +11,14 @@ from filelock import FileLock, Timeout
 from rbqe.core.errors import InputError, OutputError
 
 
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f".{uuid.uuid4().hex[:12]}.partial{path.suffix}")
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a hidden sibling of `path`, with the same suffix, that takes its place if the block succeeds."""
-    draft = path.with_name(f".{uuid.uuid4().hex[:12]}.partial{path.suffix}")
+    draft = _draft_of(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield draft
@@ -38,7 +42,7 @@ def write_text(path: Path, text: str) -> None:
 @contextmanager
 def atomic_folder(path: Path) -> Iterator[Path]:
     """Yield an empty hidden sibling of `path` that takes its place if the block succeeds."""
-    draft, former = (path.with_name(f".{uuid.uuid4().hex[:12]}.{state}") for state in ("partial", "former"))
+    draft, former = _draft_of(path), _draft_of(path)
     try:
         draft.mkdir(parents=True)
         yield draft
@@ -50,6 +54,17 @@ def atomic_folder(path: Path) -> Iterator[Path]:
         raise _cannot_write(path, error) from error
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def remove_folder(path: Path) -> None:
+    """It loses its name first, so that nobody finds a part of it."""
+    shutil.rmtree(path.rename(_draft_of(path)), ignore_errors=True)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Remove what a killed process left half written. Only the folder's sole writer may do this."""
+    for draft in list(folder.rglob(".????????????.partial*")):
+        shutil.rmtree(draft) if draft.is_dir() else draft.unlink(missing_ok=True)
 
 
 @contextmanager

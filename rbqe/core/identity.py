@@ -129,7 +129,7 @@ def _compare_answers(calibrated: ModelIdentity, given: ModelIdentity, role: str)
     """None where the backend is the same, and nothing shows that it answers differently."""
     difference, moved = probe_difference(calibrated.probe, given.probe), calibrated.backend != given.backend
     where = f"{role} runs on the backend {given.backend}, and this gate was calibrated on {calibrated.backend}."
-    remedy = f"Run it on {calibrated.backend}, or" if moved else "Please"
+    remedy = f"Run it on {calibrated.backend}, or" if moved else "If that does not help,"
     remedy += " score labelled frames on this machine and calibrate again."
     if difference is None:
         unknown = "There are no test outputs that would show whether the two give the same answers."
@@ -138,7 +138,8 @@ def _compare_answers(calibrated: ModelIdentity, given: ModelIdentity, role: str)
     allowed = f"up to {difference.tolerance:.0%} is allowed"
     if not difference.acceptable:
         lead = f"{where} Their" if moved else f"{role} does not answer as it did at this gate's calibration. Its"
-        return ModelComparison("different", f"{lead} {measured}, and only {allowed}. {remedy}")
+        damage = "The model's file may be damaged, so first copy it again."
+        return ModelComparison("different", f"{lead} {measured}, and only {allowed}. {damage} {remedy}")
     if moved:
         return ModelComparison("equivalent", f"{where} The gate still applies: their {measured}, and {allowed}.")
     return None

@@ -32,7 +32,7 @@ class Promise(_Part):
     def __str__(self) -> str:
         level = f"{100 * self.level:g}%"
         if self.kind == "review_share" or self.confidence is None:
-            return f"About {level} of frames go to review. No risk is promised."
+            return f"The review budget is {level} of the frames. No risk is promised."
         sure = f"{100 * self.confidence:g}% confidence"
         lead = f"Certified with {sure}" if self.bound == "certified" else f"Approximate, at a nominal {sure}"
         scope = "averaged over groups" if self.bound == "certified" else "pooled over frames"

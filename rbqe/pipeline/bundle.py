@@ -1,25 +1,57 @@
 """A bundle: one folder with all that deployment needs. It holds no frames."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
+from typing import Annotated
 
+from pydantic import AfterValidator
+
+from rbqe.core.console import log
 from rbqe.core.errors import InputError
+from rbqe.core.hashing import file_sha256
 from rbqe.core.stored import StoredRecord
 from rbqe.data.masks.options import MaskOptions
 from rbqe.gate.gate import Gate
 from rbqe.pipeline.sources.network import Model
 
 MANIFEST_NAME, GATE_NAME = "bundle.json", "gate.json"
+UPDATE = ".update"
+"""A whole new bundle inside the folder. For as long as it exists, it counts and the files around it do not."""
+
+
+def _require_inside(name: str) -> str:
+    # A Windows path knows both kinds of slash, and drives.
+    if (path := PureWindowsPath(name)).anchor or ".." in path.parts or not path.parts:
+        raise ValueError(f"{name!r} is no path inside the bundle")
+    return name
+
+
+BundlePath = Annotated[str, AfterValidator(_require_inside)]
 
 
 class Manifest(StoredRecord):
-    """`bundle.json`. Its paths are relative to the bundle, so the folder can move."""
+    """`bundle.json`. Its paths are relative to the bundle, so the folder can move. Version 2 added `files`."""
 
+    format_version: int = 2
     primary_name: str = "primary"
-    primary: str | None = None
+    primary: BundlePath | None = None
     """None where the gate was fitted on precomputed masks."""
-    referees: dict[str, str] = {}
+    referees: dict[str, BundlePath] = {}
     options: MaskOptions = MaskOptions()
+    files: dict[BundlePath, str] = {}
+    """Each file's SHA-256. Only the models' are enforced, since the user may replace the gate and delete the rest."""
+
+    def checked_model(self, folder: Path, model: str) -> Path:
+        files = {name: sha256 for name, sha256 in self.files.items() if Path(name).is_relative_to(model)}
+        for name in files or [model]:
+            if not (folder / name).exists():
+                raise InputError(f"The bundle {folder} lacks {name}. Copy the whole folder again.")
+            if name in files and file_sha256(folder / name) != files[name]:
+                raise InputError(
+                    f"The file {folder / name} is damaged: its checksum is not the one in {MANIFEST_NAME}. "
+                    "Copy the bundle again, or run `rbqe fit` again."
+                )
+        return folder / model
 
 
 @dataclass(frozen=True)
@@ -35,6 +67,9 @@ class Bundle:
     @classmethod
     def open(cls, path: str | Path) -> "Bundle":
         folder = Path(path).expanduser()
+        if (folder / UPDATE).is_dir():
+            log.warning("`rbqe fit` has not finished tidying %s, so its new bundle is read from %s.", folder, UPDATE)
+            folder /= UPDATE
         if not (folder / MANIFEST_NAME).is_file():
             raise InputError(
                 f"{folder} is not a bundle: it has no {MANIFEST_NAME}. Give a folder that `rbqe fit` wrote."
@@ -47,8 +82,8 @@ class Bundle:
             )
         gate = Gate.load(folder / GATE_NAME)
         gate.require_referees(manifest.referees)
-        primary = _inside(folder, manifest.primary) if manifest.primary else None
-        referees = {name: _inside(folder, manifest.referees[name]) for name in gate.referees}
+        primary = manifest.checked_model(folder, manifest.primary) if manifest.primary else None
+        referees = {name: manifest.checked_model(folder, manifest.referees[name]) for name in gate.referees}
         return cls(folder, gate, manifest.primary_name, primary, referees, manifest.options)
 
     def require_primary(self) -> Path:
@@ -68,9 +103,3 @@ class Bundle:
 
         own = load(self.require_primary(), None) if primary is None else primary
         return own, {name: load(path, name) for name, path in self.referees.items()}
-
-
-def _inside(folder: Path, relative: str) -> Path:
-    if not (folder / relative).exists():
-        raise InputError(f"The bundle {folder} lacks {relative}. Copy the whole folder again.")
-    return folder / relative

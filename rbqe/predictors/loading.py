@@ -46,7 +46,7 @@ def load_predictor(
             source = onnx_source(overrides) if is_onnx(overrides.model) else torch_source(overrides)
             return _on_first_that_works(path, source, backends, classes)
     except EngineError as error:
-        raise InputError(f"{path} cannot be run. {error}") from error
+        raise InputError(f"{path} is damaged, or this backend cannot run it. {error}") from error
 
 
 def _on_first_that_works(

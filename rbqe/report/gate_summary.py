@@ -1,5 +1,6 @@
 """What `rbqe calibrate` and `rbqe verify` print."""
 
+import math
 import textwrap
 from collections.abc import Mapping
 
@@ -7,6 +8,7 @@ from rbqe.core.plural import counted
 from rbqe.gate.calibration.rates import Rate
 from rbqe.gate.gate import Gate
 from rbqe.signals.catalog import signal_named
+from rbqe.stats.losses import JUST_BELOW
 
 SECTIONS = {
     "All frames": {
@@ -30,18 +32,36 @@ SECTIONS = {
     },
     "Estimated Dice": {"dice_covered": "true Dice inside the interval"},
 }
+UNUSED_BUDGET = 0.02
+"""A gate that reviews this much less than its review share says so."""
 _PROMISED_BY_GROUP = ("failures", "risk", "sensitivity", "dice_covered")
 
 
-def describe_gate(gate: Gate) -> list[str]:
-    side = "above" if signal_named(gate.signal).higher_is_better else "below"
+def describe_rule(gate: Gate) -> list[str]:
+    """Which frames the gate accepts, and what it promises."""
+    signal, cutoff = signal_named(gate.signal), f"{gate.cutoff:.5g}"
+    side = "above" if signal.higher_is_better else "below"
+    # A cutoff that lies just short of the worst score is rounded to that score, which passes.
+    if math.isclose(signal.gate_score(float(cutoff)) - signal.gate_score(gate.cutoff), JUST_BELOW, rel_tol=0.1):
+        side = "at least" if signal.higher_is_better else "at most"
     names = ", ".join(gate.referees)
     panel = "the panel of " if len(gate.referees) > 1 else ""
     judges = {"": "no referee", "referee": "the referee"}.get(names, f"{panel}{names} as referee")
     of_class = "" if gate.class_name is None else f" for the class {gate.class_name}"
-    lines = [f"The gate accepts a frame where {gate.signal}{of_class} is {side} {gate.cutoff:.5g}, with {judges}."]
+    lines = [f"The gate accepts a frame where {gate.signal}{of_class} is {side} {cutoff}, with {judges}."]
     if not gate.void_promise:
         lines.append(str(gate.promise or "It was not calibrated, and promises nothing."))
+    reviewed = gate.calibrated_on.rates.get("reviewed", 1)
+    if gate.promise and gate.promise.kind == "review_share" and reviewed < gate.promise.level - UNUSED_BUDGET:
+        lines.append(
+            f"Only {reviewed:.1%} of the calibration frames go to review. They have too few different scores for a "
+            "cutoff that comes closer to the budget."
+        )
+    return lines
+
+
+def describe_gate(gate: Gate) -> list[str]:
+    lines = describe_rule(gate)
     if gate.calibrated_on.labels == "audit":
         lines.append("A failure is a frame that the audit marked wrong.")
     elif gate.promise and gate.calibrated_on.labels == "true_dice":

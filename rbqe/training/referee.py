@@ -1,18 +1,24 @@
 """Fine-tuning the DINOv2 referee from Python, with the settings of `rbqe train model=dinov2` and without Hydra."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import albumentations as A
 import torch
 
-from rbqe.data.datasets.layouts import Dataset
+from rbqe.core.hashing import file_sha256, json_sha256, short_hash
+from rbqe.core.prediction import Predictor
+from rbqe.data.datasets.layouts import Dataset, Sample, polyp_free_samples
+from rbqe.data.datasets.split import Digest
 from rbqe.predictors.architectures import dinov2
 from rbqe.predictors.formats.card import ModelCard
-from rbqe.predictors.weights.fetch import portable_weights
+from rbqe.predictors.loading import load_predictor
+from rbqe.predictors.weights.fetch import find_weights, portable_weights
+from rbqe.predictors.weights.files import weights_file
 from rbqe.training.job import Compute, TrainRequest
 from rbqe.training.lightning.recipe import DenseRecipe
 from rbqe.training.lightning.setup import quieten_lightning
@@ -23,6 +29,38 @@ _BY_DEVICE: dict[str, dict[str, Any]] = {
     "cuda": {"size": 448, "epochs": 30, "tuned_blocks": 12, "lr": 3e-5},
     "cpu": {"size": 308, "epochs": 10, "tuned_blocks": 6, "lr": 1e-4},
 }
+
+
+@dataclass(frozen=True)
+class FullTrainer:
+    """Fine-tunes referees on one data set, or on parts of it."""
+
+    dataset: Dataset
+    negatives: Path | None
+    digests: Mapping[Sample, Digest]
+    weights: str
+    work: Path
+
+    @cached_property
+    def key(self) -> str:
+        """A hash of all that the referee learns from. The groups decide which frames choose its epoch."""
+        parts = self.dataset.samples, polyp_free_samples(self.negatives) if self.negatives else []
+        seen = [[(self.digests[one].frame, self.digests[one].truth, one.group) for one in part] for part in parts]
+        start = file_sha256(weights_file(find_weights(self.weights, "--weights")))
+        return json_sha256(_BY_DEVICE[Compute().device], start, seen)
+
+    def train(self, destination: Path) -> None:
+        self._train(self.dataset.samples, destination)
+
+    def predictor(self, samples: Sequence[Sample]) -> Predictor:
+        folder = self.work / short_hash(json_sha256(self.key, [sample.image for sample in samples])) / "referee"
+        self._train(samples, folder)
+        return load_predictor(folder)
+
+    def _train(self, samples: Sequence[Sample], destination: Path) -> None:
+        # The user's split has been used up by now, and training makes its own.
+        dataset = replace(self.dataset, samples=[replace(sample, split="") for sample in samples])
+        finetune_referee(dataset, self.negatives, destination, weights=self.weights)
 
 
 def finetune_referee(dataset: Dataset, negatives: Path | None, destination: Path, **changes: Any) -> ModelCard:

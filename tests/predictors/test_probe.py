@@ -39,6 +39,7 @@ def test_the_difference_is_the_relative_error_of_the_values_that_both_have():
         (on_server(probe={"maps": tuple(VALUES * 1.005)}), "equivalent", "differ by 0.50%"),
         (on_server(probe={"maps": tuple(VALUES * 1.02)}), "different", "Run it on laptop"),
         (on_server(backend="laptop", probe={"maps": tuple(-VALUES)}), "different", "does not answer as it did"),
+        (on_server(probe={"maps": tuple(-VALUES)}), "different", "file may be damaged"),
         (on_server(probe={}), "different", "no test outputs"),
         (on_server(weights_sha256="2"), "different", "weights_sha256 is 2, not 1"),
         (on_server(settings={"size": 320}), "different", "size 320, not 256"),

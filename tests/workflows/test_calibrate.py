@@ -59,6 +59,14 @@ def test_a_risk_that_holds_with_no_gate_is_neither_certified_nor_suggested(calib
     assert "certified could promise only what holds with no gate too" in few
 
 
+def test_few_frames_and_tied_scores_get_no_claim_that_they_do_not_support(calibrate):
+    one = calibrate([frame("a", 0.9, 0.9, "patient")], "--max-risk", 0.1).err
+    assert "With 1 labelled group, it cannot be told" in one and "No gate is needed" not in one
+    tied = calibrate([frame(n, 0.8, 0.9 if n % 3 else 0.1) for n in range(30)], "--review-share", 0.3).out
+    assert "is at least 0.8" in tied and "Only 0.0% of the calibration frames go to review" in tied
+    assert "Only" not in calibrate(clinic(), "--review-share", 0.3).out
+
+
 def test_blank_frames_do_not_hide_the_need_for_a_gate(calibrate):
     empty = {"primary_empty": True, "referee_empty": True}
     blank = [frame(f"b{g}-{n}", 0.0, 1.0, f"patient{g}", **empty) for g in range(60) for n in range(30)]

@@ -1,6 +1,7 @@
 """`rbqe fit` on SYNTHETIC frames, with a tiny random encoder: red discs on a noisy ground."""
 
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -17,8 +18,10 @@ from rbqe.data.io.images import read_frame, write_image
 from rbqe.predictors.formats.card import ModelCard
 from rbqe.predictors.processing.inputs import InputSpec
 from rbqe.training.quick import features, sizes, trainer
-from rbqe.workflows.fit.referee import CrossFitted, deal_folds
-from rbqe.workflows.fit.request import FitData
+from rbqe.workflows.fit.data import FitData, open_data
+from rbqe.workflows.fit.folds import CrossFitted, deal_folds
+from rbqe.workflows.fit.referee import trainer_for
+from rbqe.workflows.fit.request import FitRequest
 from tests.toy_models import save_channel_model
 
 SIDE = 64
@@ -140,27 +143,52 @@ def test_validation_alone_is_cross_fitted_behind_precomputed_masks(fit, site, tm
 def test_full_effort_fine_tunes_the_encoder(fit, tmp_path, monkeypatch):
     tiny = {"size": 28, "epochs": 1, "tuned_blocks": 1, "lr": 1e-3}
     monkeypatch.setattr("rbqe.training.referee._BY_DEVICE", {"cpu": tiny, "cuda": tiny})
-    monkeypatch.setattr("rbqe.workflows.fit.referee.FOLDS", 2)
+    monkeypatch.setattr("rbqe.workflows.fit.folds.FOLDS", 2)
     outcome = fit("--primary", "mine.yaml", "--validation", "validation", "--effort", "full")
     assert outcome.code == 0 and "with the referee" in outcome.out, outcome.err
     assert ModelCard.load(tmp_path / "bundle/referee/rbqe-model.json").family == "dinov2"
     assert rbqe.Gate.load(tmp_path / "bundle/gate.json").calibrated_on.frames == 18
 
 
+@pytest.mark.parametrize("effort", ["quick", "full"])
+def test_all_that_a_referee_learns_from_is_in_its_key(site, tmp_path, effort):
+    weights = shutil.copytree(site / "encoder", tmp_path / "encoder")
+    usual = FitRequest(tmp_path, None, str(weights), train=[site / "train"], effort=effort)
+
+    def key(**changes):
+        data = open_data(request := replace(usual, **changes))
+        return trainer_for(request, data.train, data, tmp_path).key
+
+    other_masks = shutil.copytree(site / "train", tmp_path / "train")
+    write_image(other_masks / "masks/p1-0/0.png", np.ones((SIDE, SIDE), dtype=bool))
+    keys = [key(), key(negatives=site / "validation"), key(train=[other_masks]), key(train=[site / "validation"])]
+    keys.append(key(real_time=True) if effort == "quick" else key(effort="quick"))
+    assert key() == keys[0]
+    Dinov2Model(Dinov2Config.from_pretrained(weights)).save_pretrained(weights)
+    assert len({*keys, key()}) == 6
+
+
 def test_no_frame_is_predicted_by_a_referee_that_saw_its_group_or_its_copy(site, tmp_path):
     shutil.copytree(site / "validation", tmp_path / "data")
     shutil.copyfile(tmp_path / "data/images/p2-0/1.png", tmp_path / "data/images/p2-1/1.png")
+    write_image(tmp_path / "data/images/p2-3/1.jpg", read_frame(tmp_path / "data/images/p2-2/1.png"))
+    (tmp_path / "data/images/p2-3/1.png").unlink()
+    twins = {"p2-0": "p2-1", "p2-1": "p2-0", "p2-2": "p2-3", "p2-3": "p2-2"}
     dataset = open_dataset(tmp_path / "data")
-    data = FitData(None, [], dataset, read_digests(dataset.samples))
+    data = FitData([], [], dataset, read_digests(dataset.samples))
 
     class Remembering:
+        key = ""
+
         def predictor(self, samples):
             return lambda frame: samples
 
     referee = CrossFitted(Remembering(), deal_folds(dataset, data), data, rbqe.core.identity.ModelIdentity())
+    referee.train_folds()
     for sample in dataset.samples:
         seen = referee(frame := sample.read()[0])
         assert len(seen) >= 12 and sample.group not in {other.group for other in seen}
+        assert twins.get(sample.image[:4]) not in {other.image[:4] for other in seen}
         assert pixels_sha256(frame) not in {data.digests[other].frame for other in seen}
 
 

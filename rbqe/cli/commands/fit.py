@@ -25,7 +25,8 @@ def fit(
         str | None, typer.Option(help="Your model, or its masks of the validation frames.", metavar="[NAME=]MODEL")
     ] = None,
     train: Annotated[
-        Path | None, typer.Option(help="Labelled frames for the referee. The primary's own will do.", metavar="DATA")
+        list[Path] | None,
+        typer.Option(help="Labelled frames for the referee, such as the primary's. May be repeated.", metavar="DATA"),
     ] = None,
     negatives: Annotated[
         Path | None, typer.Option(help="Frames with nothing to find, for the referee to learn from.", metavar="DIR")
@@ -60,8 +61,10 @@ def fit(
     risk = max_risk if target_given else DEFAULT_RISK
     promise = targets.parse_target(risk, sensitivity, review_share, threshold, confidence, bound)
 
+    from rbqe.cli.fit_summary import describe_fit
     from rbqe.pipeline.request import build_request
-    from rbqe.workflows.fit.request import REFEREE, FitRequest
+    from rbqe.workflows.bundle import REFEREE
+    from rbqe.workflows.fit.request import FitRequest
     from rbqe.workflows.fit.steps import fit as run
 
     model = None
@@ -72,7 +75,7 @@ def fit(
         out=out,
         promise=promise,
         primary=model,
-        train=train,
+        train=train or (),
         negatives=negatives,
         validation=validation,
         groups=groups,
@@ -84,6 +87,11 @@ def fit(
         options=reading,
     )
     result = run(request)
-    options.finish(result.lines, result.failures)
-    if result.refusal:
-        raise InputError(result.refusal)
+    lines = list(describe_fit(request, result))
+    if result.calibrated and not result.calibrated.gate:
+        typer.echo("\n".join(lines))
+        state = "is unchanged, and keeps its earlier gate" if result.earlier_gate == "kept" else "has no gate yet"
+        raise InputError(
+            f"{result.calibrated.refusal}\n{out} {state}. A fit with another target reuses this one's work."
+        )
+    options.finish(lines, result.failures)

@@ -11,6 +11,7 @@ from rbqe.core.console import log, progress
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import pixels_sha256
 from rbqe.core.plural import counted
+from rbqe.data.datasets.copies import perceptual_hash
 from rbqe.data.datasets.dataset import Sample
 
 SHARES = (0.7, 0.2, 0.1)
@@ -28,6 +29,7 @@ class Split:
 class Digest:
     frame: str
     truth: str
+    perceptual: str = ""
 
 
 def read_digests(samples: Sequence[Sample]) -> dict[Sample, Digest]:
@@ -39,7 +41,7 @@ def _digest(sample: Sample) -> Digest:
     frame, truth = sample.read_labelled()
     ignored = truth.ignored
     labels = np.stack([truth.mask, ignored]) if ignored is not None and ignored.any() else truth.mask
-    return Digest(pixels_sha256(frame), pixels_sha256(labels))
+    return Digest(pixels_sha256(frame), pixels_sha256(labels), perceptual_hash(frame))
 
 
 def split_samples(digests: Mapping[Sample, Digest], seed: int) -> Split:

@@ -25,7 +25,7 @@ AS_GOOD = 0.01
 """A signal that needs no referee is preferred unless it is worse by more than this."""
 REFEREE_WEIGHT = 4
 """A referee's signal usually wins, so it gets this many times the error share of the primary's own."""
-REVIEW_SHARE_WITHOUT_FAILURES = 0.1
+REVIEW_SHARE_WITHOUT_EVIDENCE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +47,11 @@ class Candidate:
         """On all frames, so that it also counts the objects that the primary missed outright."""
         return self._roc.auc
 
+    @property
+    def beats_chance(self) -> bool:
+        """Whether it tells failures from successes at all. It does not where the frames hold only one kind."""
+        return self.auc > 0.5 + AS_GOOD or self.overall_auc > 0.5 + AS_GOOD
+
     def caught(self, review_share: float) -> float:
         """The share of all failures, missed objects included, among that share of the most suspect frames."""
         reviewed = np.cumsum(self._roc.risk.totals()[::-1]) / len(self._labelled)
@@ -57,10 +62,10 @@ class Candidate:
     def balanced_share(self) -> float:
         """The review share that best separates failures from successes (Youden's), as a whole percentage."""
         suspicion = _suspicion(self.frames)
-        if self._roc.failures and self._roc.successes:
+        if self.beats_chance:
             share = float(np.mean((suspicion >= youden(self._roc)[0]) & (suspicion > -np.inf)))
         else:
-            share = REVIEW_SHARE_WITHOUT_FAILURES
+            share = REVIEW_SHARE_WITHOUT_EVIDENCE
         unavoidable = np.mean(
             (suspicion == np.inf) | ((self.frames["gate_score"] == 0) & self.frames["cutoff_applies"])
         )
@@ -91,12 +96,18 @@ class Comparison:
         return cls(best(True), best(False))
 
     @property
-    def referee_needless(self) -> bool:
-        """Whether the primary's own confidence ranks the failures as well, among its findings and among all frames."""
+    def referee_leads(self) -> tuple[bool, bool]:
+        """Whether its AUC is above that of the primary's own confidence: among the findings, and among all frames."""
         second, own = self.with_referee, self.without_referee
         if second is None or own is None:
-            return second is None
-        return own.auc >= second.auc - AS_GOOD and own.overall_auc >= second.overall_auc - AS_GOOD
+            return own is None, own is None
+        return second.auc > own.auc + AS_GOOD, second.overall_auc > own.overall_auc + AS_GOOD
+
+    @property
+    def referee_needless(self) -> bool:
+        """Whether the primary's own confidence is seen to rank the failures, and as well as the referee does."""
+        own = self.without_referee
+        return self.with_referee is None or bool(own and own.beats_chance and not any(self.referee_leads))
 
     @property
     def ranked(self) -> list[Candidate]:

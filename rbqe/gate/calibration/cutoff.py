@@ -88,13 +88,19 @@ def _within_budget(frames: pd.DataFrame, share: float) -> float:
 
 def _why_needless(frames: pd.DataFrame, promise: Promise, cutoff: float | None) -> str | None:
     """Says so if the target is met as well with no gate: by accepting every frame, or by reviewing a random sample."""
-    lead = f"No gate is needed for {target_option(promise)}."
     measure = ", averaged over groups" if method_for(frames, promise.bound) == "hoeffding_bentkus" else ""
     if promise.kind == "max_risk":
         if (rate := _ungated_risk(frames, by_group=bool(measure))) > promise.level:
             return None
+        found = f"With no gate, only {rate:.1%} of these frames are failures{measure}."
+        groups, noun = _labelled_groups(frames)
+        if groups < fewest_groups(promise.level, 1 - (promise.confidence or 0)):
+            return (
+                f"With {counted(groups, f'labelled {noun}')}, it cannot be told whether {target_option(promise)} "
+                f"needs a gate. {found}\nAdd more {noun}s, or use --review-share."
+            )
         remedy = "Ask for a lower risk, or use" if rate else "Add harder frames, or use"
-        return f"{lead} With no gate, only {rate:.1%} of these frames are failures{measure}.\n{remedy} --review-share."
+        return f"No gate is needed for {target_option(promise)} on these frames. {found}\n{remedy} --review-share."
     if cutoff is None:
         return None
     findings = frames[~frames["primary_empty"] & frames["score"].notna()]
@@ -102,7 +108,7 @@ def _why_needless(frames: pd.DataFrame, promise: Promise, cutoff: float | None) 
     if reviewed < promise.level:
         return None
     return (
-        f"{lead} To promise it, a gate would send {reviewed:.1%} of the primary's findings to review. "
+        f"To promise {target_option(promise)}, a gate would send {reviewed:.1%} of the primary's findings to review. "
         f"Reviewing a random {100 * promise.level:g}% of them catches the promised share for no more work. "
         "A gate that does better needs more labelled groups, or a better referee or signal."
     )
@@ -120,9 +126,12 @@ def _ungated_risk(frames: pd.DataFrame, by_group: bool) -> float:
     )
 
 
+def _labelled_groups(frames: pd.DataFrame) -> tuple[int, str]:
+    return frames["group_id"][frames["failed"].notna()].nunique(), "frame" if (frames["group"] == "").all() else "group"
+
+
 def _refusal(frames: pd.DataFrame, curve: LossCurve, promise: Promise, confidence: float) -> str:
-    groups = frames["group_id"][frames["failed"].notna()].nunique()
-    noun = "frame" if (frames["group"] == "").all() else "group"
+    groups, noun = _labelled_groups(frames)
     verb = "certify" if promise.bound == "certified" else "promise"
     goal = f"{verb} a {'risk' if promise.kind == 'max_risk' else 'sensitivity'} of {100 * promise.level:g}%"
     growth = growth_needed(curve, promise.loss_limit, confidence, method_for(frames, promise.bound))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rbqe.core.atomic import sole_writer
+from rbqe.core.atomic import remove_drafts, sole_writer
 from rbqe.core.errors import InputError
 from rbqe.core.stored import StoredRecord
 from rbqe.pipeline.cases.case import Cases
@@ -57,8 +57,7 @@ def claim_folder(out: Path, run: RunRecord) -> Iterator[None]:
                 f"{out} holds a run {difference}. Choose another --out, or delete that folder to start afresh."
             )
         run.save(path)
-        for draft in out.rglob(".????????????.partial.*"):
-            draft.unlink()
+        remove_drafts(out)
         yield
 
 

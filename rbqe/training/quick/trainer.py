@@ -46,14 +46,16 @@ class QuickTrainer:
     size: RefereeSize
     work: Path
 
-    def train(self, destination: Path) -> None:
-        """Write the referee that has learnt from all frames, unless it is there already."""
-        samples, negatives = self._used
+    @cached_property
+    def key(self) -> str:
+        """A hash of all that the referee learns from. Users' referees hold it, so its parts must not change."""
         seen = [[(self.digests[sample].frame, self.digests[sample].truth) for sample in part] for part in self._used]
-        fingerprint = json_sha256(RECIPE_VERSION, self.encoder.key, seen)
-        if _holds(destination, fingerprint):
-            log.info("%s is already trained on these frames.", destination)
-            return
+        return json_sha256(RECIPE_VERSION, self.encoder.key, seen)
+
+    def train(self, destination: Path) -> None:
+        """Write the referee that has learnt from all frames."""
+        samples, negatives = self._used
+        log.info("Training the referee on %s.", self.dataset.name)
         if len(samples) < len(self.dataset.samples):
             log.info(
                 "The quick referee learns from %d of the frames, spread evenly. --effort full uses all.", len(samples)
@@ -79,7 +81,7 @@ class QuickTrainer:
                 synthetic=self.dataset.synthetic,
                 split=SplitRecord(dataset=self.dataset.name, seed=0, train=hashes, validation={}, held_out={}),
                 recipe={"effort": "quick", "version": RECIPE_VERSION, "steps": STEPS},
-                recipe_sha256=fingerprint,
+                recipe_sha256=self.key,
                 hardware=hardware(torch.get_num_threads()),
                 versions=installed_versions(("rbqe", "torch", "transformers")),
             ).save(draft / CARD_NAME)
@@ -114,13 +116,6 @@ class _HeadEngine:
     def __call__(self, batch: NDArray[np.float32]) -> Outputs:
         with torch.inference_mode():
             return [self._head(torch.from_numpy(self._encoder(batch)[0])).numpy()]
-
-
-def _holds(folder: Path, fingerprint: str) -> bool:
-    if not (folder / CARD_NAME).is_file():
-        return False
-    card = ModelCard.load(folder / CARD_NAME)
-    return card.recipe_sha256 == fingerprint and card.weights_sha256 == weights_sha256(folder)
 
 
 def _spread(samples: Sequence[Sample], most: int) -> list[Sample]:

@@ -1,18 +1,19 @@
 """From the validation's scores to the signal, the target and the gate."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from rbqe.gate.calibration.build import build_gate, calibration_set
-from rbqe.gate.calibration.choice import Candidate, Choice, Comparison, balanced_target, choose_signal
-from rbqe.gate.calibration.cutoff import TargetError, target_option
+from rbqe.gate.calibration.choice import Candidate, Comparison, balanced_target, choose_signal
+from rbqe.gate.calibration.cutoff import TargetError
 from rbqe.gate.calibration.frames import with_signal
 from rbqe.gate.calibration.rates import Rate
 from rbqe.gate.calibration.selection import Selection
 from rbqe.gate.gate import Gate
 from rbqe.gate.record import Promise
 from rbqe.signals.catalog import signal_named
-from rbqe.workflows.fit.request import REFEREE, FitRequest
+from rbqe.workflows.bundle import REFEREE
+from rbqe.workflows.fit.request import FitRequest
 
 REFEREE_SIGNALS = ("soft_agreement", "pooled_agreement")
 OWN_SIGNALS = ("soft_dice_confidence", "confidence")
@@ -20,14 +21,14 @@ OWN_SIGNALS = ("soft_dice_confidence", "confidence")
 
 @dataclass(frozen=True)
 class Calibrated:
-    """Holds either a gate with its rates, or the reason why there is none."""
-
+    table: Selection
     comparison: Comparison
-    gate: Gate | None = None
-    rates: Mapping[str, Rate] | None = None
     refusal: str = ""
-    chosen_target: str = ""
-    """Which target was chosen for the user, and why."""
+    """Why the target cannot be met. Where it was not the user's, a review share has taken its place."""
+    gate: Gate | None = None
+    rates: Mapping[str, Rate] = field(default_factory=dict)
+    default_target: Promise | None = None
+    """The target that was chosen, where the user gave none."""
 
 
 def calibrate_fit(table: Selection, request: FitRequest, folds: int) -> Calibrated:
@@ -43,14 +44,20 @@ def calibrate_fit(table: Selection, request: FitRequest, folds: int) -> Calibrat
         Candidate(signal.name, signal.needs_referee, with_signal(data.frames, signal, signal.needs_referee))
         for signal in signals
     ]
-    comparison = Comparison.of(candidates)
+    comparison, choice, refusal = Comparison.of(candidates), None, ""
     try:
-        if request.target_given:
-            choice, chosen_target = choose_signal(candidates, promise), ""
-        else:
-            choice, chosen_target = _default_choice(candidates, promise, data.grouped)
+        if not data.grouped and promise.bound:
+            raise TargetError("A risk can be promised only with --groups, or with --independent-frames.")
+        choice = choose_signal(candidates, promise)
     except TargetError as error:
-        return Calibrated(comparison, refusal=str(error))
+        refusal = str(error)
+    if choice is None and not request.target_given:
+        try:
+            choice = choose_signal(candidates, balanced_target(candidates, promise.threshold))
+        except TargetError as error:
+            refusal = str(error)
+    if choice is None:
+        return Calibrated(table, comparison, refusal)
     chosen = choice.candidate
     data = replace(
         data, signal=signal_named(chosen.name), referees=[REFEREE] * chosen.uses_referee, frames=chosen.frames
@@ -62,19 +69,4 @@ def calibrate_fit(table: Selection, request: FitRequest, folds: int) -> Calibrat
         folds=folds if chosen.uses_referee else 0,
         signals_tried=[signal.name for signal in signals],
     )
-    return Calibrated(comparison, gate, rates, chosen_target=chosen_target)
-
-
-def _default_choice(candidates: list[Candidate], usual: Promise, grouped: bool) -> tuple[Choice, str]:
-    """The usual risk where it can be promised, and otherwise a review share, which promises nothing."""
-    obstacle = "A risk can be promised only with --groups, or with --independent-frames."
-    if grouped:
-        try:
-            return choose_signal(candidates, usual), f"No target was given, so fit chose {target_option(usual)}."
-        except TargetError as error:
-            obstacle = str(error).splitlines()[0]
-    share = balanced_target(candidates, usual.threshold)
-    why = (
-        f"No target was given, so fit chose {target_option(share)}, which best separates failures from good masks here."
-    )
-    return choose_signal(candidates, share), f"{why}\n{obstacle}"
+    return Calibrated(table, comparison, refusal, gate, rates, None if request.target_given else choice.promise)

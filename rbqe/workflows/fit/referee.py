@@ -1,110 +1,80 @@
-"""Training the referee at either effort, and cross-fitting it where its training frames must calibrate the gate too."""
+"""The referee's trainer at either effort, and the record of what the referee learnt from."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from scipy.cluster.hierarchy import DisjointSet
-
-from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.core.hashing import json_sha256, pixels_sha256, short_hash
-from rbqe.core.identity import ModelIdentity
-from rbqe.core.prediction import Frame, Prediction, Predictor
+from rbqe.core.prediction import Predictor
+from rbqe.core.stored import StoredRecord
 from rbqe.data.datasets.layouts import Dataset, Sample
-from rbqe.predictors.loading import load_predictor
-from rbqe.predictors.weights.fetch import check_weights
+from rbqe.data.groups import folder_groups
+from rbqe.pipeline.writers.results_folder import SCORES
+from rbqe.predictors.formats.card import ModelCard
+from rbqe.scores.meta import load_meta
 from rbqe.training.quick import sizes
-from rbqe.workflows.fit.request import REFEREE, FitData, FitRequest
+from rbqe.workflows.bundle import REFEREE
+from rbqe.workflows.fit.data import FitData
+from rbqe.workflows.fit.request import CACHE, FitRequest
 
-FOLDS = 5
+TRAINING_RECORD = Path(REFEREE, "training.json")
+
+
+class TrainingRecord(StoredRecord):
+    key: str
+    """The trainer's."""
+    cross_fitted: bool
+    """The referee learnt from `--validation`."""
+    patients: list[str]
+    perceptual_hashes: list[str] = []
+
+    @classmethod
+    def of_bundle(cls, bundle: Path, card: ModelCard) -> "TrainingRecord":
+        """A bundle of version 1 has no record, so it is pieced together from the other files."""
+        if (bundle / TRAINING_RECORD).is_file():
+            return cls.load(bundle / TRAINING_RECORD)
+        # The scores list no training frames for a referee whose folds stood in for it.
+        scored = meta.model(REFEREE) if (meta := load_meta(bundle / SCORES)) else None
+        cross_fitted = not scored.identity.trained_on if scored else (bundle / CACHE / "cross-fitted").exists()
+        patients = set(folder_groups([*card.split.train, *card.split.validation]).values()) - {""}
+        return cls(key=card.recipe_sha256, cross_fitted=cross_fitted, patients=sorted(patients))
 
 
 class Trainer(Protocol):
+    @property
+    def key(self) -> str:
+        """A hash of all that the referee learns from."""
+
     def train(self, destination: Path) -> None:
-        """Write the referee that has learnt from all frames, unless it is there already."""
+        """Write the referee that has learnt from all frames."""
 
     def predictor(self, samples: Sequence[Sample]) -> Predictor:
         """A referee that has learnt from `samples` alone."""
 
 
-def trainer_for(request: FitRequest, dataset: Dataset, data: FitData, work: Path) -> Trainer:
-    check_weights(request.weights, "--weights")
-    if not any(sample.read()[1].any() for sample in dataset.samples):
-        raise InputError(
-            f"Every mask of {dataset.name} is empty, so a referee could learn nothing from it. "
-            "Check how its masks are read with `rbqe data check`."
-        )
+def trainer_for(request: FitRequest, datasets: Sequence[Dataset], data: FitData, work: Path) -> Trainer:
+    for dataset in datasets:
+        if not any(sample.read()[1].any() for sample in dataset.samples):
+            raise InputError(
+                f"Every mask of {dataset.name} is empty, so a referee could learn nothing from it. Check how its "
+                "masks are read with `rbqe data check`. Frames with nothing to find belong in --negatives."
+            )
+    dataset, digests = datasets[0], dict(data.digests)
+    if len(datasets) > 1:
+        # The model's card lists its frames by name, and names repeat across data sets.
+        renamed = {
+            replace(sample, image=f"{number}/{sample.image}"): digests[sample]
+            for number, part in enumerate(datasets, 1)
+            for sample in part.samples
+        }
+        name, synthetic = " + ".join(part.name for part in datasets), any(part.synthetic for part in datasets)
+        dataset, digests = replace(dataset, name=name, samples=list(renamed), synthetic=synthetic), digests | renamed
     if request.effort == "full":
-        return _FullTrainer(request, dataset, work)
+        from rbqe.training.referee import FullTrainer
+
+        return FullTrainer(dataset, request.negatives, digests, request.weights, work)
     from rbqe.training.quick.trainer import QuickTrainer
 
     size = sizes.REAL_TIME if request.real_time else sizes.STANDARD
-    return QuickTrainer(dataset, data.negatives, data.digests, request.weights, size, work)
-
-
-class _FullTrainer:
-    def __init__(self, request: FitRequest, dataset: Dataset, work: Path) -> None:
-        self._request, self._dataset, self._work = request, dataset, work
-
-    def train(self, destination: Path) -> None:
-        self._train(self._dataset.samples, destination)
-
-    def predictor(self, samples: Sequence[Sample]) -> Predictor:
-        folder = self._work / short_hash(json_sha256([sample.image for sample in samples])) / REFEREE
-        self._train(samples, folder)
-        return load_predictor(folder)
-
-    def _train(self, samples: Sequence[Sample], destination: Path) -> None:
-        from rbqe.training.referee import finetune_referee
-
-        # The user's split has been used up by now, and training makes its own.
-        dataset = replace(self._dataset, samples=[replace(sample, split="") for sample in samples])
-        finetune_referee(dataset, self._request.negatives, destination, weights=self._request.weights)
-
-
-class CrossFitted:
-    """Stands in for the referee on its own training frames. Each is predicted by a referee that never saw its group."""
-
-    def __init__(
-        self, trainer: Trainer, folds: Sequence[Sequence[Sample]], data: FitData, identity: ModelIdentity
-    ) -> None:
-        self._trainer, self.folds = trainer, folds
-        self._fold_of = {data.digests[sample].frame: number for number, fold in enumerate(folds) for sample in fold}
-        self.identity = identity.model_copy(update={"trained_on": ()})
-
-    @cached_property
-    def predictors(self) -> list[Predictor]:
-        predictors = []
-        for number, fold in enumerate(self.folds, 1):
-            log.info("Cross-fitting: training referee %d of %d.", number, len(self.folds))
-            rest = [sample for other in self.folds if other is not fold for sample in other]
-            predictors.append(self._trainer.predictor(rest))
-        return predictors
-
-    def __call__(self, frame: Frame) -> Prediction:
-        return self.predictors[self._fold_of[pixels_sha256(frame)]](frame)
-
-
-def deal_folds(dataset: Dataset, data: FitData) -> list[list[Sample]]:
-    """Folds of about equal size. A group stays in one fold, and so do copies of a frame."""
-    linked, units = DisjointSet(), defaultdict(list)
-    for sample in dataset.samples:
-        pair = data.digests[sample].frame, (sample.group,) if sample.group else data.digests[sample].frame
-        for member in pair:
-            linked.add(member)
-        linked.merge(*pair)
-    for sample in dataset.samples:
-        units[linked[data.digests[sample].frame]].append(sample)
-    if len(units) < 2:
-        raise InputError(
-            f"{dataset.name} is a single group, so a referee cannot learn from one part and be tested on another. "
-            "Add frames of other patients, or give --train as well."
-        )
-    folds: list[list[Sample]] = [[] for _ in range(min(FOLDS, len(units)))]
-    for unit in sorted(units.values(), key=len, reverse=True):
-        min(folds, key=len).extend(unit)
-    return folds
+    return QuickTrainer(dataset, data.negatives, digests, request.weights, size, work)

@@ -1,0 +1,107 @@
+"""What `rbqe fit` says at its end."""
+
+import math
+from collections.abc import Iterator
+
+from rbqe.core.plural import counted
+from rbqe.core.shell import shell_command
+from rbqe.data.masks.mask_set import holds_masks
+from rbqe.gate.calibration.choice import Comparison
+from rbqe.gate.calibration.cutoff import target_option
+from rbqe.report.gate_summary import describe_rule
+from rbqe.workflows.bundle import REFEREE, REPORT
+from rbqe.workflows.fit.calibration import Calibrated
+from rbqe.workflows.fit.request import FitRequest
+from rbqe.workflows.fit.steps import FitResult
+
+FEW_FRAMES = 10
+
+
+def describe_fit(request: FitRequest, result: FitResult) -> Iterator[str]:
+    """How often the primary fails, what the referee adds and costs, what the gate does, and what to do next."""
+    out, calibrated = request.out, result.calibrated
+    if calibrated:
+        yield from _describe_validation(calibrated, request.promise.threshold)
+    elif result.earlier_gate == "kept":
+        yield f"{out} already holds this referee and a gate, so nothing was changed."
+    else:
+        needs = {
+            "your model, as --primary": request.primary,
+            "labelled frames that your model was not trained on, as --validation": request.validation,
+        }
+        yield f"Wrote the referee to {out / REFEREE}. It works wherever a --referee is asked for."
+        yield f"A gate still needs {', and '.join(need for need, given in needs.items() if not given)}."
+        yield "Add that to this command and run it again. The referee will not be trained twice."
+    if calibrated and calibrated.gate:
+        yield from ("", *_describe_choice(calibrated), "")
+        masks = ["--primary", "MASKS"] if request.primary and holds_masks(request.primary[1]) else []
+        replaced = ", in place of its earlier gate" if result.earlier_gate == "replaced" else ""
+        yield f"Wrote {out}{replaced}. The details are in {out / REPORT}. To judge new frames or a video:"
+        yield "  " + shell_command("rbqe", "run", "FRAMES", "--bundle", out, *masks, "--out", "results")
+
+
+def _describe_validation(calibrated: Calibrated, threshold: float) -> Iterator[str]:
+    table, comparison = calibrated.table, calibrated.comparison
+    frames = comparison.ranked[0].frames
+    groups = f" in {counted(frames['group_id'].nunique(), 'group')}" if (frames["group"] != "").all() else ""
+    failures, successes = int((frames["failed"] == 1).sum()), int((frames["failed"] == 0).sum())
+    yield (
+        f"{table.primary} fails on {failures:,} of {counted(len(frames), 'validation frame')}{groups} "
+        f"({frames['failed'].mean():.1%}). A failure is a true Dice below {threshold:g}."
+    )
+    if not failures:
+        yield "With no failure, nothing shows whether the referee helps. Validate on harder frames too."
+        return
+    if not successes:
+        yield "With no good mask, nothing shows whether the referee helps. Check your model, the truth and --classes."
+        return
+    share = calibrated.rates["reviewed"].pooled if calibrated.gate else comparison.ranked[0].balanced_share
+    yield from ("", *_table(comparison, share), "", _judge_referee(comparison))
+    if min(failures, successes) < FEW_FRAMES:
+        yield f"With {counted(failures, 'failure')} and {counted(successes, 'good mask')}, these figures are rough."
+    if comparison.without_referee is None:
+        yield "There is no row without a referee. That needs a primary that gives probabilities of one class."
+    seconds = {model.name: model.seconds_per_frame for model in table.meta.models} if table.meta else {}
+    if referee := seconds.get(REFEREE):
+        own = f", and the primary {1000 * primary:.0f} ms" if (primary := seconds.get(table.primary)) else ""
+        yield f"On this machine the referee takes {1000 * referee:.0f} ms a frame{own}."
+
+
+def _table(comparison: Comparison, share: float) -> Iterator[str]:
+    yield f"  {'':<19}{'signal':<22}{'AUC: findings':<15}{'all frames':<12}failures caught by reviewing {share:.0%}"
+    rows = {"with the referee": comparison.with_referee, "without a referee": comparison.without_referee}
+    for title, candidate in rows.items():
+        if candidate:
+            aucs = ["-" if math.isnan(auc) else f"{auc:.3f}" for auc in (candidate.auc, candidate.overall_auc)]
+            yield f"  {title:<19}{candidate.name:<22}{aucs[0]:<15}{aucs[1]:<12}{candidate.caught(share):.0%}"
+
+
+def _judge_referee(comparison: Comparison) -> str:
+    if not any(candidate.beats_chance for candidate in comparison.ranked):
+        return "No signal tells failures from good masks on these frames."
+    if comparison.without_referee is None:
+        return "The referee ranks the failures better than chance on these frames."
+    if comparison.referee_needless:
+        return "The primary's own confidence is as good as the referee on these frames, and it is free."
+    if not any(comparison.referee_leads):
+        return "The referee is no better than the primary's own confidence on these frames."
+    where = "on these frames" if all(comparison.referee_leads) else "by one of the two AUCs only"
+    return f"The referee ranks the failures better than the primary's own confidence {where}."
+
+
+def _describe_choice(calibrated: Calibrated) -> Iterator[str]:
+    gate, comparison, rates = calibrated.gate, calibrated.comparison, calibrated.rates
+    assert gate
+    if target := calibrated.default_target:
+        yield f"No target was given, so fit chose {target_option(target)}."
+        if target.kind == "review_share":
+            if comparison.ranked[0].beats_chance:
+                yield "That share best separates failures from good masks here."
+            yield calibrated.refusal.splitlines()[0]
+    if gate.referees and comparison.referee_needless:
+        yield "The gate still uses the referee. Without it, the promise costs more review or fails."
+    yield from (*describe_rule(gate), *gate.caveats)
+    accepted, reviewed, blank = (f"{rates[name].pooled:.1%}" for name in ("accepted", "reviewed", "nothing_found"))
+    yield f"Here it accepts {accepted} of the frames, sends {reviewed} to review, and {blank} have nothing found."
+    if risk := rates.get("risk"):
+        yield f"{risk.pooled:.1%} of the accepted frames are failures."

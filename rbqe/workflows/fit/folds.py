@@ -1,0 +1,61 @@
+"""Cross-fitting, for where the referee's training frames must calibrate the gate too."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from rbqe.core.console import log
+from rbqe.core.errors import InputError
+from rbqe.core.hashing import json_sha256, pixels_sha256
+from rbqe.core.identity import ModelIdentity
+from rbqe.core.prediction import Frame, Prediction, Predictor
+from rbqe.data.datasets.copies import find_copies
+from rbqe.data.datasets.layouts import Dataset, Sample
+from rbqe.workflows.fit.data import FitData
+from rbqe.workflows.fit.referee import Trainer
+
+FOLDS = 5
+
+
+class CrossFitted:
+    """Stands in for the referee on its own training frames. Each is predicted by a referee that never saw its group."""
+
+    def __init__(
+        self, trainer: Trainer, folds: Sequence[Sequence[Sample]], data: FitData, identity: ModelIdentity
+    ) -> None:
+        self._trainer, self._folds = trainer, folds
+        self._fold_of = {data.digests[sample].frame: number for number, fold in enumerate(folds) for sample in fold}
+        self._predictors: list[Predictor] = []
+        self.identity = identity.model_copy(update={"trained_on": ()})
+        learnt = [[(data.digests[one].frame, data.digests[one].truth) for one in fold] for fold in folds]
+        self.key = json_sha256(trainer.key, learnt)
+        """A hash of all that the folds' referees learn from."""
+
+    def train_folds(self) -> None:
+        for number in range(len(self._predictors), len(self._folds)):
+            log.info("Cross-fitting: training referee %d of %d.", number + 1, len(self._folds))
+            rest = [sample for other, fold in enumerate(self._folds) if other != number for sample in fold]
+            self._predictors.append(self._trainer.predictor(rest))
+
+    def __call__(self, frame: Frame) -> Prediction:
+        return self._predictors[self._fold_of[pixels_sha256(frame)]](frame)
+
+
+def deal_folds(dataset: Dataset, data: FitData) -> list[list[Sample]]:
+    """Folds of about equal size. A group stays in one fold, and so do a frame and its near-copies."""
+    samples, hashes = dataset.samples, data.perceptual_hashes(dataset.samples)
+    unit_of = pd.factorize(pd.Series([sample.group or number for number, sample in enumerate(samples)]))[0]
+    for copies in find_copies(hashes, hashes):
+        if len(linked := np.unique(unit_of[copies])) > 1:
+            unit_of[np.isin(unit_of, linked)] = linked[0]
+    units = [[samples[number] for number in np.flatnonzero(unit_of == unit)] for unit in np.unique(unit_of)]
+    if len(units) < 2:
+        raise InputError(
+            f"{dataset.name} is a single group, or its groups share near-copies of a frame. So a referee cannot learn "
+            "from one part and be tested on another. Add frames of other patients, or give --train as well."
+        )
+    folds: list[list[Sample]] = [[] for _ in range(min(FOLDS, len(units)))]
+    for unit in sorted(units, key=len, reverse=True):
+        min(folds, key=len).extend(unit)
+    return folds
