@@ -50,8 +50,11 @@ Prefer = Annotated[
     typer.Option(help="The extension to take where two files share a stem.", metavar="EXT", rich_help_panel=_FILES),
 ]
 MinScore = Annotated[
-    float,
-    typer.Option(help="Detections in COCO results or YOLO text count from this confidence.", rich_help_panel=_FILES),
+    float | None,
+    typer.Option(
+        help="Detections in COCO results or YOLO text count from this confidence (by default 0.25).",
+        rich_help_panel=_FILES,
+    ),
 ]
 NumberedFromOne = Annotated[
     bool,
@@ -66,10 +69,10 @@ Window = Annotated[
     ),
 ]
 Plane = Annotated[
-    str,
+    str | None,
     typer.Option(
-        help="For volumes: the slices that a 2D model and the pages see. One of auto, axial, coronal, sagittal, "
-        "stored or stored-transposed.",
+        help="For volumes: the slices that a 2D model and the pages see. One of auto (the default), axial, coronal, "
+        "sagittal, stored or stored-transposed.",
         rich_help_panel=_FILES,
     ),
 ]
@@ -79,10 +82,10 @@ _MASK_OPTIONS = {
     "soft": (Soft, False),
     "stretch": (Stretch, False),
     "prefer": (Prefer, None),
-    "min_score": (MinScore, 0.25),
+    "min_score": (MinScore, None),
     "numbered_from_one": (NumberedFromOne, False),
     "window": (Window, None),
-    "plane": (Plane, "auto"),
+    "plane": (Plane, None),
 }
 
 

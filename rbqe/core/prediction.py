@@ -48,6 +48,8 @@ class Prediction:
     """The pixels that are left out of every count."""
     geometry: Geometry | None = None
     """Only a volume has one. Its `spacing` holds the millimetres along each axis of the mask."""
+    features: NDArray[np.float32] | None = None
+    """What the model's encoder made of the frame, as rows × columns × channels, for signals that ask for it."""
 
     def __init__(
         self,
@@ -57,12 +59,14 @@ class Prediction:
         *,
         ignored: Mask | None = None,
         geometry: Geometry | None = None,
+        features: NDArray[np.float32] | None = None,
     ) -> None:
         object.__setattr__(self, "mask", as_mask(mask, 2 if geometry is None else len(geometry.spacing)))
         object.__setattr__(self, "probabilities", probabilities)
         object.__setattr__(self, "confidence", confidence)
         object.__setattr__(self, "ignored", ignored)
         object.__setattr__(self, "geometry", geometry)
+        object.__setattr__(self, "features", features)
 
     @classmethod
     def from_probabilities(cls, probabilities: NDArray[Any], confidence: float | None = None) -> "Prediction":
@@ -87,17 +91,19 @@ class Prediction:
             return f"Its probabilities run from {stored.min():g} to {stored.max():g}. They must lie between 0 and 1."
         return None
 
+    def changed(self, **fields: Any) -> "Prediction":
+        """As `dataclasses.replace`, which would make probabilities that nobody has asked for."""
+        return Prediction(**vars(self) | fields)
+
     def copy(self) -> "Prediction":
-        """A prediction that shares no array with this one."""
-        probabilities = None if self.probabilities is None else self.probabilities.copy()
-        return Prediction(
-            self.mask.copy(), probabilities, self.confidence, ignored=self.ignored, geometry=self.geometry
-        )
+        """A prediction that shares no mask, probabilities or features with this one."""
+        arrays = {name: getattr(self, name) for name in ("mask", "probabilities", "features")}
+        return self.changed(**{name: np.array(array) for name, array in arrays.items() if array is not None})
 
     def without(self, ignored: Mask) -> "Prediction":
         """The same prediction, with nothing in the ignored pixels."""
         probabilities = None if self.probabilities is None else self.probabilities * ~ignored
-        return Prediction(self.mask & ~ignored, probabilities, self.confidence, ignored=ignored, geometry=self.geometry)
+        return self.changed(mask=self.mask & ~ignored, probabilities=probabilities, ignored=ignored)
 
 
 Masks: TypeAlias = Mapping[str, Prediction]
@@ -127,6 +133,10 @@ class LazyMasks(Mapping[str, Prediction]):
         return len(self._names)
 
 
+def has_classes(masks: Masks) -> bool:
+    return list(masks) != [""]
+
+
 def merge_classes(masks: Masks) -> Prediction:
     """All classes as one."""
     others = iter(masks.values())
@@ -136,7 +146,7 @@ def merge_classes(masks: Masks) -> Prediction:
     union = first.mask.copy()
     for prediction in others:
         union |= prediction.mask
-    return Prediction(union, ignored=first.ignored, geometry=first.geometry)
+    return first.changed(mask=union, probabilities=None, confidence=None)
 
 
 @runtime_checkable
@@ -147,6 +157,10 @@ class Predictor(Protocol):
     """
 
     def __call__(self, frame: Frame, /) -> Prediction: ...
+
+
+Model: TypeAlias = Callable[..., Any]
+"""Maps an RGB uint8 frame to a `Prediction`, a mask, probabilities, a label map, or a dict of masks by class."""
 
 
 def is_coupled(predictor: object) -> bool:
@@ -162,7 +176,7 @@ def as_prediction(value: Prediction | ArrayLike) -> Prediction:
     """
     if isinstance(value, Prediction):
         return value
-    array = _squeezed(value, 2)
+    array = squeezed(value, 2)
     mask = as_mask(array)
     soft = array.dtype.kind == "f" and array.max() <= 1 and not np.array_equal(array, mask)
     return Prediction(mask, array if soft else None)
@@ -174,7 +188,7 @@ def as_mask(value: ArrayLike, dimensions: int = 2) -> Mask:
     >>> as_mask(np.array([[0, 255]], dtype=np.uint8))
     array([[False,  True]])
     """
-    array = _squeezed(value, dimensions)
+    array = squeezed(value, dimensions)
     if array.dtype == np.bool_:
         return np.ascontiguousarray(array)
     low, high = array.min(), array.max()
@@ -191,7 +205,7 @@ def as_mask(value: ArrayLike, dimensions: int = 2) -> Mask:
     return np.ascontiguousarray(mask)
 
 
-def _squeezed(value: ArrayLike, dimensions: int) -> NDArray[Any]:
+def squeezed(value: ArrayLike, dimensions: int) -> NDArray[Any]:
     """Without the axes that hold a batch of one, or a single channel."""
     array = np.asarray(value)
     while array.ndim > dimensions and 1 in (array.shape[0], array.shape[-1]):

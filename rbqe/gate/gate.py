@@ -12,19 +12,22 @@ from pydantic import ConfigDict, Field, ValidationError, model_validator
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.identity import ModelIdentity, compare_models
-from rbqe.core.prediction import Prediction, as_prediction
+from rbqe.core.prediction import Frame, Prediction
 from rbqe.core.stored import StoredRecord, describe_invalid
-from rbqe.gate.record import Calibration, DiceEstimate, DriftLimit, Models, Promise
+from rbqe.data.masks.answers import as_masks
+from rbqe.gate.record import Calibration, ClassRule, DiceEstimate, DriftLimit, Models, Promise
 from rbqe.gate.seal import seal_of
-from rbqe.gate.verdicts import ERROR, ERROR_JUDGEMENT, VERDICT_OF, Judgement, reason_for
+from rbqe.gate.verdicts import ERROR, ERROR_JUDGEMENT, VERDICT_OF, WITH_AN_ESTIMATE, Judgement, reason_for
 from rbqe.scores.columns import NO_REFEREE
+from rbqe.scores.conditions import Conditions
 from rbqe.scores.meta import OwnSignal
-from rbqe.scores.rows import FrameKey, frame_rows
+from rbqe.scores.rows import signal_cells
 from rbqe.signals.catalog import DEFAULT_SIGNAL, signal_named
 from rbqe.signals.descriptors import BOUNDARY_TOLERANCE, MAX_BOUNDARY_TOLERANCE
 
+FORMAT_VERSION = 3
 UNVERIFIED = "The gate is unverified: rbqe cannot confirm that these are the models that it was calibrated with."
-MaskLike: TypeAlias = Prediction | ArrayLike
+MaskLike: TypeAlias = Prediction | ArrayLike | Mapping[str, Prediction | ArrayLike]
 Referee = TypeVar("Referee")
 
 
@@ -41,7 +44,7 @@ class Gate(StoredRecord):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid")
 
-    format_version: int = 2
+    format_version: int = FORMAT_VERSION
     signal: str = DEFAULT_SIGNAL
     own_signal: OwnSignal | None = None
     """How a user's own signal is read. It is filled in from the plug-in or the table."""
@@ -51,6 +54,9 @@ class Gate(StoredRecord):
     boundary_tolerance: Annotated[float, Field(ge=0, le=MAX_BOUNDARY_TOLERANCE)] = BOUNDARY_TOLERANCE
     class_name: str | None = None
     """Of a table with several classes, the one that is judged. None is the worst class."""
+    conditions: Conditions | None = None
+    """How the calibration's scores were made. None where its table does not say."""
+    classes: ClassRule | None = None
     promise: Promise | None = None
     void_promise: Promise | None = None
     """The promise that the gate had before it was edited."""
@@ -76,29 +82,63 @@ class Gate(StoredRecord):
         if signal.needs_referee and not self.referees:
             raise ValueError(f"the signal {signal.name} needs a referee, but `referees` is empty")
         fields = vars(self)
-        fields["own_signal"] = None if signal.built_in else OwnSignal.of(signal)
+        fields["own_signal"] = None if signal.built_in else self.own_signal or OwnSignal.of(signal)
         is_new = not {"seal", "format_version"} & self.model_fields_set
-        if is_new or (self.format_version == 1 and not self.seal):
-            fields |= {"seal": seal_of(self), "sealed_late": not is_new}
-        elif self.promise and self.seal != seal_of(self):
+        if self.format_version == 1 and not self.seal:
+            fields["sealed_late"] = True
+        elif not is_new and self.promise and self.seal != seal_of(self, self.format_version):
             fields |= {"promise": None, "void_promise": self.promise}
-        fields["format_version"] = 2
+        if self.format_version < 3:
+            volumes = Conditions(volumes=self.calibrated_on.volumes) if self.calibrated_on.frames else None
+            fields |= {"conditions": volumes, "classes": None}
+        fields |= {"seal": seal_of(self, FORMAT_VERSION), "format_version": FORMAT_VERSION}
         return self
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """A changed copy is checked as an edited file is."""
         return type(self)(**dict(super().model_copy(deep=deep)) | dict(update or {}))
 
-    def judge(self, primary: MaskLike, referee: MaskLike | Mapping[str, MaskLike] | None = None) -> Judgement:
-        """Judge one frame from its masks or `Prediction`s. Several referees are given by name."""
-        given: dict[str, MaskLike] = self.own_referees(referee)
-        own, referees = as_prediction(primary), {name: as_prediction(masks) for name, masks in given.items()}
-        if any(prediction.fault for prediction in (own, *referees.values())):
+    def with_conditions(self, conditions: Conditions) -> Self:
+        """For a gate of an earlier format, whose bundle knows how its scores were made."""
+        fields = {name: value for name, value in self if name not in ("seal", "format_version")}
+        return type(self)(**fields | {"conditions": conditions})
+
+    def judge(
+        self,
+        primary: MaskLike,
+        referee: MaskLike | Mapping[str, MaskLike] | None = None,
+        *,
+        frame: Frame | None = None,
+    ) -> Judgement:
+        """Judge one frame from masks, probabilities, `Prediction`s, label maps, or dicts of masks by class.
+
+        Several referees are given by name. `frame` is for a signal that asks for it.
+        """
+        given: Any = referee
+        if isinstance(primary, Mapping) and isinstance(referee, Mapping) and not set(referee) & set(self.referees):
+            # These are the classes of the only referee.
+            given = dict.fromkeys(self.referees[:1], referee)
+        known = self.conditions or Conditions(volumes=False)
+        # Of one class, a user gives the mask itself.
+        classes: Any = known.classes if len(known.classes or ()) > 1 else {}
+        classes = {self.class_name: []} if self.class_name else classes
+        own = as_masks(primary, classes, known.ignore or ())
+        referees = {
+            name: as_masks(masks, classes, known.ignore or ()) for name, masks in self.own_referees(given).items()
+        }
+        predictions = [prediction for masks in (own, *referees.values()) for prediction in masks.values()]
+        if self.conditions:
+            self.check_conditions(Conditions(volumes=predictions[0].mask.ndim == 3))
+        try:
+            # Measuring no other signal spares the models from making their probabilities.
+            wanted = [signal_named(self.signal)]
+            cells = signal_cells(own, referees, wanted, boundary_tolerance=self.boundary_tolerance, frame=frame)
+        except InputError:
+            if not any(map(_is_faulty, predictions)):
+                raise
+        if any(map(_is_faulty, predictions)):
             return ERROR_JUDGEMENT
-        # Measuring no other signal spares the models from making their probabilities.
-        wanted, tolerance = [signal_named(self.signal)], self.boundary_tolerance
-        rows = frame_rows(FrameKey("", ""), "", own, referees, boundary_tolerance=tolerance, signals=wanted)
-        return self._judge(rows, "")
+        return self.judge_rows(row | {"referee": name} for name, row in cells.items())
 
     def judge_rows(self, rows: Iterable[Mapping[str, Any]]) -> Judgement:
         """Judge one frame from its rows of a scores table, measured with this gate's `boundary_tolerance`."""
@@ -107,25 +147,37 @@ class Gate(StoredRecord):
         own = [named[name] for name in self.referees] or list(named.values())[:1]
         if not own or any(row.get("reason") == ERROR for row in own):
             return ERROR_JUDGEMENT
+        self.check_classes([column.partition(":")[2] for column in own[0] if column.startswith("primary_empty:")])
         suffix = "" if self.class_name is None else f":{self.class_name}"
-        if f"primary_empty{suffix}" not in own[0]:
-            raise InputError(f"This gate judges the class {self.class_name!r}. Score label maps that have it.")
-        return self._judge(own, suffix)
+        values: list[Any] = [row.get(self.signal + suffix) for row in own]
+        if any(value is None for value in values):
+            score = None
+        elif signal_named(self.signal).needs_referee:
+            # From Python 3.12 `sum` compensates its rounding, and so differs in the last bit from the table's panel.
+            score = float(reduce(operator.add, values) / len(values))
+        else:
+            score = float(values[0])
+        empty = bool(own[0][f"primary_empty{suffix}"])
+        lacks_class = bool(self.classes and self.classes.lacks_class(own[0], empty))
+        return self.decide(score, empty, all(row.get(f"referee_empty{suffix}") for row in own), lacks_class)
 
-    def decide(self, score: float | None, primary_empty: bool, referees_empty: bool) -> Judgement:
+    def decide(
+        self, score: float | None, primary_empty: bool, referees_empty: bool, lacks_class: bool = False
+    ) -> Judgement:
         """Judge one frame from its signal. Where a side is empty, the verdict does not need it."""
-        others_empty = referees_empty if self.referees else None
-        if score is None:
-            if not (primary_empty or others_empty):
+        signal = signal_named(self.signal)
+        gate_score = math.nan if score is None else signal.gate_score(score)
+        faulty = signal.always_has_a_value if score is None else math.isnan(score)
+        sides = primary_empty, referees_empty if self.referees else None
+        reason = reason_for(signal.gate_score(self.cutoff), gate_score, *sides, lacks_class, faulty)
+        if reason == ERROR:
+            if score is None:
                 raise self._missing_signal()
-            reason = reason_for(primary_empty, others_empty, passes=False)
-            return Judgement(VERDICT_OF[reason], reason)
-        if not math.isfinite(score):
             return ERROR_JUDGEMENT
-        gate_score = signal_named(self.signal).gate_score
-        reason = reason_for(primary_empty, others_empty, gate_score(score) > gate_score(self.cutoff))
-        estimate = self.dice_estimate.at(score).tolist() if self.dice_estimate and not primary_empty else ()
-        return Judgement(VERDICT_OF[reason], reason, score, *estimate, gate_score=gate_score(score))
+        if score is None:
+            return Judgement(VERDICT_OF[reason], reason)
+        estimate = self.dice_estimate.at(score).tolist() if self.dice_estimate and reason in WITH_AN_ESTIMATE else ()
+        return Judgement(VERDICT_OF[reason], reason, score, *estimate, gate_score=gate_score)
 
     def own_referees(self, given: Referee | Mapping[str, Referee] | None) -> dict[str, Referee]:
         """Pick this gate's referees, or their masks, by name. A single one needs no name."""
@@ -140,6 +192,30 @@ class Gate(StoredRecord):
                 f"This gate was calibrated with the referees {self.referees}, but {missing[0]!r} is not among "
                 f"{[name for name in names if name != NO_REFEREE]}. "
                 "Give each under its name: --referee NAME=PATH, or a dict of names in Python."
+            )
+
+    def check_conditions(self, given: Conditions) -> None:
+        """Refuse scores that are known to be made otherwise than the calibration's."""
+        if difference := self.conditions and self.conditions.difference(given, self.class_name):
+            raise InputError(
+                f"This gate was calibrated with {difference[0]}, so it cannot be used with {difference[1]}. "
+                "Its cutoff holds only for scores that are made the same way. Keep to that, or calibrate another gate."
+            )
+        if signal_named(self.signal).takes("referees") and given.referees not in (None, len(self.referees)):
+            raise InputError(
+                f"The signal {self.signal} looks at all referees together, and this gate has {len(self.referees)} "
+                f"where the scores have {given.referees}. Score and calibrate with exactly the referees of the gate."
+            )
+
+    def check_classes(self, scored: Collection[str]) -> None:
+        """Refuse a frame or a table whose classes were not scored one by one, or as one, as in the calibration."""
+        if self.class_name and self.class_name not in scored:
+            raise InputError(f"This gate judges the class {self.class_name!r}. Score label maps that have it.")
+        if self.classes and not self.class_name and self.classes.apart != (len(scored) > 1):
+            then, now = ("several classes", "one mask") if self.classes.apart else ("one mask", "several classes")
+            raise InputError(
+                f"This gate was calibrated on {then} for each frame, but here the models give {now}. "
+                "Give the masks as in the calibration, or calibrate another gate."
             )
 
     def check_models(self, primary: ModelIdentity, referees: Mapping[str, ModelIdentity]) -> bool:
@@ -172,6 +248,10 @@ class Gate(StoredRecord):
             "This gate comes from a release that did not seal its gates. Its promise holds only if nobody edited it.": (
                 self.promise and self.sealed_late
             ),
+            "This gate does not record how its scores were made, so rbqe cannot refuse other classes or another "
+            "window. Keep to those of the calibration, or calibrate again.": (
+                self.promise and self.promise.bound and self.conditions and self.conditions.classes is None
+            ),
             f"The referee was cross-fitted: the cutoff comes from {self.calibrated_on.folds} referees that each saw "
             "part of the frames. So the promise is close, but not exact. Check it with `rbqe verify`.": (
                 self.promise and self.calibrated_on.folds
@@ -179,24 +259,23 @@ class Gate(StoredRecord):
         }
         return caveats + [caveat for caveat, holds in applies.items() if holds]
 
-    def _judge(self, rows: list[Any], suffix: str) -> Judgement:
-        values = [row.get(self.signal + suffix) for row in rows]
-        if any(value is None for value in values):
-            score = None
-        elif signal_named(self.signal).needs_referee:
-            # From Python 3.12 `sum` compensates its rounding, and so differs in the last bit from the table's panel.
-            score = float(reduce(operator.add, values) / len(values))
-        else:
-            score = float(values[0])
-        referees_empty = all(row.get(f"referee_empty{suffix}") for row in rows)
-        return self.decide(score, bool(rows[0][f"primary_empty{suffix}"]), referees_empty)
-
     def _missing_signal(self) -> InputError:
         signal = signal_named(self.signal)
         if not signal.built_in:
-            return InputError(f"This gate's signal, {self.signal}, gave no value. Check that its plug-in is loaded.")
+            asked = {"frame": "the frame", "features": "the referee's features"}
+            needs = "".join(f", and that it gets {words}" for name, words in asked.items() if signal.takes(name))
+            return InputError(
+                f"This gate's signal, {self.signal}, gave no value. Check that its plug-in is loaded{needs}."
+            )
         needs = "the primary's augmented views" if signal.needs == "views" else "the models' probabilities"
         return InputError(
             f"This gate's signal, {self.signal}, needs {needs}, but a model gave only a mask. "
             f"Provide them, or calibrate with --signal {DEFAULT_SIGNAL}, which needs masks only."
         )
+
+
+def _is_faulty(prediction: Prediction) -> bool:
+    if prediction.empty:
+        # NaN is above no threshold, so an empty mask may hide it. Probabilities are checked only once they are made.
+        _ = prediction.probabilities
+    return prediction.fault is not None

@@ -1,6 +1,8 @@
 """The parts of `gate.json`."""
 
-from typing import Annotated, Literal, Self
+import operator
+from functools import reduce
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -64,6 +66,22 @@ class Models(_Part):
     primary_name: str = ""
     primary: ModelIdentity = ModelIdentity()
     referees: dict[str, ModelIdentity] = {}
+
+
+class ClassRule(_Part):
+    """What the calibration showed of the classes. A class that no model found has no score, and so needs this rule."""
+
+    apart: bool = False
+    """Several classes were scored one by one. One mask for all of them would hide a small class's failure."""
+    expected: list[str] = []
+    """Nearly every case that held anything held these."""
+    expects_finding: bool = False
+    """Nearly every case held some class."""
+
+    def lacks_class(self, cells: Any, primary_empty: Any) -> Any:
+        """Whether the primary lacks an expected class. `cells` is one row, or a table for an answer on each row."""
+        lacking = reduce(operator.or_, (cells.get(f"primary_empty:{name}", True) for name in self.expected), False)
+        return np.where(primary_empty, self.expects_finding, lacking)
 
 
 class DriftLimit(_Part):

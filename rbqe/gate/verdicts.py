@@ -1,10 +1,11 @@
-"""What a gate says about a frame."""
+"""What a gate says about a frame. `reason_for` derives it, for one frame and for each row of a table."""
 
+import math
 from dataclasses import dataclass, field
 
 ACCEPT, REVIEW, NOTHING_FOUND = "accept", "review", "nothing_found"
 AGREE, DISAGREE, POSSIBLE_MISS, UNCONFIRMED = "agree", "disagree", "possible_miss", "unconfirmed"
-ERROR, BOTH_EMPTY = "error", "both_empty"
+MISSING_CLASS, ERROR, BOTH_EMPTY = "missing_class", "error", "both_empty"
 CONFIDENT, UNSURE, EMPTY = "confident", "unsure", "empty"
 """The reasons of a gate that has no referee."""
 
@@ -15,6 +16,7 @@ VERDICT_OF = {
     UNSURE: REVIEW,
     POSSIBLE_MISS: REVIEW,
     UNCONFIRMED: REVIEW,
+    MISSING_CLASS: REVIEW,
     ERROR: REVIEW,
     BOTH_EMPTY: NOTHING_FOUND,
     EMPTY: NOTHING_FOUND,
@@ -26,10 +28,13 @@ IN_WORDS = {
     UNSURE: "The model found something, but is not confident enough of it.",
     POSSIBLE_MISS: "The model found nothing, but a referee did. The model may have missed something.",
     UNCONFIRMED: "The model found something that no referee saw. It may be a false alarm.",
+    MISSING_CLASS: "The model did not find a class that nearly every case in the calibration had.",
     ERROR: "This frame could not be checked, because the frame or a model failed.",
     BOTH_EMPTY: "Neither the model nor a referee found anything. That does not show that nothing is there.",
     EMPTY: "The model found nothing, and no referee checked it. That does not show that nothing is there.",
 }
+WITH_AN_ESTIMATE = (AGREE, DISAGREE, UNCONFIRMED, CONFIDENT, UNSURE)
+"""The reasons at which the signal says something about the Dice."""
 ESTIMATE_COLUMNS = ("estimated_dice", "estimated_dice_low", "estimated_dice_high")
 
 
@@ -55,12 +60,32 @@ class Judgement:
 ERROR_JUDGEMENT = Judgement(REVIEW, ERROR)
 
 
-def reason_for(primary_empty: bool, referees_empty: bool | None, passes: bool) -> str:
-    """The cutoff decides only where every side found something. `referees_empty` is None where there is no referee."""
-    if referees_empty is None:
-        return EMPTY if primary_empty else CONFIDENT if passes else UNSURE
+def reason_for(
+    gate_cutoff: float,
+    gate_score: float,
+    primary_empty: bool,
+    referees_empty: bool | None,
+    lacks_class: bool = False,
+    faulty: bool = False,
+) -> str:
+    """The cutoff decides only where every side found something, and nothing is amiss.
+
+    `gate_score` is NaN where the signal has no value, and `referees_empty` is None where there is no referee.
+
+    >>> reason_for(0.8, 0.9, False, False), reason_for(0.8, math.nan, True, None)
+    ('agree', 'empty')
+    """
+    refereed = referees_empty is not None
+    if faulty or math.isinf(gate_score):
+        return ERROR
+    if refereed and primary_empty != referees_empty:
+        return POSSIBLE_MISS if primary_empty else UNCONFIRMED
+    if lacks_class:
+        return MISSING_CLASS
     if primary_empty:
-        return BOTH_EMPTY if referees_empty else POSSIBLE_MISS
-    if referees_empty:
-        return UNCONFIRMED
-    return AGREE if passes else DISAGREE
+        return BOTH_EMPTY if refereed else EMPTY
+    if math.isnan(gate_score):
+        return ERROR
+    if gate_score > gate_cutoff:
+        return AGREE if refereed else CONFIDENT
+    return DISAGREE if refereed else UNSURE

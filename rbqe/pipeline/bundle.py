@@ -10,9 +10,10 @@ from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import file_sha256
 from rbqe.core.stored import StoredRecord
+from rbqe.data.masks.label_maps import Classes
 from rbqe.data.masks.options import MaskOptions
 from rbqe.gate.gate import Gate
-from rbqe.pipeline.sources.network import Model
+from rbqe.scores.conditions import Conditions
 
 MANIFEST_NAME, GATE_NAME = "bundle.json", "gate.json"
 UPDATE = ".update"
@@ -65,7 +66,8 @@ class Bundle:
     options: MaskOptions
 
     @classmethod
-    def open(cls, path: str | Path) -> "Bundle":
+    def open(cls, path: str | Path, gate: Gate | None = None) -> "Bundle":
+        """`gate` takes the place of the bundle's own."""
         folder = Path(path).expanduser()
         if (folder / UPDATE).is_dir():
             log.warning("`rbqe fit` has not finished tidying %s, so its new bundle is read from %s.", folder, UPDATE)
@@ -75,16 +77,25 @@ class Bundle:
                 f"{folder} is not a bundle: it has no {MANIFEST_NAME}. Give a folder that `rbqe fit` wrote."
             )
         manifest = Manifest.load(folder / MANIFEST_NAME)
-        if not (folder / GATE_NAME).is_file():
+        if gate is None and not (folder / GATE_NAME).is_file():
             raise InputError(
                 f"The bundle {folder} has no gate yet. Run `rbqe fit` again with --primary and enough frames in "
                 "--validation. It keeps the referee that is there."
             )
-        gate = Gate.load(folder / GATE_NAME)
+        if gate is None:
+            gate = Gate.load(folder / GATE_NAME)
+            if gate.conditions and gate.conditions.classes is None:
+                gate = gate.with_conditions(Conditions.assumed_from(manifest.options, volumes=False, sliced=False))
         gate.require_referees(manifest.referees)
         primary = manifest.checked_model(folder, manifest.primary) if manifest.primary else None
         referees = {name: manifest.checked_model(folder, manifest.referees[name]) for name in gate.referees}
         return cls(folder, gate, manifest.primary_name, primary, referees, manifest.options)
+
+    @property
+    def live_classes(self) -> Classes:
+        """Those of a function that stands in for the primary. A lone class that no model needed was the truth's."""
+        classes, conditions = self.options.classes, self.gate.conditions
+        return {} if len(classes) == 1 and conditions and conditions.classes == {} else classes
 
     def require_primary(self) -> Path:
         if self.primary is None:
@@ -93,13 +104,3 @@ class Bundle:
                 "Give yours with --primary, or in Python as Monitor.load(bundle, primary=my_function)."
             )
         return self.primary
-
-    def load_models(self, primary: Model | None = None, backend: str | None = None) -> tuple[Model, dict[str, Model]]:
-        """The primary, unless one is given, and the referees."""
-        from rbqe.pipeline.sources.loading import calibrated_backend, load_model
-
-        def load(path: Path, referee: str | None) -> Model:
-            return load_model(path, backend, calibrated_backend(self.gate, referee), self.options.classes)
-
-        own = load(self.require_primary(), None) if primary is None else primary
-        return own, {name: load(path, name) for name, path in self.referees.items()}

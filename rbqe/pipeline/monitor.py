@@ -5,21 +5,25 @@ from concurrent.futures import Future, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
-from typing import SupportsFloat
+from typing import Any, SupportsFloat, TypeAlias
 
 from rbqe.core.console import log
 from rbqe.core.errors import InputError, require_positive
-from rbqe.core.prediction import Frame, Prediction, merge_classes
-from rbqe.data.masks.label_maps import Classes
+from rbqe.core.prediction import Frame, Model, Prediction, merge_classes
+from rbqe.data.masks.label_maps import Label
+from rbqe.data.masks.options import MaskOptions
 from rbqe.gate.gate import Gate
 from rbqe.gate.verdicts import ERROR_JUDGEMENT, Judgement
+from rbqe.pipeline.assembly import build_scorer
 from rbqe.pipeline.bundle import Bundle
 from rbqe.pipeline.cases.case import Case
 from rbqe.pipeline.parallel import Worker
-from rbqe.pipeline.scorer import FramePredictions, ScoredFrame, Scorer
-from rbqe.pipeline.sources.network import Model, NetworkSource
+from rbqe.pipeline.scorer import FramePredictions, ScoredFrame
+from rbqe.pipeline.spec import ModelSpec, ScoringSpec
 from rbqe.pipeline.stream.alarm import Event
 from rbqe.pipeline.stream.state import StreamState
+
+ModelOrPath: TypeAlias = Model | Path | str
 
 
 @dataclass(frozen=True)
@@ -43,12 +47,14 @@ class Monitor:
     A frame on which anything fails goes to review, and raises nothing.
 
     Args:
-        primary: Any function from a frame to its mask, its probabilities or a `Prediction`.
+        primary: A model's path, or any function from a frame to its mask, its probabilities or a `Prediction`.
         referees: The gate's referees by name. A single one needs no name, and a gate may have none.
         gate: As from `Gate.load`.
         fps: Sizes the alarm's window, and dates the frames that come without a time.
-        classes: For models that return label maps: each class's label or labels, as in `{"liver": 1}`.
+        classes: For models that return label maps: each class's label or labels, as in `{"liver": 1}`. By default
+            they are those of the gate's calibration.
         deadline: The seconds after which a frame goes to review without waiting for the models any longer.
+        backend: For models that are given by their paths. By default it is the one that calibrated the gate.
 
     >>> import numpy as np
     >>> gate = Gate(cutoff=0.8, referees=["green"])
@@ -59,19 +65,20 @@ class Monitor:
 
     def __init__(
         self,
-        primary: Model,
-        referees: Model | Mapping[str, Model] | None,
+        primary: ModelOrPath,
+        referees: ModelOrPath | Mapping[str, ModelOrPath] | None,
         gate: Gate,
         *,
         fps: SupportsFloat = 25,
         classes: Mapping[str, int | Iterable[int | str]] | None = None,
         deadline: SupportsFloat | None = None,
+        backend: str | None = None,
     ) -> None:
         if not isinstance(gate, Gate):
             raise InputError(f"gate must be a Gate, as from rbqe.Gate.load(path), but is {gate!r}.")
         self.gate, self._fps = gate, require_positive("fps", fps, "the number of frames a second, such as 25")
         self._deadline = None if deadline is None else require_positive("deadline", deadline, "seconds, such as 0.2")
-        self._scorer = live_scorer(primary, referees, gate, classes)
+        self._scorer = build_scorer(live_spec(primary, referees, gate, classes, backend))
         for notice in self._scorer.notices:
             log.warning("%s", notice)
         self.verified = self._scorer.verified
@@ -92,8 +99,8 @@ class Monitor:
     ) -> "Monitor":
         """Open a bundle that `rbqe fit` wrote. Your own function may stand in for its primary."""
         opened = Bundle.open(bundle)
-        own, referees = opened.load_models(primary, backend)
-        return cls(own, referees, opened.gate, fps=fps, classes=opened.options.classes, deadline=deadline)
+        own, classes = opened.require_primary() if primary is None else primary, opened.live_classes
+        return cls(own, opened.referees, opened.gate, fps=fps, classes=classes, deadline=deadline, backend=backend)
 
     def reset(self) -> None:
         """Forget the stream so far, before the next video or patient."""
@@ -133,20 +140,24 @@ class Monitor:
         return FramePredictions(case), ScoredFrame(case.key, failures=[failure])
 
 
-def live_scorer(
-    primary: Model,
-    referees: Model | Mapping[str, Model] | None,
+def live_spec(
+    primary: ModelOrPath,
+    referees: ModelOrPath | Mapping[str, ModelOrPath] | None,
     gate: Gate,
     classes: Mapping[str, int | Iterable[int | str]] | None = None,
-) -> Scorer:
-    """A scorer that runs only the gate's own referees, and measures only its signal."""
-    models = gate.own_referees(referees)
-    labels: Classes = {
-        name: list(each) if isinstance(each, Iterable) else [each] for name, each in (classes or {}).items()
-    }
-    if gate.class_name and not labels:
-        # A model's one mask then stands for the class that the gate judges.
-        labels = {gate.class_name: []}
-    own = NetworkSource(gate.models.primary_name or "primary", primary, labels)
-    others = [NetworkSource(name, model, labels) for name, model in models.items()]
-    return Scorer(own, others, gate=gate, verdict_only=True)
+    backend: str | None = None,
+) -> ScoringSpec:
+    """It runs only the gate's own referees, and measures only its signal."""
+    named: list[tuple[str, Any]] = [
+        (gate.models.primary_name or "primary", primary),
+        *gate.own_referees(referees).items(),
+    ]
+    models = tuple(ModelSpec(name, Path(model) if isinstance(model, str) else model) for name, model in named)
+    labels = {name: _as_labels(each) for name, each in (classes or {}).items()}
+    options = MaskOptions(classes=labels) if labels else MaskOptions()
+    return ScoringSpec(models, options=options, gate=gate, backend=backend, verdict_only=True)
+
+
+def _as_labels(given: int | Iterable[int | str]) -> list[Label]:
+    labels = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    return [label if isinstance(label, str) else int(label) for label in labels]

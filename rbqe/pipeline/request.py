@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,10 @@ from rbqe.data.groups import folder_level
 from rbqe.data.masks.formats.volumes import volume_classes
 from rbqe.data.masks.options import MaskOptions
 from rbqe.data.volumes.files import volume_stem
-from rbqe.data.volumes.slices import Window
 from rbqe.gate.gate import Gate
 from rbqe.pipeline.bundle import Bundle
+from rbqe.pipeline.spec import ModelSpec, ScoringSpec
 from rbqe.scores.columns import PANEL
-from rbqe.signals.descriptors import BOUNDARY_TOLERANCE, require_boundary_tolerance
 from rbqe.signals.plugins import load_plugins
 
 _GENERIC_FOLDERS = {"images", "frames", "original", "masks", "ground truth", "truth", "gt", "labels"}
@@ -45,18 +45,12 @@ class Shard:
 
 @dataclass(frozen=True)
 class ScoringRequest:
-    models: dict[str, Path]
-    """By name: the primary, and then the referees."""
-    truth: Path | None = None
+    spec: ScoringSpec
     groups: str | None = None
-    gate: Gate | None = None
-    gate_path: Path | None = None
-    """The gate's file, or its bundle."""
+    gate_paths: Sequence[Path] = ()
+    """The gate's file, and the bundle."""
     dataset: str | None = None
     shard: Shard = Shard()
-    boundary_tolerance: float = BOUNDARY_TOLERANCE
-    options: MaskOptions = field(default_factory=MaskOptions)
-    backend: str | None = None
     plugins: Sequence[str] = ()
     video_group: str | None = None
     """The group of a video's frames, where that is not its name."""
@@ -64,12 +58,13 @@ class ScoringRequest:
     """Volumes that were given one by one, by name. The input is then the folder that holds them all."""
 
     @property
-    def primary(self) -> str:
-        return next(iter(self.models))
+    def models(self) -> dict[str, Path]:
+        """By name: the primary, and then the referees."""
+        return {each.name: each.model for each in self.spec.models if isinstance(each.model, Path)}
 
     @property
-    def referees(self) -> list[str]:
-        return list(self.models)[1:]
+    def truth(self) -> Path | None:
+        return self.spec.truth if isinstance(self.spec.truth, Path) else None
 
     def dataset_name(self, source: Path) -> str:
         """`CVC-ColonDB/images` is named after the folder above, since its own name says nothing."""
@@ -84,7 +79,7 @@ class ScoringRequest:
         """No output may be an input, lie among an input's images, or hold one."""
         groups = Path(self.groups) if self.groups and folder_level(self.groups) is None else None
         sources = self.scans.values() if self.scans else [source]
-        inputs = [path for path in (*sources, *self.models.values(), self.truth, groups, self.gate_path) if path]
+        inputs = [path for path in (*sources, *self.models.values(), self.truth, groups, *self.gate_paths) if path]
         for output in outputs:
             for path in inputs:
                 written, read = output.resolve(), path.resolve()
@@ -99,44 +94,34 @@ def build_request(
     referees: Sequence[str],
     *,
     options: MaskOptions,
+    truth: Path | None = None,
     gate_path: Path | None = None,
     bundle_path: Path | None = None,
     shard: str | None = None,
     boundary_tolerance: float | None = None,
+    backend: str | None = None,
     plugins: Sequence[str] = (),
     **others: Any,
 ) -> ScoringRequest:
     """Check a command's options against each other. `others` are fields of the request."""
     load_plugins(plugins)
+    gate = Gate.load(gate_path) if gate_path else None
     if bundle_path:
-        if referees or gate_path:
-            raise InputError("A bundle brings its own referee and gate. Leave out --referee and --gate, or --bundle.")
-        bundle = Bundle.open(bundle_path)
-        own = primary or f"{bundle.primary_name}={bundle.require_primary()}"
-        models = _name_models(own, [f"{name}={path}" for name, path in bundle.referees.items()])
-        gate: Gate | None = bundle.gate
-        options = bundle.options.model_copy(update=options.model_dump(exclude_defaults=True))
-    elif primary:
-        models, gate = _name_models(primary, referees), Gate.load(gate_path) if gate_path else None
-    else:
+        if referees:
+            raise InputError("A bundle brings its own referee. Leave out --referee, or --bundle.")
+        bundle = Bundle.open(bundle_path, gate)
+        primary = primary or f"{bundle.primary_name}={bundle.require_primary()}"
+        referees, gate = [f"{name}={path}" for name, path in bundle.referees.items()], bundle.gate
+        options = options.with_defaults(bundle.options.model_dump(exclude_defaults=True))
+    if not primary:
         raise InputError("Give --bundle with a folder that `rbqe fit` wrote, or give --primary and --referee.")
-    # A mistyped window is refused before any work.
-    Window.parse(options.window)
-    options = options.model_copy(update={"classes": volume_classes([*models.values()], others.get("truth"), options)})
-    if gate:
-        gate.require_referees(list(models)[1:])
-        if gate.class_name and gate.class_name not in options.classes:
-            raise InputError(f"This gate judges the class {gate.class_name!r}. Name its label with --classes.")
-    return ScoringRequest(
-        models,
-        gate=gate,
-        gate_path=gate_path or bundle_path,
-        shard=_parse_shard(shard),
-        boundary_tolerance=_tolerance(boundary_tolerance, gate),
-        options=options,
-        plugins=plugins,
-        **others,
-    )
+    models = _name_models(primary, referees)
+    sealed = gate.conditions.classes if gate and gate.conditions else None
+    if not sealed and (classes := volume_classes([*models.values()], truth if sealed is None else None, options)):
+        options = options.model_copy(update={"classes": classes})
+    spec = ScoringSpec(tuple(starmap(ModelSpec, models.items())), truth, options, gate, boundary_tolerance, backend)
+    gate_paths = [path for path in (gate_path, bundle_path) if path]
+    return ScoringRequest(spec, gate_paths=gate_paths, shard=_parse_shard(shard), plugins=plugins, **others)
 
 
 def _name_models(primary: str, referees: Sequence[str]) -> dict[str, Path]:
@@ -181,14 +166,3 @@ def _parse_shard(spec: str | None) -> Shard:
     if not (parts and 1 <= int(parts[1]) <= int(parts[2])):
         raise InputError(f"--shard must be I/N with I from 1 to N, such as 1/4, but is {spec!r}.")
     return Shard(int(parts[1]), int(parts[2]))
-
-
-def _tolerance(given: float | None, gate: Gate | None) -> float:
-    if given is None:
-        return gate.boundary_tolerance if gate else BOUNDARY_TOLERANCE
-    require_boundary_tolerance(given)
-    if gate and given != gate.boundary_tolerance:
-        raise InputError(
-            f"The gate was calibrated with --boundary-tolerance {gate.boundary_tolerance:g}. Leave it out."
-        )
-    return given

@@ -1,41 +1,29 @@
-"""The scorer: the only code that calls sources, refuses twins, computes signals, and turns a failure into a verdict."""
+"""The scorer: the only code that calls sources, has the signals measured, and turns a failure into a verdict."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import combinations
+from functools import cached_property
 
 import numpy as np
 
-from rbqe.core.errors import InputError, OutputError, RbqeError
+from rbqe.core.errors import OutputError, RbqeError
 from rbqe.core.geometry import PixelGrid
-from rbqe.core.hashing import masks_sha256
+from rbqe.core.hashing import json_sha256, masks_sha256
 from rbqe.core.prediction import Masks
-from rbqe.gate.gate import UNVERIFIED, Gate
+from rbqe.gate.gate import UNVERIFIED
 from rbqe.gate.verdicts import ERROR_JUDGEMENT, Judgement
 from rbqe.pipeline.cases.case import Case
-from rbqe.pipeline.classes import ClassMasks, class_by_class, has_classes, merged
 from rbqe.pipeline.parallel import Worker
 from rbqe.pipeline.sources.network import ModelError
 from rbqe.pipeline.sources.source import MaskSource, SourceOutput
-from rbqe.scores.classes import class_names, join_classes
-from rbqe.scores.columns import MASK_HASH, NO_REFEREE, TRUTH
-from rbqe.scores.rows import FrameKey, Row, frame_rows
-from rbqe.signals.catalog import SIGNALS, Signal, signal_named
-from rbqe.signals.descriptors import BOUNDARY_TOLERANCE
+from rbqe.pipeline.spec import ScoringSpec
+from rbqe.scores.classes import class_names
+from rbqe.scores.columns import MASK_HASH, NO_REFEREE, Row
+from rbqe.scores.conditions import Conditions
+from rbqe.scores.rows import FrameKey, signal_cells, truth_cells
 
-SCORING_CODE = (
-    "core",
-    "data",
-    "predictors",
-    "signals",
-    "scores",
-    "pipeline/scorer.py",
-    "pipeline/classes.py",
-    "pipeline/sources",
-)
-"""The parts of this package that determine a frame's rows."""
 VIEWS = "<views>"
 
 
@@ -61,7 +49,9 @@ class ScoredFrame:
     key: FrameKey
     time_s: float | None = None
     rows: list[Row] = field(default_factory=list)
-    """One for each referee that gave a mask, without the verdict."""
+    """One for each referee that gave a mask. The verdict rests on these, and they hold nothing of the truth."""
+    truth: dict[str, Row] = field(default_factory=dict)
+    """By referee, the cells that the truth adds."""
     judgement: Judgement | None = None
     seconds: dict[str, float] = field(default_factory=dict)
     resized: list[str] = field(default_factory=list)
@@ -71,46 +61,44 @@ class ScoredFrame:
     thumbnails: dict[str, int] = field(default_factory=dict)
     """By source, the primary first: an even sample of 32 × 32 pixels of its mask, as the bits of a number."""
 
+    @cached_property
+    def rows_with_truth(self) -> list[Row]:
+        return [row | self.truth.get(row["referee"], {}) for row in self.rows]
+
 
 class Scorer:
     """Turns cases into rows and verdicts. It remembers nothing of earlier frames, so many streams can share it.
 
-    With `verdict_only`, it measures the gate's signal alone, which often spares the models their probabilities.
+    `build_scorer` makes one.
     """
 
     def __init__(
         self,
-        primary: MaskSource,
-        referees: Sequence[MaskSource],
-        *,
-        truth: MaskSource | None = None,
-        gate: Gate | None = None,
-        boundary_tolerance: float | None = None,
-        views: bool = False,
-        verdict_only: bool = False,
+        spec: ScoringSpec,
+        models: Sequence[MaskSource],
+        truth: MaskSource | None,
+        conditions: Conditions,
+        notices: list[str],
     ) -> None:
-        self.primary, self.referees, self.truth, self.gate = primary, list(referees), truth, gate
-        usual_tolerance = gate.boundary_tolerance if gate else BOUNDARY_TOLERANCE
-        self.boundary_tolerance = usual_tolerance if boundary_tolerance is None else boundary_tolerance
-        self.views = (views or bool(gate and signal_named(gate.signal).needs == "views")) and primary.runs_on_frames
-        self._verdict_only = verdict_only
-        if primary.coupled:
-            raise InputError(f"{primary.name} needs another model's mask as its prompt, so it can only be a referee.")
-        refuse_twins(primary, referees)
-        self.verified = bool(gate and self._check_gate(gate))
-        """Whether the models are known to be those that the gate was calibrated with."""
-        self._workers = {referee.name: Worker() for referee in referees if referee.concurrent}
-
-    @property
-    def notices(self) -> list[str]:
+        self.spec, self.gate, self.conditions = spec, spec.gate, conditions
+        self.models, self.primary, self.referees, self.truth = models, models[0], models[1:], truth
+        self.notices = notices
         """What weakens the results or the gate's promise."""
-        notices = []
-        for source in (self.primary, *self.referees):
-            if source.identity.stand_in:
-                notices.append(f"{source.name} has stand-in weights: {source.identity.origin}.")
-            if source.identity.synthetic:
-                notices.append(f"{source.name} was trained on SYNTHETIC data. Its masks say nothing about real frames.")
-        return notices + ([UNVERIFIED] * (not self.verified) + self.gate.caveats if self.gate else [])
+        self.verified = bool(spec.gate) and UNVERIFIED not in notices
+        """Whether the models are known to be those that the gate was calibrated with."""
+        self.views = spec.needs_views and self.primary.runs_on_frames
+        self._workers = {referee.name: Worker() for referee in self.referees if referee.concurrent}
+
+    @cached_property
+    def key(self) -> str:
+        return self.spec.key([model.identity for model in self.models])
+
+    def rows_key(self, case: Case, fingerprint: str) -> str:
+        """A hash of all that determines a case's `rows`. `fingerprint` stands for its pixels."""
+        return json_sha256(self.key, fingerprint, [model.input_hash(case) for model in self.models])
+
+    def truth_key(self, case: Case) -> str:
+        return self.truth.input_hash(case) if self.truth else ""
 
     def score(self, case: Case) -> ScoredFrame:
         return self.measure(self.predict(case))
@@ -128,21 +116,27 @@ class Scorer:
         if self.truth and found.primary is not None:
             found.truth = self._ask(self.truth, found, _grid_of(found.primary))
 
-    def measure(self, found: FramePredictions, signals: Sequence[Signal] | None = None) -> ScoredFrame:
-        """Compute the rows, and the verdict where there is a gate."""
+    def measure(self, found: FramePredictions) -> ScoredFrame:
+        """Compute the rows, the verdict where there is a gate, and then the truth's cells."""
         case, failures, rows = found.case, list(found.failures), []
         # A gate with no referee can judge a frame on which every referee failed.
         if found.primary is not None and (found.referees or not (self.gate.referees if self.gate else self.referees)):
             with _noting(failures, case):
-                rows = self._rows(found, found.primary, signals)
-        sides = [masks for masks in (found.primary, found.truth, *found.referees.values()) if masks]
-        merged_classes = bool(rows) and not class_names(rows[0]) and any(len(masks) > 1 for masks in sides)
-        scored = ScoredFrame(case.key, case.time_s, rows, None, found.seconds, found.resized, failures, merged_classes)
-        if rows and not self._verdict_only and found.primary and len(_grid_of(found.primary).shape) == 2:
-            truth = {self.truth.name: found.truth} if self.truth else {}
-            sources = {self.primary.name: found.primary, **found.referees, **truth}
-            scored.thumbnails = {name: _thumbnail(masks) for name, masks in sources.items() if masks}
-        return self.judged(scored)
+                rows = self._rows(found, found.primary)
+        scored = self.judged(ScoredFrame(case.key, case.time_s, rows, {}, None, found.seconds, found.resized, failures))
+        if rows and found.primary and not self.spec.verdict_only:
+            self.measure_truth(scored, found)
+            truth = {self.truth.name: found.truth} if self.truth and found.truth else {}
+            sides = {self.primary.name: found.primary, **found.referees, **truth}
+            scored.merged_classes = not class_names(rows[0]) and any(len(masks) > 1 for masks in sides.values())
+            if not self.conditions.volumes:
+                scored.thumbnails = {name: _thumbnail(masks) for name, masks in sides.items()}
+        return scored
+
+    def measure_truth(self, scored: ScoredFrame, found: FramePredictions) -> None:
+        if found.primary and found.truth:
+            with _noting(scored.failures, found.case):
+                scored.truth = truth_cells(found.primary, found.referees, found.truth)
 
     def judged(self, scored: ScoredFrame) -> ScoredFrame:
         """Give a measured frame the gate's verdict. Whatever keeps the gate from judging sends the frame to review."""
@@ -160,16 +154,6 @@ class Scorer:
         needed = self.gate.referees or ([] if scored.rows else [NO_REFEREE])
         absent = [name for name in needed if all(row["referee"] != name for row in scored.rows)]
         return [vars(scored.key) | {"primary": self.primary.name, "referee": name} for name in absent]
-
-    def _check_gate(self, gate: Gate) -> bool:
-        signal = signal_named(gate.signal)
-        if signal.function is None:
-            raise InputError(
-                f"This gate's signal, {signal.name}, is your own. Load it with --plugin MODULE, or in Python import it."
-            )
-        if signal.needs == "views" and not self.views:
-            raise InputError(f"This gate's signal, {signal.name}, runs the primary again. Give a model, not its masks.")
-        return gate.check_models(self.primary.identity, {source.name: source.identity for source in self.referees})
 
     def _ask_models(self, found: FramePredictions, grid: PixelGrid | None) -> None:
         started = {
@@ -206,52 +190,24 @@ class Scorer:
             found.resized.append(source.name)
         return output.masks if output else None
 
-    def _rows(self, found: FramePredictions, primary: Masks, signals: Sequence[Signal] | None) -> list[Row]:
-        if signals is None:
-            signals = [signal_named(self.gate.signal)] if self.gate and self._verdict_only else list(SIGNALS.values())
-        if not self._verdict_only:
-            _ = found.case.image_sha256
-        by_class = {}
-        for name, masks in class_by_class(primary, found.referees, found.truth):
-            by_class[name] = [row | found.view_signals.get(name, {}) for row in self._class_rows(found, masks, signals)]
-        rows = by_class.get("") or [
-            join_classes(dict(zip(by_class, rows, strict=True))) for rows in zip(*by_class.values(), strict=True)
-        ]
-        if "" not in by_class and found.truth and not has_classes(found.truth):
-            whole = self._class_rows(found, merged(primary, found.referees, found.truth), [])
-            rows = [row | {c: own[c] for c in TRUTH if c in own} for row, own in zip(rows, whole, strict=True)]
-        if self._verdict_only:
-            return rows
-        mask_hash = masks_sha256(prediction.mask for prediction in primary.values())
-        return [row | {MASK_HASH: mask_hash} for row in rows]
-
-    def _class_rows(self, found: FramePredictions, masks: ClassMasks, signals: Sequence[Signal]) -> list[Row]:
-        return frame_rows(
-            found.case.key,
-            self.primary.name,
-            masks.primary,
-            masks.referees,
-            masks.truth.mask if masks.truth else None,
-            coupled=[referee.name for referee in self.referees if referee.coupled],
-            boundary_tolerance=self.boundary_tolerance,
-            signals=signals,
+    def _rows(self, found: FramePredictions, primary: Masks) -> list[Row]:
+        case, signals = found.case, self.spec.signals
+        if len(found.referees) < len(self.referees):
+            signals = [signal for signal in signals if not signal.takes("referees")]
+        cells = signal_cells(
+            primary,
+            found.referees,
+            signals,
+            boundary_tolerance=self.spec.tolerance,
+            frame=case.pixels if any(signal.takes("frame") for signal in signals) else None,
+            view_signals=found.view_signals,
         )
-
-
-def refuse_twins(primary: MaskSource, referees: Sequence[MaskSource]) -> None:
-    """A model agrees with every mistake of its twin, and counts twice on a panel."""
-    for first, second in combinations([primary, *referees], 2):
-        if are_twins(first, second):
-            same = "has the same weights as" if second.runs_on_frames else "reads the same masks as"
-            other = "the primary" if first is primary else f"the referee {first.name!r}"
-            raise InputError(
-                f"The referee {second.name!r} {same} {other}. Twins make the same mistakes, so their agreement says "
-                "nothing. Use a model that was trained independently."
-            )
-
-
-def are_twins(first: MaskSource, second: MaskSource) -> bool:
-    return bool(first.identity_keys() & second.identity_keys())
+        shared = {"primary": self.primary.name}
+        if not self.spec.verdict_only:
+            _ = case.image_sha256
+            shared |= vars(case.key) | {MASK_HASH: masks_sha256(prediction.mask for prediction in primary.values())}
+        coupled = [referee.name for referee in self.referees if referee.coupled]
+        return [shared | {"referee": name, "coupled": name in coupled} | own for name, own in cells.items()]
 
 
 def _grid_of(masks: Masks) -> PixelGrid:

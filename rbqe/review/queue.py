@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from rbqe.gate.calibration.frames import frames_for, reasons
+from rbqe.gate.calibration.frames import frames_for
 from rbqe.gate.calibration.selection import FRAME, Selection
 from rbqe.gate.gate import Gate
 from rbqe.gate.verdicts import (
@@ -14,6 +14,7 @@ from rbqe.gate.verdicts import (
     EMPTY,
     ERROR,
     ESTIMATE_COLUMNS,
+    MISSING_CLASS,
     POSSIBLE_MISS,
     REVIEW,
     UNCONFIRMED,
@@ -28,7 +29,7 @@ from rbqe.signals.catalog import SIGNALS, Signal, signal_named
 UNJUDGED = "unjudged"
 """The reason of a frame where every side found something, and no gate has judged it."""
 DECIDED_BY_SCORE = (AGREE, DISAGREE, CONFIDENT, UNSURE, UNJUDGED)
-_URGENCY = {POSSIBLE_MISS: 0, ERROR: 1, UNCONFIRMED: 2, BOTH_EMPTY: 4, EMPTY: 4}
+_URGENCY = {POSSIBLE_MISS: 0, MISSING_CLASS: 0, ERROR: 1, UNCONFIRMED: 2, BOTH_EMPTY: 4, EMPTY: 4}
 _BY_SCORE = 3
 
 
@@ -62,7 +63,7 @@ def review_frames(selection: Selection, gate: Gate | None) -> pd.DataFrame:
     if gate is None:
         judged = _as_scored(select_class(rows, class_name) if class_name else rows, signal, bool(referees))
     else:
-        judged = _as_judged(selection, gate)
+        judged = frames_for(gate, selection).set_index(FRAME)
     judged = judged.reindex(index=index, columns=["score", "verdict", "reason", *ESTIMATE_COLUMNS])
     frames = frames.assign(**judged.reset_index(drop=True).fillna({"verdict": REVIEW, "reason": ERROR}))
     urgency = frames["reason"].map(_URGENCY).fillna(_BY_SCORE)
@@ -81,15 +82,6 @@ def _judged_by(selection: Selection) -> JudgedBy | None:
     return rule if rule and rule.signal in rows and set(rule.referees) <= set(rows["referee"]) else None
 
 
-def _as_judged(selection: Selection, gate: Gate) -> pd.DataFrame:
-    signal, frames = signal_named(gate.signal), frames_for(gate, selection).set_index(FRAME)
-    reason = reasons(frames, signal.gate_score(gate.cutoff))
-    judged = pd.DataFrame({"score": frames["score"], "verdict": reason.map(VERDICT_OF), "reason": reason})
-    if gate.dice_estimate:
-        judged[list(ESTIMATE_COLUMNS)] = gate.dice_estimate.at(frames["score"].mask(frames["primary_empty"])).T
-    return judged
-
-
 def _as_scored(rows: pd.DataFrame, signal: Signal, refereed: bool) -> pd.DataFrame:
     absent = {"primary_empty": False, "referee_empty": False, "verdict": "", "reason": "", signal.name: np.nan}
     by_frame = rows.assign(**{column: value for column, value in absent.items() if column not in rows}).groupby(FRAME)
@@ -97,7 +89,7 @@ def _as_scored(rows: pd.DataFrame, signal: Signal, refereed: bool) -> pd.DataFra
     judged = by_frame[kept].first().assign(score=by_frame[signal.name].mean())
     referees_empty = by_frame["referee_empty"].all() if refereed else [None] * len(judged)
     sides = zip(judged["primary_empty"], referees_empty, strict=True)
-    by_emptiness = [reason_for(*empty, passes=False) if any(empty) else UNJUDGED for empty in sides]
+    by_emptiness = [reason_for(np.inf, np.nan, *empty) if any(empty) else UNJUDGED for empty in sides]
     judged["reason"] = judged["reason"].where(judged["reason"].isin(list(VERDICT_OF)), by_emptiness)
     return judged
 

@@ -16,6 +16,7 @@ from rbqe.gate.verdicts import (
     ERROR,
     ESTIMATE_COLUMNS,
     IN_WORDS,
+    MISSING_CLASS,
     POSSIBLE_MISS,
     UNCONFIRMED,
     UNSURE,
@@ -36,6 +37,7 @@ class Term:
 
 _TITLES = {
     POSSIBLE_MISS: "Possible miss",
+    MISSING_CLASS: "Class missing",
     UNCONFIRMED: "Unconfirmed",
     DISAGREE: "Disagree",
     ERROR: "Not checked",

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from rbqe.core.errors import InputError
-from rbqe.scores.columns import EMPTINESS, measured_columns
-from rbqe.scores.rows import Row
+from rbqe.scores.columns import EMPTINESS, Row, measured_columns
 from rbqe.signals.catalog import SIGNALS
 
 if TYPE_CHECKING:
@@ -29,15 +28,12 @@ def select_class(table: "pd.DataFrame", name: str) -> "pd.DataFrame":
     return table[[*shared, *own]].rename(columns=own)
 
 
-def join_classes(rows: Mapping[str, Row]) -> Row:
-    """One row from the rows that each class gave for the same image, primary and referee."""
-    each, measured = list(rows.values()), measured_columns()
-    present = dict.fromkeys(column for row in each for column in row if column in measured)
-    joined = {column: value for column, value in each[0].items() if column not in present}
-    joined |= {column: value for column in present if (value := _worst(column, each)) is not None}
-    return joined | {
-        f"{column}:{name}": row[column] for name, row in rows.items() for column in present if column in row
-    }
+def join_classes(cells: Mapping[str, Row]) -> Row:
+    """One row from the measured cells that each class gave for the same image, primary and referee."""
+    each = list(cells.values())
+    present = dict.fromkeys(column for row in each for column in row)
+    worst = {column: value for column in present if (value := _worst(column, each)) is not None}
+    return worst | {f"{column}:{name}": value for name, row in cells.items() for column, value in row.items()}
 
 
 def _worst(column: str, rows: Sequence[Row]) -> float | None:
@@ -50,7 +46,7 @@ def _worst(column: str, rows: Sequence[Row]) -> float | None:
         # A class that is absent from both masks has a true Dice of 1, so it is never the worst.
         return min(row[column] for row in rows)
     sides = EMPTINESS if signal.needs_referee else ("primary_empty",)
-    present = [row for row in rows if not all(row[side] for side in sides)] or rows
+    present = [row for row in rows if not all(row.get(side, True) for side in sides)] or rows
     # A class without a value could be the worst.
     return (
         min((row[column] for row in present), key=signal.gate_score) if all(column in row for row in present) else None

@@ -1,6 +1,10 @@
 """The columns of `scores.csv`, in their order."""
 
+from typing import Any, TypeAlias
+
 from rbqe.signals.catalog import SIGNALS
+
+Row: TypeAlias = dict[str, Any]
 
 PANEL = "panel"
 """The reserved name of the mean over referees. It is derived, never stored."""

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.stored import StoredRecord
 from rbqe.data.masks.options import MaskOptions
+from rbqe.scores.conditions import Conditions
 from rbqe.signals.catalog import Better, Signal, declare_column
 from rbqe.signals.descriptors import BOUNDARY_TOLERANCE
 
@@ -37,11 +38,15 @@ class OwnSignal(BaseModel):
     better: Better
     needs_referee: bool
     title: str
+    source_sha256: str = ""
+    """Of the file that defined it when the scores were made."""
 
     @classmethod
     def of(cls, signal: Signal) -> "OwnSignal":
         better: Better = "higher" if signal.higher_is_better else "lower"
-        return cls(better=better, needs_referee=signal.needs_referee, title=signal.title)
+        return cls(
+            better=better, needs_referee=signal.needs_referee, title=signal.title, source_sha256=signal.source_sha256
+        )
 
     def declare(self, name: str) -> Signal:
         return declare_column(name, self.better, needs_referee=self.needs_referee, title=self.title)
@@ -58,7 +63,7 @@ class JudgedBy(BaseModel):
 class ScoresMeta(StoredRecord):
     """Every location is relative to this file, so that a results folder can move."""
 
-    format_version: int = 2
+    format_version: int = 3
     synthetic: bool = False
     volumes: bool = False
     """Each row is a volume, and the boundary tolerance is in millimetres."""
@@ -70,6 +75,8 @@ class ScoresMeta(StoredRecord):
     truths: dict[str, str] = {}
     reading: MaskOptions = MaskOptions()
     """How the user's mask files were read."""
+    conditions: Conditions | None = None
+    """Tables of versions 1 and 2 have none. `known_conditions` serves all versions."""
     shard: tuple[int, int] | None = None
     """Which part of how many the table is, counted from 1."""
     own_signals: dict[str, OwnSignal] = {}
@@ -78,6 +85,11 @@ class ScoresMeta(StoredRecord):
     """What a reader of the results must know: a missing or partial data set, a stand-in."""
     versions: dict[str, str] = {}
     hardware: str | None = None
+
+    @property
+    def known_conditions(self) -> Conditions:
+        sliced = self.volumes and any(model.identity.weights_sha256 for model in self.models)
+        return self.conditions or Conditions.assumed_from(self.reading, self.volumes, sliced)
 
     def model(self, name: str, seed: int | None = None) -> ModelRecord | None:
         named = (model for model in self.models if model.name == name)

@@ -1,19 +1,20 @@
-"""From one frame's predictions to its rows of the scores table."""
+"""From one frame's masks to its cells of the scores table. The signals and the truth's columns are measured apart."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
-from rbqe.core.prediction import Mask, Prediction
-from rbqe.scores.columns import NO_REFEREE
-from rbqe.signals.catalog import SIGNALS, Signal
+from rbqe.core.errors import InputError
+from rbqe.core.prediction import Frame, Mask, Masks, Prediction, has_classes, merge_classes
+from rbqe.scores.classes import join_classes
+from rbqe.scores.columns import NO_REFEREE, Row
+from rbqe.signals.catalog import Signal
 from rbqe.signals.descriptors import BOUNDARY_TOLERANCE, require_same_grid
 from rbqe.signals.measure import measure
 from rbqe.signals.overlap import overlap
-
-Row: TypeAlias = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -26,33 +27,110 @@ class FrameKey:
     image_sha256: str = ""
 
 
-def frame_rows(
-    key: FrameKey,
-    primary_name: str,
-    primary: Prediction,
-    referees: Mapping[str, Prediction],
-    truth: Mask | None = None,
+def signal_cells(
+    primary: Masks,
+    referees: Mapping[str, Masks],
+    signals: Iterable[Signal],
     *,
-    coupled: Collection[str] = (),
     boundary_tolerance: float = BOUNDARY_TOLERANCE,
-    signals: Iterable[Signal] | None = None,
-) -> list[Row]:
-    """One row for each referee, or a single row where there is none. By default all signals are measured."""
-    wanted = [signal for signal in (SIGNALS.values() if signals is None else signals) if signal.needs != "views"]
-    own, paired = ([signal for signal in wanted if signal.needs_referee == needed] for needed in (False, True))
-    shared = vars(key) | {"primary": primary_name, "primary_empty": primary.empty}
-    shared |= measure(own, primary, boundary_tolerance=boundary_tolerance)
-    if truth is not None:
-        shared |= {f"true_{name}": value for name, value in vars(overlap(primary.mask, truth)).items()}
-        area = int(np.count_nonzero(truth))
-        pixels = truth.size - (0 if primary.ignored is None else int(np.count_nonzero(primary.ignored)))
-        shared |= {"truth_empty": area == 0, "truth_area_share": area / max(pixels, 1)}
-    for referee in referees.values():
-        require_same_grid(primary.mask, referee.mask)
-    return [
-        shared
-        | {"referee": name, "coupled": name in coupled, "referee_empty": referee.empty}
-        | measure(paired, primary, referee, boundary_tolerance=boundary_tolerance)
-        | ({} if truth is None else {"referee_dice": overlap(referee.mask, truth).dice})
-        for name, referee in referees.items()
-    ] or [shared | {"referee": NO_REFEREE, "coupled": False}]
+    frame: Frame | None = None,
+    view_signals: Mapping[str, Row] | None = None,
+) -> dict[str, Row]:
+    """The signals, and which masks are empty, for each referee. Where there is none, the one key is `NO_REFEREE`.
+
+    Classes are measured one at a time, since all those of a volume would not fit in memory.
+    """
+    wanted = [signal for signal in signals if signal.needs != "views"]
+    paired = [signal for signal in wanted if signal.takes("referee", "features")]
+    shared = [signal for signal in wanted if not signal.takes("referee", "features")]
+    inputs: dict[str, Any] = {"boundary_tolerance": boundary_tolerance, "frame": _read_only(frame)}
+    by_class = {}
+    for name in _classes_of(primary, referees):
+        own, *others = _of_class([primary, *referees.values()], name)
+        if (ignored := _ignored([own, *others])) is not None:
+            own, *others = (each.without(ignored) for each in (own, *others))
+        named = dict(zip(referees, others, strict=True))
+        inputs |= {"primary": own, "referees": [named[referee] for referee in sorted(named)] or None}
+        cells = {"primary_empty": own.empty} | measure(shared, **inputs) | (view_signals or {}).get(name, {})
+        by_class[name] = {
+            referee: cells
+            | {"referee_empty": other.empty}
+            | measure(paired, **inputs, referee=other, features=_read_only(other.features))
+            for referee, other in named.items()
+        } or {NO_REFEREE: cells}
+    return _joined(by_class)
+
+
+def truth_cells(primary: Masks, referees: Mapping[str, Masks], truth: Masks) -> dict[str, Row]:
+    """The truth's columns, for each referee. The truth's classes and ignored pixels count here, and nowhere else."""
+    of_models = _classes_of(primary, referees)
+    names = [""]
+    if any(of_models) and has_classes(truth):
+        _require_shared_class(primary, truth, "the truth")
+        names = list(dict.fromkeys([*of_models, *truth]))
+    by_class = {}
+    for name in names:
+        sides = _of_class([truth, primary, *referees.values()], name)
+        ignored = _ignored(sides)
+        real, own, *others = (side.mask if ignored is None else side.mask & ~ignored for side in sides)
+        area, pixels = int(np.count_nonzero(real)), real.size - (0 if ignored is None else np.count_nonzero(ignored))
+        cells = {f"true_{column}": value for column, value in vars(overlap(own, real, area)).items()}
+        cells |= {"truth_empty": area == 0, "truth_area_share": area / max(int(pixels), 1)}
+        by_class[name] = {
+            referee: cells | {"referee_dice": overlap(mask, real, area).dice}
+            for referee, mask in zip(referees, others, strict=True)
+        } or {NO_REFEREE: cells}
+    models = ("primary", "referee") if referees else ("primary",)
+    unpredicted = {
+        f"{model}_empty:{name}": True for name in names if name and name not in of_models for model in models
+    }
+    return {referee: row | unpredicted for referee, row in _joined(by_class).items()}
+
+
+def _classes_of(primary: Masks, referees: Mapping[str, Masks]) -> list[str]:
+    """Where any model has no classes, all are merged under the empty name."""
+    if not all(map(has_classes, (primary, *referees.values()))):
+        return [""]
+    for name, masks in referees.items():
+        _require_shared_class(primary, masks, f"the referee {name!r}")
+    return list(dict.fromkeys(name for masks in (primary, *referees.values()) for name in masks))
+
+
+def _require_shared_class(primary: Masks, other: Masks, whose: str) -> None:
+    if not set(other) & set(primary):
+        raise InputError(
+            f"The primary has the classes {', '.join(primary)}, but {whose} has {', '.join(other)}. "
+            "Give them the same names with --classes."
+        )
+
+
+def _of_class(sides: Sequence[Masks], name: str) -> list[Prediction]:
+    """Each side's mask of one class, which is empty where it lacks the class. The empty name stands for all of them."""
+    found = []
+    for masks in sides:
+        if not name:
+            found.append(merge_classes(masks))
+        elif name in masks:
+            found.append(masks[name])
+        else:
+            other = next(iter(masks.values()))
+            found.append(other.changed(mask=np.zeros_like(other.mask), probabilities=None, confidence=None))
+        require_same_grid(found[0].mask, found[-1].mask)
+    return found
+
+
+def _ignored(sides: Sequence[Prediction]) -> Mask | None:
+    areas = [side.ignored for side in sides if side.ignored is not None]
+    return reduce(np.logical_or, areas) if areas else None
+
+
+def _joined(by_class: Mapping[str, dict[str, Row]]) -> dict[str, Row]:
+    if "" in by_class:
+        return by_class[""]
+    referees = next(iter(by_class.values()))
+    return {referee: join_classes({name: rows[referee] for name, rows in by_class.items()}) for referee in referees}
+
+
+def _read_only(array: np.ndarray | None) -> np.ndarray | None:
+    """A signal must not change what the next one sees."""
+    return None if array is None else np.broadcast_to(array, array.shape)

@@ -1,21 +1,18 @@
 """Judges uploaded frames with a bundle's models, through the same scorer as `Monitor`."""
 
 import base64
-from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Frame, Masks, Prediction, merge_classes
 from rbqe.data.io.images import decode_frame, decode_picture
-from rbqe.data.masks.binary import decode_mask
-from rbqe.data.masks.planes import flatten
 from rbqe.gate.verdicts import ERROR_JUDGEMENT, IN_WORDS, Judgement
+from rbqe.pipeline.assembly import build_scorer
 from rbqe.pipeline.bundle import Bundle
 from rbqe.pipeline.cases.case import Case
-from rbqe.pipeline.monitor import live_scorer
+from rbqe.pipeline.monitor import live_spec
 from rbqe.pipeline.sources.network import ModelError, NetworkSource
 from rbqe.service.schema import GateSummary, JudgeOptions, Verdict
 from rbqe.service.uploads import Upload
@@ -27,10 +24,10 @@ class Judge:
     """It remembers nothing of earlier frames, and several threads may call it at once."""
 
     def __init__(self, bundle: Bundle, backend: str | None = None) -> None:
-        self.gate, self._classes, self._needs_mask = bundle.gate, bundle.options.classes, bundle.primary is None
-        primary, referees = bundle.load_models(_no_primary if self._needs_mask else None, backend)
-        self._scorer = live_scorer(primary, referees, self.gate, self._classes)
-        sources = [self._scorer.primary] * (not self._needs_mask) + self._scorer.referees
+        self.gate, self._needs_mask = bundle.gate, bundle.primary is None
+        spec = live_spec(bundle.primary or _no_primary, bundle.referees, self.gate, bundle.live_classes, backend)
+        self._scorer = build_scorer(spec)
+        sources = self._scorer.referees if self._needs_mask else self._scorer.models
         self.summary = GateSummary(
             signal=self.gate.signal,
             cutoff=self.gate.cutoff,
@@ -68,25 +65,17 @@ class Judge:
         """The caller's mask, checked and resized as the result of a user's function is."""
         if self._scorer.views:
             raise InputError(f"This gate's signal, {self.gate.signal}, runs the primary again, so it takes no mask.")
-        value = self._label_map(content) if self._classes else decode_mask(content, "the mask")
-        classes = self._classes or ({self.gate.class_name: []} if self.gate.class_name else {})
+        picture, spec = decode_picture(content, "the mask"), self._scorer.spec
+        classes = spec.function_classes
         try:
-            masks = NetworkSource("The mask", lambda _: value, classes).predict(frame)
+            masks = NetworkSource("The mask", lambda _: picture, classes, spec.model_options.ignore).predict(frame)
         except ModelError as error:
             raise InputError(f"The mask does not fit the frame. {error}") from error
         if classes and masks.keys() != classes.keys():
             raise InputError(f"The mask must be a label map with the classes {dict(classes)}.")
         if confidence is None:
             return masks
-        return {name: Prediction(own.mask, own.probabilities, confidence) for name, own in masks.items()}
-
-    def _label_map(self, content: bytes) -> NDArray[Any]:
-        if not all(isinstance(label, int) for labels in self._classes.values() for label in labels):
-            raise InputError("This bundle's classes are given as colours or names, so it cannot read a label map.")
-        picture = decode_picture(content, "the mask")
-        if picture.lossy:
-            raise InputError("The mask must be a label map, and JPEG does not keep labels. Send it as a PNG.")
-        return flatten(picture)
+        return {name: own.changed(confidence=confidence) for name, own in masks.items()}
 
 
 def _no_primary(_: Frame) -> Prediction:

@@ -6,11 +6,13 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
 from rbqe.core.errors import InputError
+from rbqe.core.hashing import file_sha256
 
 Values = TypeVar("Values", float, np.ndarray)
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -24,6 +26,8 @@ OTHER_COLUMNS = re.compile(
     r"|scores_file|line|score|quality|failed|\w+_(sha256|empty)|(true|truth|estimated)_\w+"
 )
 """The names that a scores table uses for something else."""
+INPUTS = ("primary", "referee", "referees", "frame", "features", "boundary_tolerance")
+"""What a signal's function may ask for, by the names of its parameters. The truth is never among them."""
 
 
 @dataclass(frozen=True)
@@ -40,14 +44,36 @@ class Signal:
     function: Callable[..., Any] | None = None
     """Gives the value, or None where it has none. Signals that share work share one function, which gives a mapping
     to their values, or to functions that make them. A signal that is only a column of a table has no function."""
+    inputs: tuple[str, ...] = ()
+    """What the function takes, in the order of its arguments."""
+    keywords: tuple[str, ...] = ()
+    """What it takes by keyword."""
+
+    def takes(self, *names: str) -> bool:
+        return any(name in self.inputs or name in self.keywords for name in names)
 
     def gate_score(self, values: Values) -> Values:
         """Orient raw values so that higher means more trustworthy. Applied twice, it gives them back."""
         return values if self.higher_is_better else -values
 
     @property
+    def always_has_a_value(self) -> bool:
+        """Then a missing value is a fault, even on an empty frame."""
+        return self.needs == "views"
+
+    @property
+    def depends_on_tolerance(self) -> bool:
+        return self.name == "boundary_agreement" or (not self.built_in and self.takes("boundary_tolerance"))
+
+    @property
     def built_in(self) -> bool:
         return self.function is not None and self.function.__module__.startswith("rbqe.signals.")
+
+    @property
+    def source_sha256(self) -> str:
+        """Of the file that defines a user's signal. It is empty where there is none, as in a notebook."""
+        code = None if self.built_in or not self.function else getattr(inspect.unwrap(self.function), "__code__", None)
+        return file_sha256(Path(code.co_filename)) if code and Path(code.co_filename).is_file() else ""
 
 
 SIGNALS: dict[str, Signal] = {}
@@ -59,7 +85,8 @@ def signal(
 ) -> Callable[[Function], Function]:
     """Declare a function as a signal, so that it gets a column in every table and can drive a gate.
 
-    The function takes the primary's `Prediction` and a referee's, or the primary's alone, and returns a number.
+    The function returns a number, and asks for what it needs by the names of its parameters: `primary` and `referee`
+    (each a `Prediction`), `referees` (a list of them), `frame` (RGB uint8), or `features` (the referee's encoder's).
 
     Args:
         better: Whether `higher` or `lower` values mean a more trustworthy mask.
@@ -87,11 +114,12 @@ def signals(*records: Signal) -> Callable[[Function], Function]:
     """Declare the signals that one function measures. Its parameters say whether they need a referee."""
 
     def declare(function: Function) -> Function:
-        parameters = inspect.signature(function).parameters.values()
-        inputs = sum(each.default is each.empty and each.kind != each.KEYWORD_ONLY for each in parameters)
-        if inputs not in (1, 2):
-            raise InputError(f"The signal {records[0].name} must take (primary, referee), or (primary) alone.")
-        declared = [replace(record, needs_referee=inputs == 2, function=function) for record in records]
+        inputs, keywords = _inputs_of(function, records[0].name)
+        needs_referee = not {"referee", "referees", "features"}.isdisjoint(inputs + keywords)
+        declared = [
+            replace(record, needs_referee=needs_referee, function=function, inputs=inputs, keywords=keywords)
+            for record in records
+        ]
         vars(function)["rbqe_signals"] = [register(record) for record in declared]
         return function
 
@@ -137,6 +165,33 @@ def temporary_signals() -> Iterator[None]:
     finally:
         SIGNALS.clear()
         SIGNALS.update(before)
+
+
+def _inputs_of(function: Callable[..., Any], name: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """What to pass by position, and what by keyword."""
+    parameters = [each for each in inspect.signature(function).parameters.values() if each.kind != each.VAR_KEYWORD]
+    placed = [each for each in parameters if each.default is each.empty and each.kind != each.KEYWORD_ONLY]
+    inputs = INPUTS[: len(placed)] if _goes_by_position(placed) else tuple(each.name for each in placed)
+    # A parameter with a default keeps it, unless it is named for something that only rbqe can give.
+    others = (each for each in parameters if each not in placed)
+    keywords = tuple(each.name for each in others if each.default is each.empty or each.name in INPUTS[2:])
+    unknown = [each for each in inputs + keywords if each not in INPUTS]
+    if unknown or not inputs + keywords:
+        raise InputError(
+            f"The signal {name} asks for {repr(unknown[0]) if unknown else 'nothing'}. Name its parameters for what "
+            f"it needs: {', '.join(INPUTS)}. A signal never gets the truth, since there is none in deployment."
+        )
+    return inputs, keywords
+
+
+def _goes_by_position(parameters: list[inspect.Parameter]) -> bool:
+    """Whether these are the primary and a referee under names of the user's own, as in `(a, b)` or `(primary, ref)`."""
+    if len(parameters) > 2 or any(re.search(r"truth|^gt$", each.name) for each in parameters):
+        return False
+    return all(each.name not in INPUTS for each in parameters) or all(
+        usual.startswith(each.name.strip("_")) or (each.name not in INPUTS and "Prediction" in str(each.annotation))
+        for each, usual in zip(parameters, INPUTS, strict=False)
+    )
 
 
 def _is_higher(better: str) -> bool:

@@ -1,27 +1,22 @@
 """Calling the signals' functions on one frame."""
 
-import inspect
 import math
 from collections.abc import Callable, Iterable, Mapping
-from functools import cache
 from typing import Any
 
 from rbqe.core.errors import InputError
 from rbqe.signals.catalog import Signal
-from rbqe.signals.descriptors import BOUNDARY_TOLERANCE
 
 
-def measure(
-    signals: Iterable[Signal], *inputs: Any, boundary_tolerance: float = BOUNDARY_TOLERANCE
-) -> dict[str, float]:
-    """The values of `signals`, whose functions all take `inputs`. A signal that has no value here is left out.
+def measure(signals: Iterable[Signal], **inputs: Any) -> dict[str, float]:
+    """The values of `signals`. One that has no value here, or takes an input that is None or absent, is left out.
 
     >>> import numpy as np
     >>> from rbqe import Prediction
     >>> from rbqe.signals.catalog import SIGNALS
     >>> square = Prediction(np.ones((4, 4), dtype=bool))
-    >>> measure([SIGNALS["agreement_dice"], SIGNALS["soft_agreement"]], square, square)
-    {'agreement_dice': 1.0}
+    >>> measure([SIGNALS["primary_found"], SIGNALS["soft_agreement"]], primary=square, referee=square)
+    {'primary_found': 1.0}
     """
     results: dict[Callable[..., Any], Any] = {}
     values = {}
@@ -30,8 +25,7 @@ def measure(
             continue
         try:
             if function not in results:
-                options = {"boundary_tolerance": boundary_tolerance} if _takes_tolerance(function) else {}
-                results[function] = function(*inputs, **options)
+                results[function] = _call(function, signal, inputs)
             result = results[function]
             value = result.get(signal.name) if isinstance(result, Mapping) else result
             if (value := value() if callable(value) else value) is not None:
@@ -47,6 +41,7 @@ def _is_possible(signal: Signal, value: float) -> bool:
     return math.isfinite(value) and signal.bounds[0] - 1e-2 <= value <= signal.bounds[1] + 1e-2
 
 
-@cache
-def _takes_tolerance(function: Callable[..., Any]) -> bool:
-    return "boundary_tolerance" in inspect.signature(function).parameters
+def _call(function: Callable[..., Any], signal: Signal, inputs: Mapping[str, Any]) -> Any:
+    if any(inputs.get(name) is None for name in signal.inputs + signal.keywords):
+        return None
+    return function(*(inputs[name] for name in signal.inputs), **{name: inputs[name] for name in signal.keywords})

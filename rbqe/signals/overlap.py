@@ -20,14 +20,15 @@ class Overlap:
     recall: float
 
 
-def overlap(mask: Mask, truth: Mask) -> Overlap:
+def overlap(mask: Mask, truth: Mask, truth_area: int | None = None) -> Overlap:
     """All four are 1 where both are empty (a frame rightly left blank), and 0 where only one is.
 
     >>> overlap(np.array([[True, True]]), np.array([[True, False]]))
     Overlap(dice=0.6666666666666666, iou=0.5, precision=0.5, recall=1.0)
     """
     require_same_grid(mask, truth)
-    predicted, real, shared = (int(np.count_nonzero(pixels)) for pixels in (mask, truth, mask & truth))
+    predicted, shared = int(np.count_nonzero(mask)), int(np.count_nonzero(mask & truth))
+    real = int(np.count_nonzero(truth)) if truth_area is None else truth_area
     if not (predicted and real):
         return Overlap(*[float(predicted == real)] * 4)
     return Overlap(

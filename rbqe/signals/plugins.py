@@ -1,6 +1,5 @@
 """Loading a user's own signals. A plug-in is loaded only where the user names it, never from a stored file."""
 
-import inspect
 import sys
 from collections.abc import Iterable
 from importlib import import_module
@@ -9,8 +8,7 @@ from pathlib import Path
 from types import ModuleType
 
 from rbqe.core.errors import InputError, RbqeError
-from rbqe.core.hashing import file_sha256, json_sha256
-from rbqe.signals.catalog import SIGNALS, Signal, register
+from rbqe.signals.catalog import Signal, register
 
 
 def load_plugins(plugins: Iterable[str]) -> list[Signal]:
@@ -46,10 +44,3 @@ def _import(plugin: str) -> ModuleType:
     module = sys.modules[spec.name] = module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
-
-
-def own_signals_sha256() -> str:
-    """A hash of the files that define the user's signals, for the keys of stored results."""
-    functions = (signal.function for signal in SIGNALS.values() if signal.function and not signal.built_in)
-    files = [Path(inspect.unwrap(function).__code__.co_filename) for function in functions]
-    return json_sha256([file_sha256(file) for file in files if file.is_file()])

@@ -3,12 +3,12 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 
 from rbqe.core.atomic import sole_writer
 from rbqe.core.console import log
-from rbqe.core.errors import InputError, RbqeError
+from rbqe.core.errors import InputError
 from rbqe.core.plural import counted
 from rbqe.data.groups import read_groups
 from rbqe.data.masks.mask_set import holds_masks
@@ -17,45 +17,16 @@ from rbqe.data.volumes.files import volume_stem
 from rbqe.data.volumes.scans import is_scan
 from rbqe.pipeline.notices import printable
 from rbqe.pipeline.request import ScoringRequest, Shard
+from rbqe.pipeline.spec import ModelSpec
 from rbqe.pipeline.writers.results_folder import RESUME, SCORES
 from rbqe.pipeline.writers.tally import verdict_lines
 from rbqe.scores.join import join_tables
 from rbqe.scores.meta import load_meta, relative_location
-from rbqe.signals.plugins import load_plugins
+from rbqe.workflows.input_task import InputTask
+from rbqe.workflows.ray_cluster import run_on_ray
 from rbqe.workflows.run import RunOutputs, run_input
 
 INPUTS = "inputs"
-
-
-@dataclass(frozen=True)
-class InputTask:
-    """All that a worker needs to run one input."""
-
-    name: str
-    source: Path
-    request: ScoringRequest
-    out: Path
-    outputs: RunOutputs
-
-    def run(self) -> "InputResult":
-        """What goes wrong with this input does not stop the others."""
-        load_plugins(self.request.plugins)
-        try:
-            writer = run_input(self.source, self.request, self.out, self.outputs)
-        except (RbqeError, OSError) as cause:
-            return InputResult(self.name, error=str(cause))
-        failures = writer.notices.failures
-        error = f"{counted(failures, 'failure')}, listed in {self.out}." if failures else ""
-        return InputResult(self.name, writer.path, writer.tally.frames, writer.tally.reasons, error)
-
-
-@dataclass(frozen=True)
-class InputResult:
-    name: str
-    table: Path | None = None
-    frames: int = 0
-    reasons: Counter[str] = field(default_factory=Counter)
-    error: str = ""
 
 
 def run_archive(
@@ -70,12 +41,7 @@ def run_archive(
     tasks = list(_plan(sources, request, out, outputs))
     with sole_writer(out / SCORES, f"Another run is writing to {out}. Wait for it, or choose another --out."):
         _refuse_to_drop_inputs(tasks, out)
-        if ray_address:
-            from rbqe.workflows.ray_cluster import run_on_ray
-
-            finished = run_on_ray(tasks, ray_address)
-        else:
-            finished = map(InputTask.run, tasks)
+        finished = run_on_ray(tasks, ray_address) if ray_address else map(InputTask.run, tasks)
         results = {}
         for done, result in enumerate(finished, 1):
             results[result.name] = result
@@ -126,12 +92,12 @@ def _plan(sources: Sequence[Path], request: ScoringRequest, out: Path, outputs: 
         if is_scan(path):
             own = replace(own, scans={name: path})
         else:
+            models = (
+                ModelSpec(who, place / name if place in stored else place) for who, place in request.models.items()
+            )
+            spec = replace(request.spec, models=tuple(models), truth=request.truth and request.truth / name)
             own = replace(
-                own,
-                models={model: place / name if place in stored else place for model, place in request.models.items()},
-                truth=request.truth and request.truth / name,
-                groups=request.groups if path.is_dir() else None,
-                video_group=groups.get(name, name),
+                own, spec=spec, groups=request.groups if path.is_dir() else None, video_group=groups.get(name, name)
             )
         yield InputTask(name, path, own, out / INPUTS / name, outputs)
 

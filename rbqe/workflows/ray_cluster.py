@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rbqe.core.errors import InputError
 from rbqe.core.privacy import silence_telemetry
-from rbqe.workflows.archive import InputResult, InputTask
+from rbqe.workflows.input_task import InputResult, InputTask
 
 RETRIES = 3
 """How often an input is taken up again after its worker died. Each try resumes where the last one stopped."""

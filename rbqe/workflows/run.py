@@ -1,6 +1,6 @@
 """`rbqe run`: from frames and models to scores, masks and pictures.
 
-Three threads form a line. One reads, the caller's runs the models, and one measures and writes.
+Three threads each do one stage. One reads, the caller's runs the models, and one measures and writes.
 """
 
 from contextlib import ExitStack, closing, suppress
@@ -13,11 +13,10 @@ from rbqe.core.errors import InputError
 from rbqe.core.hashing import json_sha256
 from rbqe.core.prediction import Frame
 from rbqe.pipeline.cases.case import Case
-from rbqe.pipeline.cases.inputs import open_cases
+from rbqe.pipeline.inputs import open_cases, open_scorer
 from rbqe.pipeline.notices import Notices
 from rbqe.pipeline.parallel import in_background, keep_freed_memory, read_ahead
 from rbqe.pipeline.request import ScoringRequest
-from rbqe.pipeline.sources.loading import open_scorer
 from rbqe.pipeline.stream.state import StreamState
 from rbqe.pipeline.writers.pictures import EVENTS, OVERLAYS, VIDEO, Show, annotate, open_pictures, write_events
 from rbqe.pipeline.writers.results_folder import MASKS, SCORES, RunRecord, claim_folder
@@ -36,7 +35,7 @@ class RunOutputs:
 def run_input(source: Path, request: ScoringRequest, out: Path, outputs: RunOutputs) -> ScoresWriter:
     if out.exists() and not out.is_dir():
         raise InputError(f"--out must name a folder, but {out} is a file.")
-    if outputs.masks == "flagged" and not request.gate:
+    if outputs.masks == "flagged" and not request.spec.gate:
         raise InputError("--masks flagged keeps the frames that a gate sends to review. Give --bundle or --gate.")
     request.refuse_overwriting(
         [*result_files(out / SCORES), *(out / n for n in (MASKS, OVERLAYS, EVENTS, VIDEO))], source
@@ -45,29 +44,21 @@ def run_input(source: Path, request: ScoringRequest, out: Path, outputs: RunOutp
     cases = open_cases(source, request, notices)
     part = request.shard.part(len(cases.images))
     scorer = open_scorer(request, cases, notices)
-    stream = StreamState(request.gate, cases.fps, part.start) if request.gate else None
-    writer = ScoresWriter(
-        out / SCORES,
-        scorer,
-        notices,
-        request.options,
-        {cases.dataset: cases.location or source},
-        stream=stream,
-        volumes=cases.volumes,
-    )
+    stream = StreamState(request.spec.gate, cases.fps, part.start) if request.spec.gate else None
+    writer = ScoresWriter(out / SCORES, scorer, notices, {cases.dataset: cases.location or source}, stream=stream)
     writer.meta["shard"] = request.shard.recorded
     if outputs.masks != "none":
         writer.saved_masks = {name: {cases.dataset: out / MASKS / name} for name in request.models}
     keep_freed_memory()
     with claim_folder(out, RunRecord.of(out, cases, request.shard, scorer)), writer.open(), ExitStack() as stack:
-        resumable, start = ResumableScorer(scorer, cases, out, request.options, outputs.masks), perf_counter()
+        resumable, start = ResumableScorer(scorer, cases, out, outputs.masks), perf_counter()
         if len(resumable.journal):
             log.info("Resuming: %d %ss were finished by an earlier run.", len(resumable.journal), writer.tally.noun)
         show = stack.enter_context(open_pictures(out, cases.fps)) if outputs.overlays else None
-        line = _Line(resumable, writer, show)
+        stages = _Stages(resumable, writer, show)
         # Closed in reverse, so that no thread outlives the files that it uses.
-        read = stack.enter_context(closing(read_ahead(map(line.read, cases.read(part, resumable.journal.times)))))
-        done = stack.enter_context(closing(in_background(line.write, map(line.predict, read))))
+        read = stack.enter_context(closing(read_ahead(map(stages.read, cases.read(part, resumable.journal.times)))))
+        done = stack.enter_context(closing(in_background(stages.write, map(stages.predict, read))))
         fresh = sum(progress(done, "Running", len(part)))
         if stream and cases.fps:
             writer.closing_lines += write_events(out, stream.events)
@@ -78,12 +69,13 @@ def run_input(source: Path, request: ScoringRequest, out: Path, outputs: RunOutp
             f"{fresh / (perf_counter() - start):.1f} frames a second, with decoding and writing."
         )
     written = [path for path in (out / MASKS, out / (VIDEO if cases.fps else OVERLAYS)) if path.exists()]
-    writer.closing_lines += [f"Wrote {' and '.join(map(str, written))}."] * bool(written)
+    if written:
+        writer.closing_lines.append(f"Wrote {' and '.join(map(str, written))}.")
     return writer
 
 
 @dataclass(frozen=True)
-class _Line:
+class _Stages:
     resumable: ResumableScorer
     writer: ScoresWriter
     show: Show | None

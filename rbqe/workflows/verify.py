@@ -48,10 +48,6 @@ def verify(gate: Gate, tables: Sequence[Selection]) -> list[Check]:
             log.warning("%s The figures flatter the gate.", seen)
     if any(table.meta and table.meta.synthetic for table in tables):
         log.warning("These frames are SYNTHETIC. The figures say nothing about real frames.")
-    source = gate.calibrated_on
-    if source.frames and any(table.meta and table.meta.volumes != source.volumes for table in tables):
-        then, now = ("volumes", "2D frames") if source.volumes else ("2D frames", "volumes")
-        log.warning("This gate was calibrated on %s, so its promise does not hold for these %s.", then, now)
     _warn_of_dependence(gate, frames)
     parts = [(name or "(unnamed)", part) for name, part in frames.groupby("dataset")]
     named = [*parts, (ALL, frames)] if len(parts) > 1 else [(frames["dataset"].iloc[0] or ALL, frames)]

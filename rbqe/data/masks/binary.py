@@ -79,9 +79,9 @@ def to_grid(prediction: Prediction, size: tuple[int, ...], source: object, *, st
         )
     ignored = None if prediction.ignored is None else _resize_mask(prediction.ignored, size)
     if prediction.probabilities is None:
-        return Prediction(_resize_mask(prediction.mask, size), None, prediction.confidence, ignored=ignored)
+        return prediction.changed(mask=_resize_mask(prediction.mask, size), ignored=ignored)
     resized = cv2.resize(prediction.probabilities, (new_width, new_height), interpolation=cv2.INTER_LINEAR)
-    return Prediction(resized > 0.5, resized, prediction.confidence, ignored=ignored)
+    return prediction.changed(mask=resized > 0.5, probabilities=resized, ignored=ignored)
 
 
 def same_aspect(first: tuple[int, ...], second: tuple[int, ...]) -> bool:

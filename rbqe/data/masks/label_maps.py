@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import cv2
@@ -10,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbqe.core.errors import InputError
-from rbqe.core.prediction import Mask, Prediction
-from rbqe.data.io.images import Picture, read_picture
+from rbqe.core.prediction import Mask
+from rbqe.data.io.images import Picture
 from rbqe.data.masks.colours import SAME_PAINT, Colour, find_paints, is_near, nearest_paint
 
 Label: TypeAlias = int | str
@@ -75,10 +74,13 @@ def label_of(colour: Colour) -> Label:
     return colour[0] if len(set(colour)) == 1 else "#" + bytes(colour).hex()
 
 
-def read_classes(path: Path, classes: Classes) -> dict[str, Prediction]:
-    """The mask of each class in a label map."""
-    areas = labelled_areas(read_picture(path), list(classes.values()), path)
-    return {name: Prediction(area) for name, area in zip(classes, areas, strict=True)}
+def labelled(values: NDArray[Any], labels: Iterable[int]) -> Mask:
+    """Where an array of any shape holds one of the labels. `np.isin` would take eight bytes for each voxel."""
+    first, *others = labels
+    mask = values == first
+    for label in others:
+        mask |= values == label
+    return mask
 
 
 def labelled_areas(picture: Picture, groups: Sequence[Sequence[Label]], source: object) -> list[Mask]:
@@ -138,7 +140,7 @@ def _labelled(picture: Picture, label: Label) -> Mask:
     # An encoder may pack a grey image into a palette, in any order.
     packed_grey = colours.any() and (colours == colours[:, :1]).all()
     if isinstance(label, int) and not packed_grey:
-        return picture.pixels == label
+        return labelled(picture.pixels, [label])
     return _matching(picture.palette, label)[picture.pixels]
 
 
@@ -150,5 +152,5 @@ def _matching(colours: NDArray[Any], label: Label) -> Mask:
     if colours.dtype == np.bool_ and wanted == (255, 255, 255):
         wanted = (1, 1, 1)
     tests = {(channel if channels >= 3 else 0, value) for channel, value in enumerate(wanted)}
-    found = np.logical_and.reduce([colours[..., channel] == value for channel, value in tests])
+    found = np.logical_and.reduce([labelled(colours[..., channel], [value]) for channel, value in tests])
     return found & (colours[..., -1] > 0) if channels in (2, 4) else found

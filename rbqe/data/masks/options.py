@@ -1,15 +1,19 @@
 """The options that settle what a user's mask files leave open."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from rbqe.core.errors import InputError
 from rbqe.data.masks.label_maps import Classes, parse_classes, parse_ignore
+from rbqe.data.volumes.window import Plane, Window
 
 
 class MaskOptions(BaseModel):
+    """`model_fields_set` tells those that the user gave. A bundle or a gate may fill in the others."""
+
     model_config = ConfigDict(frozen=True)
 
     classes: Classes = {}
@@ -28,10 +32,18 @@ class MaskOptions(BaseModel):
     """Mask files count a video's frames from 1."""
     window: str | None = None
     """The intensities of a volume that become black and white, as `--window` takes them."""
-    plane: Literal["auto", "axial", "coronal", "sagittal", "stored", "stored-transposed"] = "auto"
+    plane: Plane = "auto"
     """Which slices of a volume a 2D model and the pages see."""
     names_from: Path | None = Field(default=None, exclude=True)
     """The truth, which `open_masks` passes on to the formats. It is no choice of the user's, and is not stored."""
+
+    @property
+    def usual_window(self) -> str:
+        """`window` as LOW:HIGH, however it was typed."""
+        return Window.parse(self.window).as_option()
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> Self:
+        return self.model_copy(update={name: defaults[name] for name in defaults.keys() - self.model_fields_set})
 
 
 def mask_options(classes: Any = None, ignore: Any = None, **others: Any) -> MaskOptions:
@@ -44,7 +56,11 @@ def mask_options(classes: Any = None, ignore: Any = None, **others: Any) -> Mask
         classes = [f"{name}={'+'.join(_listed(labels))}" for name, labels in classes.items()]
     if not 0 <= others.get("min_score", 0) <= 1:
         raise InputError(f"--min-score must lie between 0 and 1, but is {others['min_score']}.")
-    return MaskOptions(classes=parse_classes(_listed(classes)), ignore=parse_ignore(_listed(ignore)), **others)
+    Window.parse(others.get("window"))
+    if others.get("plane", "auto") not in get_args(Plane):
+        raise InputError(f"--plane must be one of {', '.join(get_args(Plane))}, but is {others['plane']!r}.")
+    named: dict[str, Any] = {"classes": parse_classes(_listed(classes)), "ignore": parse_ignore(_listed(ignore))}
+    return MaskOptions(**{name: value for name, value in named.items() if value}, **others)
 
 
 def _listed(value: Any) -> list[str]:

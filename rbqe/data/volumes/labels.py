@@ -1,6 +1,5 @@
 """What the values in a volume of masks mean."""
 
-from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbqe.core.errors import InputError
-from rbqe.core.prediction import Mask
 from rbqe.data.volumes.files import Volume, read_volume, stacked
 
 _ROUNDING = 0.02
@@ -52,15 +50,6 @@ def labels_in(voxels: NDArray[Any]) -> list[int]:
         else:
             found.update(np.unique(values[values != 0]).tolist())
     return sorted(found - {0})
-
-
-def labelled(voxels: NDArray[Any], labels: Collection[int]) -> Mask:
-    """As `np.isin`, which would take eight bytes for each voxel."""
-    first, *others = labels
-    mask = voxels == first
-    for label in others:
-        mask |= voxels == label
-    return mask
 
 
 def _are_whole(voxels: NDArray[Any]) -> bool:

@@ -23,14 +23,13 @@ from rbqe.experiment.evaluation.module import ScoringModule, predict_cases
 from rbqe.experiment.outcome import Outcome
 from rbqe.experiment.tracking.job import log_job
 from rbqe.experiment.tracking.runs import Tracking
-from rbqe.pipeline.cases.inputs import dataset_cases
+from rbqe.pipeline.cases.images import dataset_cases
 from rbqe.pipeline.notices import Notices
-from rbqe.pipeline.scorer import SCORING_CODE, Scorer
-from rbqe.pipeline.sources.source import MaskSource
+from rbqe.pipeline.scorer import Scorer
 from rbqe.scores.read import read_scores
 from rbqe.scores.write import write_csv
-from rbqe.signals.catalog import SIGNALS, temporary_signals
-from rbqe.signals.plugins import load_plugins, own_signals_sha256
+from rbqe.signals.catalog import temporary_signals
+from rbqe.signals.plugins import load_plugins
 from rbqe.training.lightning.setup import quieten_lightning
 from rbqe.workflows.score_datasets import dataset_writer
 
@@ -54,7 +53,7 @@ def _evaluate(config: DictConfig, outcome: Outcome) -> None:
     notices.add(*filter(None, [config.profile.notice]), *data.notices, quietly=True)
     models = JobModels(config, data.datasets, options, notices)
     scorer = models.scorer()
-    benchmark, primary, referee = models.benchmark_referee(scorer.primary), scorer.primary, scorer.referees[0]
+    benchmark, primary, referee = models.benchmark_scorer(scorer.primary), scorer.primary, scorer.referees[0]
     log.info("%s, refereed by %s, at threshold %s", primary.name, referee.name, threshold)
     for role, model in (("primary", primary), ("referee", referee)):
         described[role] |= {"name": model.name} | model.identity.model_dump(exclude={"trained_on", "settings", "probe"})
@@ -66,8 +65,8 @@ def _evaluate(config: DictConfig, outcome: Outcome) -> None:
         if measured.trained_on:
             seen = counted(measured.trained_on, "frame")
             notices.add(f"The table leaves out {seen} on which a model was trained or selected.", quietly=True)
-        writer = dataset_writer(outcome.folder / "scores.csv", scorer, data.datasets, notices, options, config.seed)
-        benchmark_name = benchmark.name if benchmark else None
+        writer = dataset_writer(outcome.folder / "scores.csv", scorer, data.datasets, notices, config.seed)
+        benchmark_name = benchmark.primary.name if benchmark else None
         writer.meta |= {"benchmark_referee": benchmark_name, "versions": installed_versions(LIBRARIES)}
         with writer.open():
             for frame in measured.frames:
@@ -92,10 +91,8 @@ def _test_data(settings: str, sweep_id: str) -> tuple[TestData, MaskOptions]:
     return selection.test_data(options), options
 
 
-def _measure(
-    scorer: Scorer, benchmark: MaskSource | None, datasets: Sequence[Dataset], cache: Cache
-) -> AgreementCallback:
-    models = [scorer.primary, *scorer.referees]
+def _measure(scorer: Scorer, benchmark: Scorer | None, datasets: Sequence[Dataset], cache: Cache) -> AgreementCallback:
+    models = scorer.models
     covered = [
         (case, cases.fingerprint(case))
         for cases in map(dataset_cases, datasets)
@@ -104,10 +101,8 @@ def _measure(
     ]
     if not covered:
         raise InputError(f"No test frame has a mask of both {' and '.join(model.name for model in models)}.")
-    sources = [source for source in (*models, scorer.truth, benchmark) if source]
-    inputs = [(case.key, content, [source.input_hash(case) for source in sources]) for case, content in covered]
-    settings = [source.name for source in sources], scorer.boundary_tolerance, scorer.views, list(SIGNALS)
-    name = f"{cache_key(inputs, settings, own_signals_sha256(), code=(*SCORING_CODE, 'experiment/evaluation'))}.rows"
+    inputs = [(case.key, scorer.rows_key(case, content), scorer.truth_key(case)) for case, content in covered]
+    name = f"{cache_key(inputs, benchmark and benchmark.key, code=['experiment/evaluation'])}.rows"
     callback = AgreementCallback()
     if state := cache.get_json(name):
         callback.load_state_dict(state)

@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -17,13 +17,13 @@ from rbqe.data.datasets.layouts import Dataset
 from rbqe.data.masks.mask_set import holds_masks
 from rbqe.data.masks.options import MaskOptions
 from rbqe.experiment.configs import build, model_name, plain
-from rbqe.pipeline.cases.inputs import dataset_cases
+from rbqe.pipeline.assembly import are_twins, build_scorer
+from rbqe.pipeline.cases.images import dataset_cases
 from rbqe.pipeline.notices import Notices
-from rbqe.pipeline.scorer import Scorer, are_twins
-from rbqe.pipeline.sources.cached import CachedSource
-from rbqe.pipeline.sources.network import NetworkSource
+from rbqe.pipeline.scorer import Scorer
 from rbqe.pipeline.sources.source import MaskSource
-from rbqe.workflows.score_datasets import precomputed_for, truth_of
+from rbqe.pipeline.spec import ModelSpec, ScoringSpec
+from rbqe.workflows.score_datasets import dataset_scorer, stored_masks
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,12 @@ class JobModels:
 
     def scorer(self) -> Scorer:
         config = self.config
-        primary = self._source(plain(config.primary))
-        referee = self._source(plain(config.referee), primary)
-        truth = truth_of(self.datasets, self.options)
-        return Scorer(primary, [referee], truth=truth, boundary_tolerance=config.boundary_tolerance, views=config.tta)
+        models = self._model(plain(config.primary)), self._model(plain(config.referee))
+        spec = replace(self._spec(*models), boundary_tolerance=config.boundary_tolerance, views=config.tta)
+        return dataset_scorer(spec, self.datasets, self.notices)
 
-    def benchmark_referee(self, primary: MaskSource) -> MaskSource | None:
-        """It runs only where the primary is empty, to say whether the frame is in the `benchmark` subset."""
+    def benchmark_scorer(self, primary: MaskSource) -> Scorer | None:
+        """Its model runs only where the primary is empty, to say whether the frame is in the `benchmark` subset."""
         name = self.config.benchmark_referee
         path = Path(self.config.models_dir) / str(name)
         if name is None:
@@ -50,14 +49,18 @@ class JobModels:
             cause = f"{name} is not trained"
         else:
             settings = {"_target_": "rbqe.load_predictor", "path": path.as_posix(), "backend": self.config.backend}
-            source = self._source(settings | {"name": str(name)})
-            if not are_twins(primary, source):
-                return source
+            spec = self._spec(self._model(settings | {"name": str(name)}))
+            scorer = build_scorer(spec, [dataset_cases(dataset) for dataset in self.datasets])
+            if not are_twins(primary, scorer.primary):
+                return scorer
             cause = f"{name} is itself the primary"
         self.notices.add(f"The benchmark subset is left out: {cause}.", quietly=True)
         return None
 
-    def _source(self, entry: dict[str, Any], primary: MaskSource | None = None) -> MaskSource:
+    def _spec(self, *models: ModelSpec) -> ScoringSpec:
+        return ScoringSpec(models, options=self.options, cache_dir=Path(self.config.cache_dir))
+
+    def _model(self, entry: dict[str, Any]) -> ModelSpec:
         """`entry` is a file of the `referee` group: a `name`, and the predictor's `_target_` with its arguments."""
         config, settings = self.config, {key: value for key, value in entry.items() if key != "name"}
         if "_target_" not in settings:
@@ -65,7 +68,7 @@ class JobModels:
         if settings["_target_"] == "rbqe.load_predictor":
             path = Path(str(settings["path"])).expanduser()
             if holds_masks(path):
-                return precomputed_for(model_name(entry), path, self.datasets, self.options, self.notices)
+                return ModelSpec(model_name(entry), stored_masks(path, self.datasets))
             settings["path"] = path.as_posix()
         predictor = _predictor(json.dumps(settings), config.sweep_id)
         if not callable(predictor):
@@ -76,11 +79,7 @@ class JobModels:
             # Without weights to hash, nothing shows that a later sweep has the same model.
             depends_on += [settings, _source_sha256(predictor), identity.weights_sha256 or config.sweep_id]
         name = model_name(entry) + ("-stand-in" if identity.stand_in else "")
-        network = NetworkSource(name, predictor, self.options.classes, identity)
-        if network.coupled and primary:
-            cases = (case for each in map(dataset_cases, self.datasets) for case in each.read(range(len(each.images))))
-            depends_on.append(sorted({primary.input_hash(case) for case in cases}))
-        return CachedSource(network, Path(config.cache_dir), *depends_on)
+        return ModelSpec(name, predictor, identity, tuple(depends_on))
 
 
 @lru_cache(maxsize=4)

@@ -13,17 +13,16 @@ from rbqe.core.hashing import short_hash
 from rbqe.core.prediction import merge_classes
 from rbqe.pipeline.cases.case import Case
 from rbqe.pipeline.scorer import ScoredFrame, Scorer
-from rbqe.pipeline.sources.source import MaskSource
 from rbqe.training.lightning.setup import single_machine
 
 
 class ScoringModule(LightningModule):
     """Predictors choose their own device and precision, so Lightning moves nothing."""
 
-    def __init__(self, scorer: Scorer, benchmark: MaskSource | None) -> None:
+    def __init__(self, scorer: Scorer, benchmark: Scorer | None) -> None:
         super().__init__()
-        self.scorer, self.benchmark = scorer, benchmark and Scorer(benchmark, [], verdict_only=True)
-        self.trained_on = {seen for model in (scorer.primary, *scorer.referees) for seen in model.identity.trained_on}
+        self.scorer, self.benchmark = scorer, benchmark
+        self.trained_on = {seen for model in scorer.models for seen in model.identity.trained_on}
 
     def transfer_batch_to_device(self, batch: Any, *_: Any) -> Any:
         return batch
@@ -56,7 +55,7 @@ def predict_cases(module: ScoringModule, cases: Sequence[Case], callback: Callba
         enable_checkpointing=False,
         inference_mode=False,
     )
-    title = " and ".join(source.name for source in (module.scorer.primary, *module.scorer.referees))
+    title = " and ".join(source.name for source in module.scorer.models)
     trainer.predict(module, _Loader(cases, title), return_predictions=False)
 
 

@@ -1,5 +1,6 @@
 """From scores tables to a calibrated gate."""
 
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -8,14 +9,16 @@ import pandas as pd
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.identity import ModelIdentity
-from rbqe.gate.calibration.fitting import fit_dice_estimate, fit_drift_limits
-from rbqe.gate.calibration.frames import distinct, gate_frames, trained_on
+from rbqe.gate.calibration.fitting import fit_class_rule, fit_dice_estimate, fit_drift_limits
+from rbqe.gate.calibration.frames import distinct, gate_frames, trained_on, with_signal
 from rbqe.gate.calibration.rates import Rate, gate_rates
 from rbqe.gate.calibration.selection import Selection
 from rbqe.gate.calibration.tables import Labels, labelled_frames, require_alike
 from rbqe.gate.gate import Gate
-from rbqe.gate.record import Calibration, Models, Promise
+from rbqe.gate.record import Calibration, ClassRule, Models, Promise
+from rbqe.scores.classes import class_names
 from rbqe.scores.columns import EMPTINESS
+from rbqe.scores.conditions import Conditions
 from rbqe.scores.meta import ScoresMeta
 from rbqe.signals.catalog import Signal
 
@@ -31,6 +34,7 @@ class CalibrationSet:
     labels: Labels
     class_name: str | None = None
     independent_frames: bool = False
+    classes: ClassRule | None = None
 
     @property
     def grouped(self) -> bool:
@@ -60,7 +64,9 @@ def calibration_set(
         log.warning("The groups in the scores are kept: --independent-frames applies only to frames without a group.")
     if referees and frames["coupled"].any():
         log.warning("%r is prompted by the primary, and tends to repeat its mistakes.", referees[0])
-    return CalibrationSet(tables, referees, signal, frames, labels, class_name, independent_frames)
+    rule = fit_class_rule(frames, several=len(class_names(tables[0].rows)) > 1)
+    frames = with_signal(frames, signal, bool(referees), rule)
+    return CalibrationSet(tables, referees, signal, frames, labels, class_name, independent_frames, rule)
 
 
 def build_gate(
@@ -76,11 +82,16 @@ def build_gate(
         referees=list(data.referees),
         boundary_tolerance=metas[0].boundary_tolerance,
         class_name=data.class_name,
+        conditions=_conditions(data),
+        classes=data.classes,
+        own_signal=next((meta.own_signals[signal.name] for meta in metas if signal.name in meta.own_signals), None),
         promise=promise,
         models=_models(data),
         drift=fit_drift_limits(frames, signal, data.independent_frames),
         dice_estimate=fit_dice_estimate(frames, signal) if estimable else None,
     )
+    if gate.conditions:
+        gate.check_conditions(gate.conditions)
     # Coverage on the frames that set the interval would show nothing.
     rates = {name: rate for name, rate in gate_rates(frames, gate).items() if name != "dice_covered"}
     models = (gate.models.primary, *gate.models.referees.values())
@@ -113,12 +124,33 @@ def _check_table(
             "fail together, and counting them as independent breaks the promise. Give each frame's patient with "
             "--groups when you score, or pass --independent-frames if each frame is from a different patient."
         )
+    if (
+        promise.bound
+        and table.meta
+        and table.meta.format_version < 3
+        and table.meta.reading.ignore
+        and table.meta.truths
+    ):
+        raise InputError(
+            f"{table.path} was scored with --ignore by an earlier rbqe, in which the truth's ignored pixels changed "
+            "the signals. A promise on those would not hold in deployment. Score the frames again."
+        )
     needed = EMPTINESS if referees else EMPTINESS[:1]
     if promise.kind == "sensitivity" and not set(needed) <= set(table.rows):
         raise InputError(
             f"--sensitivity counts only failures with a non-empty mask, so {table.path} needs the columns "
             f"{' and '.join(needed)}. Add them, or use another target."
         )
+
+
+def _conditions(data: CalibrationSet) -> Conditions | None:
+    """All that any of the tables knows. They are known not to differ."""
+    known = [table.meta.known_conditions.model_dump(exclude_none=True) for table in data.tables if table.meta]
+    fields = dict(ChainMap(*known))
+    if data.classes and data.classes.apart and not fields.get("classes"):
+        # The files named the classes, which a table of an earlier format does not record.
+        fields["classes"] = None
+    return Conditions(**fields) if known else None
 
 
 def _models(data: CalibrationSet) -> Models:

@@ -1,19 +1,45 @@
-"""What a gate learns from its calibration beside the cutoff: the Dice estimate and the limits of drift."""
+"""What a gate learns from its calibration beside the cutoff: its classes, Dice estimate and limits of drift."""
 
 import numpy as np
 import pandas as pd
 
-from rbqe.gate.calibration.frames import group_numbers
+from rbqe.gate.calibration.frames import group_numbers, scored_classes
 from rbqe.gate.calibration.rates import estimable
 from rbqe.gate.calibration.selection import FRAME
-from rbqe.gate.record import DiceEstimate, DriftLimit
+from rbqe.gate.record import ClassRule, DiceEstimate, DriftLimit
+from rbqe.scores.classes import class_names
 from rbqe.signals.catalog import Signal
 from rbqe.stats.conformal import conformal_band
 
+NEARLY_ALWAYS = 0.95
 DICE_COVERAGE = 0.9
 DRIFT_WINDOWS = (30, 100, 300)
 DRIFT_RARITY = 0.002
 DRIFT_STREAM_FRAMES = 200_000
+
+
+def fit_class_rule(frames: pd.DataFrame, several: bool) -> ClassRule:
+    """A case holds a class where its truth does or, with no truth, where its primary does.
+
+    Only a table of `several` classes expects anything. One object, such as a polyp, is absent from most frames in
+    deployment, however the calibration's were picked.
+    """
+    if not several:
+        return ClassRule()
+    frames = frames[~frames["faulty"]]
+
+    def holding(suffix: str) -> pd.Series:
+        empty = frames[f"primary_empty{suffix}"]
+        if f"true_dice{suffix}" in frames and f"truth_empty{suffix}" in frames:
+            empty = frames[f"truth_empty{suffix}"].where(frames[f"true_dice{suffix}"].notna(), empty)
+        return ~empty.astype(bool)
+
+    anything = holding("")
+    return ClassRule(
+        apart=len(scored_classes(frames)) > 1,
+        expected=[name for name in class_names(frames) if holding(f":{name}")[anything].mean() >= NEARLY_ALWAYS],
+        expects_finding=anything.mean() >= NEARLY_ALWAYS,
+    )
 
 
 def fit_dice_estimate(frames: pd.DataFrame, signal: Signal) -> DiceEstimate | None:

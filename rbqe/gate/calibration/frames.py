@@ -1,11 +1,12 @@
 """From a scores table to one row for each frame, as a gate sees it.
 
 Beside the table's own columns, a row has `score`, `gate_score` (the score, turned so that higher is better),
-`cutoff_applies` (the primary found something, and so did a referee if the gate has any),
+`faulty`, `lacks_class`, `cutoff_applies` (a cutoff that is low enough accepts the frame),
 `failed` (NaN where unknown) and `group_id` (a hash of its group).
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -16,11 +17,15 @@ from rbqe.core.hashing import json_sha256, short_hash
 from rbqe.core.plural import counted
 from rbqe.gate.calibration.selection import FRAME, Selection
 from rbqe.gate.gate import UNVERIFIED, Gate
-from rbqe.gate.verdicts import ERROR, reason_for
-from rbqe.scores.classes import select_class
+from rbqe.gate.record import ClassRule
+from rbqe.gate.verdicts import AGREE, CONFIDENT, ERROR, ESTIMATE_COLUMNS, VERDICT_OF, WITH_AN_ESTIMATE, reason_for
+from rbqe.scores.classes import class_names, select_class
 from rbqe.scores.columns import EMPTINESS, NO_REFEREE
 from rbqe.scores.panel import panel_rows
 from rbqe.signals.catalog import SIGNALS, Signal, signal_named
+
+_EVIDENCE = ("gate_score", "primary_empty", "referee_empty", "lacks_class", "faulty")
+"""In the order of the arguments of `reason_for`."""
 
 
 def gate_frames(selection: Selection, referees: Sequence[str], signal: Signal, class_name: str | None) -> pd.DataFrame:
@@ -42,30 +47,50 @@ def gate_frames(selection: Selection, referees: Sequence[str], signal: Signal, c
     return frames.assign(group_id=names.map(hashes), failed=np.nan)
 
 
-def with_signal(frames: pd.DataFrame, signal: Signal, has_referee: bool) -> pd.DataFrame:
-    """Fill `score`, `gate_score` and `cutoff_applies`."""
+def with_signal(frames: pd.DataFrame, signal: Signal, has_referee: bool, rule: ClassRule | None = None) -> pd.DataFrame:
+    """Fill the columns on which the verdict rests. With no `rule`, `lacks_class` stays as it is."""
     if not has_referee:
         frames = frames.assign(referee=NO_REFEREE, referee_empty=frames["primary_empty"])
     score = frames[signal.name]
-    cutoff_applies = score.notna() & ~frames["primary_empty"] & ~frames["referee_empty"]
-    return frames.assign(score=score, gate_score=signal.gate_score(score.to_numpy()), cutoff_applies=cutoff_applies)
+    frames = frames.assign(
+        score=score,
+        gate_score=signal.gate_score(score.to_numpy()),
+        faulty=(frames.get("reason", "") == ERROR) | (score.isna() & signal.always_has_a_value),
+        lacks_class=rule.lacks_class(frames, frames["primary_empty"]) if rule else frames.get("lacks_class", False),
+    )
+    return frames.assign(cutoff_applies=reasons(frames, -np.inf).isin([AGREE, CONFIDENT]))
+
+
+def scored_classes(frames: pd.DataFrame) -> list[str]:
+    """Those that the models' masks have. The truth may add others to a table."""
+    signals = [column for column in frames if column.partition(":")[0] in SIGNALS and frames[column].notna().any()]
+    return class_names(signals)
 
 
 def frames_for(gate: Gate, selection: Selection) -> pd.DataFrame:
-    """`gate_frames`, if the table was scored with the gate's models and settings."""
-    frames = gate_frames(selection, gate.referees, signal_named(gate.signal), gate.class_name)
+    """`gate_frames` with the gate's verdicts, if the table was scored with the gate's models and settings."""
+    signal = signal_named(gate.signal)
+    frames = gate_frames(selection, gate.referees, signal, gate.class_name)
     referees = {name: selection.identity(name) for name in gate.referees}
     if not gate.check_models(selection.identity(selection.primary), referees):
         log.warning(UNVERIFIED)
     if gate.models.primary_name and selection.primary not in ("", gate.models.primary_name):
         log.warning("The gate was calibrated for the primary %r, not %r.", gate.models.primary_name, selection.primary)
+    if selection.meta:
+        gate.check_conditions(selection.meta.known_conditions)
+    gate.check_classes(class_names(selection.rows) if gate.class_name else scored_classes(frames))
     tolerance = selection.meta.boundary_tolerance if selection.meta else gate.boundary_tolerance
-    if gate.signal == "boundary_agreement" and tolerance != gate.boundary_tolerance:
+    if signal.depends_on_tolerance and tolerance != gate.boundary_tolerance:
         raise InputError(
             f"{selection.path} was scored with a boundary tolerance of {tolerance:g} pixels, and the gate has "
             f"{gate.boundary_tolerance:g}. Score the frames again with --gate."
         )
-    return frames
+    frames = with_signal(frames, signal, bool(gate.referees), gate.classes)
+    reason = reasons(frames, signal.gate_score(gate.cutoff))
+    frames = frames.drop(columns=list(ESTIMATE_COLUMNS), errors="ignore")
+    if gate.dice_estimate:
+        frames[list(ESTIMATE_COLUMNS)] = gate.dice_estimate.at(frames["score"].where(reason.isin(WITH_AN_ESTIMATE))).T
+    return frames.assign(verdict=reason.map(VERDICT_OF), reason=reason)
 
 
 def distinct(frames: pd.DataFrame) -> pd.DataFrame:
@@ -76,11 +101,11 @@ def distinct(frames: pd.DataFrame) -> pd.DataFrame:
 
 
 def reasons(frames: pd.DataFrame, gate_cutoff: float) -> pd.Series:
-    """The `reason` that `Gate.judge` would give each frame."""
-    referees_empty = [None] * len(frames) if (frames["referee"] == NO_REFEREE).all() else frames["referee_empty"]
-    sides = zip(frames["primary_empty"], referees_empty, frames["gate_score"] > gate_cutoff, strict=True)
-    judged = pd.Series([reason_for(*frame) for frame in sides], index=frames.index)
-    return judged.where(frames["score"].notna() | frames["primary_empty"] | frames["referee_empty"], ERROR)
+    """The `reason` that a gate with this cutoff gives each frame."""
+    cells = {name: frames[name].tolist() for name in _EVIDENCE}
+    if (frames["referee"] == NO_REFEREE).all():
+        cells["referee_empty"] = [None] * len(frames)
+    return pd.Series(list(map(partial(reason_for, gate_cutoff), *cells.values())), index=frames.index, dtype=object)
 
 
 def group_numbers(frames: pd.DataFrame) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What a gate does on a set of frames."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import pandas as pd
 from rbqe.gate.calibration.cutoff import nonempty_failures
 from rbqe.gate.calibration.frames import reasons
 from rbqe.gate.gate import Gate
-from rbqe.gate.verdicts import ACCEPT, NOTHING_FOUND, REVIEW, VERDICT_OF
+from rbqe.gate.verdicts import ACCEPT, NOTHING_FOUND, REVIEW, VERDICT_OF, WITH_AN_ESTIMATE
 from rbqe.signals.catalog import signal_named
 
 
@@ -61,4 +62,4 @@ def gate_rates(frames: pd.DataFrame, gate: Gate) -> Mapping[str, Rate]:
 
 def estimable(frames: pd.DataFrame) -> pd.Series:
     """The frames on which a Dice estimate is fitted or checked."""
-    return ~frames["primary_empty"] & frames["score"].notna() & frames["true_dice"].notna()
+    return reasons(frames, -math.inf).isin(WITH_AN_ESTIMATE) & frames["score"].notna() & frames["true_dice"].notna()

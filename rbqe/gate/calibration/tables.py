@@ -110,9 +110,15 @@ def _difference(first: Selection, second: Selection, referees: Sequence[str], si
             return f"their referees named {name!r} have different weights, settings or outputs"
     if set(class_names(first.rows)) != set(class_names(second.rows)):
         return "they hold different classes"
-    if first.meta and second.meta and first.meta.volumes != second.meta.volumes:
-        return "one holds volumes and the other 2D frames"
-    if first.meta and second.meta and signal.name == "boundary_agreement":
+    if first.meta and second.meta:
+        one, other = first.meta.known_conditions, second.meta.known_conditions
+        if difference := one.difference(other) or other.difference(one):
+            return f"one was scored with {difference[0]} and the other with {difference[1]}"
+        if one.ignore is not None and other.ignore is not None and one.ignore != other.ignore:
+            return "they were scored with different labels in --ignore"
+        if signal.takes("referees") and one.referees != other.referees:
+            return "they were scored with different numbers of referees"
+    if first.meta and second.meta and signal.depends_on_tolerance:
         ours, theirs = first.meta.boundary_tolerance, second.meta.boundary_tolerance
         if ours != theirs:
             return f"one has a boundary tolerance of {ours:g} and the other of {theirs:g}"

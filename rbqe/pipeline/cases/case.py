@@ -47,6 +47,11 @@ class Case:
         return self._frame is not None
 
     @property
+    def pixels(self) -> Frame | None:
+        """What a signal gets as its `frame`."""
+        return None if self.read is None else self.frame
+
+    @property
     def grid(self) -> PixelGrid | None:
         return None if self.read is None else PixelGrid(self.frame.shape[:2])
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import file_sha256
 from rbqe.core.prediction import Frame
+from rbqe.data.datasets.layouts import Dataset
 from rbqe.data.io.images import IMAGE_SUFFIXES, read_frame
 from rbqe.data.masks.options import MaskOptions
 from rbqe.data.pairing import Names, index_names
@@ -32,6 +33,12 @@ class ImageCases(Cases):
         with suppress(OSError):
             return file_sha256(self._files[case.image])
         return ""
+
+
+def dataset_cases(dataset: Dataset) -> Cases:
+    cases = ImageCases(dataset.name, {sample.image: sample.frame_path for sample in dataset.samples}, dataset.frames)
+    cases.groups = {sample.image: sample.group for sample in dataset.samples}
+    return cases
 
 
 def open_images(path: Path, dataset: str, options: MaskOptions, notices: Notices) -> ImageCases:

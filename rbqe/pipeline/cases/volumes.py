@@ -5,16 +5,19 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import file_sha256, json_sha256, pixels_sha256
+from rbqe.core.prediction import Frame
 from rbqe.data.io.images import IMAGE_SUFFIXES
 from rbqe.data.masks.options import MaskOptions
 from rbqe.data.pairing import list_files
 from rbqe.data.volumes.scans import find_scans, read_scan, scan_files
-from rbqe.data.volumes.slices import Slices, Window, describe_slices
+from rbqe.data.volumes.slices import Slices, describe_slices
+from rbqe.data.volumes.window import Window
 from rbqe.pipeline.cases.case import Case, Cases
 from rbqe.pipeline.notices import Notices
-from rbqe.pipeline.request import ScoringRequest
 
 
 @dataclass(eq=False)
@@ -32,6 +35,13 @@ class VolumeCase(Case):
             self._sha256 = pixels_sha256(volume.voxels)
             self._slices = Slices(volume, Window.parse(self.options.window), self.options.plane)
         return self._slices
+
+    @property
+    def pixels(self) -> Frame:
+        """The volume in its window, with the axes of its masks and three equal channels."""
+        slices = self.slices
+        grey = slices.to_volume(np.stack([slices[index][..., 0] for index in range(len(slices))]))
+        return np.broadcast_to(grey[..., None], (*grey.shape, 3))
 
     @property
     def grid(self) -> PixelGrid:
@@ -62,12 +72,13 @@ class VolumeCases(Cases):
         return ""
 
 
-def open_volumes(path: Path, dataset: str, request: ScoringRequest, notices: Notices) -> VolumeCases | None:
-    """None where `path` holds no volume, or is above all a folder of pictures."""
-    options = request.options
-    if not (scans := request.scans or find_scans(path, options.prefer)):
+def open_volumes(
+    path: Path, dataset: str, given: Mapping[str, Path], options: MaskOptions, notices: Notices
+) -> VolumeCases | None:
+    """None where `path` holds no volume, or is above all a folder of pictures. `given` are scans named one by one."""
+    if not (scans := given or find_scans(path, options.prefer)):
         return None
-    pictures = list(list_files(path, IMAGE_SUFFIXES)) if path.is_dir() and not request.scans else []
+    pictures = list(list_files(path, IMAGE_SUFFIXES)) if path.is_dir() and not given else []
     if pictures and len(pictures) > sum(len(scan_files(scan)) for scan in scans.values()):
         notices.left_out(list(scans), "of the inputs are volumes among pictures, and need a run of their own")
         return None

@@ -13,7 +13,7 @@ from rbqe.pipeline.sources.network import NetworkSource
 from rbqe.pipeline.sources.source import MaskSource, SourceOutput
 from rbqe.scores.cached_masks import get_masks, put_masks
 
-_CODE = ("predictors", "core/prediction.py", "pipeline/sources/network.py", "data/masks/binary.py")
+_CODE = ("predictors", "core/prediction.py", "pipeline/sources/network.py", "data/masks")
 _LIBRARIES = ("torch", "openvino", "onnxruntime", "opencv-python-headless", "transformers", "ultralytics")
 
 
@@ -22,10 +22,12 @@ class CachedSource(MaskSource):
 
     runs_on_frames = True
 
-    def __init__(self, network: NetworkSource, root: Path, *also_depends_on: object) -> None:
-        """Beside its identity, a coupled network depends on the primary, and a user's own on its settings."""
+    def __init__(self, network: NetworkSource, root: Path, depends_on: object, features: bool) -> None:
+        """`depends_on` is what the spec adds to the network's identity. `features` are kept only if wanted."""
         self.name, self.identity, self.coupled = network.name, network.identity, network.coupled
-        self.key = cache_key(self.identity.key, network.classes, also_depends_on, code=_CODE, libraries=_LIBRARIES)
+        self.chosen_classes, self._features = network.chosen_classes, features
+        settings = self.identity.key, network.classes, network.ignore, depends_on, features
+        self.key = cache_key(*settings, code=_CODE, libraries=_LIBRARIES)
         self._network, self._cache = network, Cache(root / "predictions" / self.key)
         self.cache_folder = self._cache.folder
 
@@ -34,7 +36,7 @@ class CachedSource(MaskSource):
             if cached := get_masks(self._cache, case.image_sha256):
                 return SourceOutput(*cached)
             output = self._network.masks(case, grid, primary)
-            put_masks(self._cache, case.image_sha256, output.masks, output.seconds or 0.0)
+            put_masks(self._cache, case.image_sha256, output.masks, output.seconds or 0.0, self._features)
             return output
 
     def view_signals(self, case: Case, own: Masks) -> tuple[dict[str, dict[str, float]], float]:

@@ -1,25 +1,21 @@
 """A model as a source of masks, whoever wrote it."""
 
 import inspect
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Sequence
 from time import perf_counter
-from typing import Any, TypeAlias
-
-import numpy as np
+from typing import Any
 
 from rbqe.core.errors import InputError, RbqeError
 from rbqe.core.geometry import PixelGrid
 from rbqe.core.identity import ModelIdentity, identity_of
-from rbqe.core.prediction import Frame, Masks, Prediction, as_prediction, is_coupled, merge_classes
+from rbqe.core.prediction import Frame, Masks, Prediction, is_coupled, merge_classes
+from rbqe.data.masks.answers import as_masks
 from rbqe.data.masks.binary import same_aspect, to_grid
-from rbqe.data.masks.label_maps import Classes
+from rbqe.data.masks.label_maps import Classes, Label
 from rbqe.pipeline.cases.case import Case
 from rbqe.pipeline.sources.source import MaskSource, SourceOutput
 from rbqe.predictors.processing.tta import view_masks
 from rbqe.signals.tta import tta_signals
-
-Model: TypeAlias = Callable[..., Any]
-"""Maps an RGB uint8 frame to a `Prediction`, a mask, probabilities, a label map, or a dict of masks by class."""
 
 
 class ModelError(RbqeError):
@@ -30,16 +26,24 @@ class NetworkSource(MaskSource):
     runs_on_frames = True
 
     def __init__(
-        self, name: str, model: Model, classes: Classes | None = None, identity: ModelIdentity | None = None
+        self,
+        name: str,
+        model: Any,
+        classes: Classes,
+        ignore: Sequence[Label] = (),
+        identity: ModelIdentity | None = None,
     ) -> None:
         if not callable(model):
             raise InputError(f"A model must be callable, as from rbqe.load_predictor(path), but is {model!r}.")
-        self.name, self.model, self.classes = name, model, classes or {}
+        self.name, self.model, self.classes, self.ignore = name, model, classes, ignore
         self.identity = identity or identity_of(model)
         self.coupled = is_coupled(model)
         self.concurrent = bool(getattr(model, "concurrent", False)) and not self.coupled
         # rbqe's own predictors neither draw on their frame nor reuse their arrays. Any other model may do both.
         self._trusted = type(model).__module__.startswith("rbqe.predictors.")
+        self._many_classes = bool(classes) and getattr(model, "many_classes", False)
+        if self._many_classes or not self._trusted:
+            self.chosen_classes = {name: labels for name, labels in classes.items() if labels}
 
     def masks(self, case: Case, grid: PixelGrid | None, primary: Masks | None = None) -> SourceOutput:
         frame, start = case.frame, perf_counter()
@@ -49,11 +53,12 @@ class NetworkSource(MaskSource):
     def predict(self, frame: Frame, *prompt: Prediction) -> Masks:
         """One pass of the model, checked and on the frame's grid."""
         try:
-            if self.classes and getattr(self.model, "many_classes", False):
-                output = self.model.classes(frame, self.classes)  # type: ignore[attr-defined]
+            if self._many_classes:
+                output = self.model.classes(frame, self.classes)
             else:
                 output = self.model(frame if self._trusted else frame.copy(), *prompt)
-            return {name: self._checked(value, frame) for name, value in self._by_class(output).items()}
+            masks = as_masks(output, self.classes, self.ignore)
+            return {name: self._checked(prediction, frame) for name, prediction in masks.items()}
         except Exception as error:  # It may be a user's own code.
             raise ModelError(error if isinstance(error, RbqeError) else f"{type(error).__name__}: {error}") from error
 
@@ -66,6 +71,8 @@ class NetworkSource(MaskSource):
             key = view.tobytes() if len(own) > 1 else b""
             if not key or key not in passes:
                 passes[key] = self.predict(view)
+            if name not in passes[key]:
+                raise ModelError("It did not give the same classes for every augmented view.")
             return passes[key][name]
 
         for name, prediction in own.items():
@@ -79,23 +86,8 @@ class NetworkSource(MaskSource):
         itself = (id(model.__self__), id(model.__func__)) if inspect.ismethod(model) else id(model)
         return {mark for mark in (itself, self.identity.weights_sha256) if mark is not None}
 
-    def _by_class(self, output: Any) -> Mapping[str, Any]:
-        if isinstance(output, Mapping):
-            if missing := [name for name in self.classes if name not in output]:
-                raise InputError(f"It gave no mask for the class {missing[0]!r}.")
-            if not output:
-                raise InputError("It gave no mask for any class.")
-            return {str(name): output[name] for name in self.classes or output}
-        labels = {label for listed in self.classes.values() for label in listed}
-        if labels and not isinstance(output, Prediction):
-            array = np.asarray(output)
-            # A mask of 0 and 255 is no label map, unless 255 is a class.
-            if array.dtype.kind in "iu" and (array.max() != 255 or 255 in labels):
-                return {name: np.isin(array, listed) for name, listed in self.classes.items()}
-        return {next(iter(self.classes)) if len(self.classes) == 1 else "": output}
-
-    def _checked(self, value: Any, frame: Frame) -> Prediction:
-        prediction = as_prediction(value) if self._trusted else as_prediction(value).copy()
+    def _checked(self, prediction: Prediction, frame: Frame) -> Prediction:
+        prediction = prediction if self._trusted else prediction.copy()
         if fault := prediction.fault:
             raise InputError(fault)
         if prediction.mask.ndim != 2 or not same_aspect(prediction.mask.shape, frame.shape):

@@ -22,6 +22,11 @@ class PrecomputedSource(MaskSource):
     def __init__(self, name: str, sets: Mapping[str, MaskSet], images: Mapping[str, Sequence[str]]) -> None:
         self.name, self.sets = name, sets
         self._entries = {dataset: masks.match(images[dataset]) for dataset, masks in sets.items()}
+        self.chosen_classes = {
+            name: masks.options.classes.get(name, [name])
+            for masks in sets.values()
+            for name in masks.options.classes or filter(None, masks.classes)
+        }
         for dataset, masks in sets.items():
             if masks.entries and images[dataset] and not self._entries[dataset]:
                 raise InputError(

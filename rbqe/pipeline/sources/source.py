@@ -7,6 +7,7 @@ from pathlib import Path
 from rbqe.core.geometry import PixelGrid
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.prediction import Masks
+from rbqe.data.masks.label_maps import Classes
 from rbqe.pipeline.cases.case import Case
 
 
@@ -29,6 +30,8 @@ class MaskSource:
     """It gains from running in another thread, beside the primary."""
     runs_on_frames = False
     cache_folder: Path | None = None
+    chosen_classes: Classes = {}
+    """The classes whose labels decide its masks. A model of one mask has none."""
 
     def masks(self, case: Case, grid: PixelGrid | None, primary: Masks | None = None) -> SourceOutput:
         """The masks on `grid`, or on their own where that is None. Only a coupled source reads `primary`."""

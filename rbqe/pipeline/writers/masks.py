@@ -12,7 +12,7 @@ from rbqe.pipeline.cases.case import Case
 from rbqe.pipeline.cases.volumes import VolumeCase
 from rbqe.pipeline.writers import volumes
 
-Receipt = dict[str, dict[str, int]]
+Checksums = dict[str, dict[str, int]]
 """The checksum of each saved file, by model and class."""
 
 
@@ -22,26 +22,26 @@ class SavedMasks:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
-    def save(self, case: Case, models: Mapping[str, Masks]) -> Receipt:
+    def save(self, case: Case, models: Mapping[str, Masks]) -> Checksums:
         return {
             model: {name: self._write(self._path(model, name, case), masks[name]) for name in masks}
             for model, masks in models.items()
         }
 
-    def load(self, case: Case, receipt: Receipt) -> dict[str, Masks]:
-        paths = {model: {name: self._path(model, name, case) for name in names} for model, names in receipt.items()}
+    def load(self, case: Case, saved: Checksums) -> dict[str, Masks]:
+        paths = {model: {name: self._path(model, name, case) for name in names} for model, names in saved.items()}
         if isinstance(case, VolumeCase):
             return {model: volumes.load_masks(own, case) for model, own in paths.items()}
         return {model: {name: read_mask(path) for name, path in own.items()} for model, own in paths.items()}
 
-    def are_intact(self, case: Case, receipt: Receipt) -> bool:
+    def are_intact(self, case: Case, saved: Checksums) -> bool:
         with suppress(OSError):
-            files = ((self._path(model, name, case), crc) for model in receipt for name, crc in receipt[model].items())
+            files = ((self._path(model, name, case), crc) for model in saved for name, crc in saved[model].items())
             return all(zlib.crc32(path.read_bytes()) == crc for path, crc in files)
         return False
 
-    def remove(self, case: Case, receipt: Receipt) -> None:
-        for model, names in receipt.items():
+    def remove(self, case: Case, saved: Checksums) -> None:
+        for model, names in saved.items():
             for name in names:
                 self._path(model, name, case).unlink(missing_ok=True)
 

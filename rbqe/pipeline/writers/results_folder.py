@@ -29,12 +29,11 @@ class RunRecord(StoredRecord):
 
     @classmethod
     def of(cls, out: Path, cases: Cases, shard: Shard, scorer: Scorer) -> "RunRecord":
-        sources = (scorer.primary, *scorer.referees)
         return cls(
             input=relative_location(cases.location or Path(), out / SCORES),
             content=cases.identity(),
             shard=f"{shard.number}/{shard.of}",
-            models={source.name: source.identity.key for source in sources},
+            models={source.name: source.identity.key for source in scorer.models},
         )
 
     def has_input_of(self, other: "RunRecord") -> bool:

@@ -30,11 +30,11 @@ class SanityCheck:
 
     def add(self, scored: ScoredFrame) -> None:
         self._compare_with_previous(scored.thumbnails)
-        if not scored.rows:
+        if not scored.rows_with_truth:
             return
-        first = scored.rows[0]
+        first = scored.rows_with_truth[0]
         self._primary = first["primary"]
-        empty = {row["referee"]: row.get("referee_empty") for row in scored.rows}
+        empty = {row["referee"]: row.get("referee_empty") for row in scored.rows_with_truth}
         for name, is_empty in {self._primary: first.get("primary_empty"), **empty}.items():
             if is_empty is not None:
                 self._frames[name] += 1

@@ -10,15 +10,13 @@ from rbqe.core.atomic import atomic_path, sole_writer, write_text
 from rbqe.core.errors import InputError
 from rbqe.core.machine import hardware
 from rbqe.core.plural import counted
-from rbqe.data.masks.options import MaskOptions
 from rbqe.pipeline.notices import Notices, printable
 from rbqe.pipeline.scorer import VIEWS, ScoredFrame, Scorer
 from rbqe.pipeline.sources.source import MaskSource
 from rbqe.pipeline.stream.state import StreamState, StreamUpdate
 from rbqe.pipeline.writers.tally import Tally
-from rbqe.scores.columns import TIME
+from rbqe.scores.columns import TIME, Row
 from rbqe.scores.meta import JudgedBy, ModelRecord, OwnSignal, ScoresMeta, meta_path, relative_location
-from rbqe.scores.rows import Row
 from rbqe.scores.write import Spool, spooled
 from rbqe.signals.catalog import SIGNALS
 
@@ -39,17 +37,17 @@ class ScoresWriter:
         path: Path,
         scorer: Scorer,
         notices: Notices,
-        options: MaskOptions,
         frames: Mapping[str, Path] | None = None,
         *,
         stream: StreamState | None = None,
         seed: int | None = None,
-        volumes: bool = False,
     ) -> None:
         self.path, self.scorer, self.notices = path, scorer, notices
         self.stream = stream or (StreamState(scorer.gate, None) if scorer.gate else None)
-        self.tally = Tally(options.classes, "volume" if volumes else "frame")
-        self.meta: dict[str, Any] = {"reading": options, "frames": self._places(frames or {}), "volumes": volumes}
+        spec = scorer.spec
+        options = spec.truth_options if spec.options.ignore else spec.model_options
+        self.tally = Tally(options.classes, "volume" if scorer.conditions.volumes else "frame")
+        self.meta: dict[str, Any] = {"reading": options, "frames": self._places(frames or {})}
         """Fields of the meta file, which a command may add to until the table is closed."""
         self.saved_masks: dict[str, dict[str, Path]] = {}
         """By model and data set, the folders in which the command saved the masks."""
@@ -82,7 +80,7 @@ class ScoresWriter:
             update = self.stream.update(judgement, scored.time_s)
         if update.drift:
             self.notices.add(f"At {scored.key.image}: {update.drift}")
-        self._spool.add(row | shared for row in (*scored.rows, *self.scorer.unjudged_rows(scored)))
+        self._spool.add(row | shared for row in (*scored.rows_with_truth, *self.scorer.unjudged_rows(scored)))
         return update
 
     def summary(self) -> list[str]:
@@ -109,7 +107,9 @@ class ScoresWriter:
         fields: dict[str, Any] = {"versions": {"rbqe": __version__}} | self.meta
         fields["synthetic"] = fields.get("synthetic", False) or any(model.identity.synthetic for model in models)
         return ScoresMeta(
-            boundary_tolerance=scorer.boundary_tolerance,
+            volumes=scorer.conditions.volumes,
+            conditions=scorer.conditions,
+            boundary_tolerance=scorer.spec.tolerance,
             models=models,
             truths=self._places(scorer.truth.locations() if scorer.truth else {}),
             own_signals={signal.name: OwnSignal.of(signal) for signal in own},

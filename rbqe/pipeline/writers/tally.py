@@ -23,21 +23,22 @@ class Tally:
         self._sanity = SanityCheck(noun)
 
     def add(self, scored: ScoredFrame) -> None:
+        rows = scored.rows_with_truth
         self.frames += 1
         self._sanity.add(scored)
-        if scored.rows and not self.scored:
+        if rows and not self.scored:
             # Annotations name their own classes, so these need not be among the options.
-            self._worst_of_several = sum(column.startswith("primary_empty:") for column in scored.rows[0]) > 1
-        self.scored += bool(scored.rows)
+            self._worst_of_several = sum(column.startswith("primary_empty:") for column in rows[0]) > 1
+        self.scored += bool(rows)
         self._merged_classes |= scored.merged_classes
         self._resized.update(scored.resized)
         self.reasons.update([scored.judgement.reason] if scored.judgement else [])
         for name, seconds in scored.seconds.items():
             self._seconds[name].append(seconds)
-        for row in scored.rows:
+        for row in rows:
             values = {
                 ("Agreement Dice with", row["referee"]): row.get("agreement_dice"),
-                ("True Dice of", row["primary"]): row.get("true_dice") if row is scored.rows[0] else None,
+                ("True Dice of", row["primary"]): row.get("true_dice") if row is rows[0] else None,
                 ("True Dice of", row["referee"]): row.get("referee_dice"),
             }
             for what, value in values.items():

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Prediction
+from rbqe.data.masks.label_maps import labelled
 from rbqe.predictors.processing.inputs import InputSpec
 from rbqe.predictors.processing.resampling import FrameSampler, Plane, Window
 
@@ -62,7 +63,7 @@ class LabelMapOutput(BaseModel):
 
     def decode(self, outputs: Outputs, spec: InputSpec, shape: tuple[int, int]) -> Prediction:
         # Labels cannot be interpolated: between a 0 and a 2 there would be a 1.
-        own = (require_finite(outputs[0][0, 0]) == self.class_index).astype(np.float32)
+        own = labelled(require_finite(outputs[0][0, 0]), [self.class_index]).astype(np.float32)
         return Prediction(FrameSampler(shape, spec.place(*shape)).above(own, 0.5))
 
 

@@ -10,11 +10,11 @@ from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import short_hash
 from rbqe.core.identity import identity_of
+from rbqe.core.prediction import Model
 from rbqe.data.masks.mask_set import holds_masks
 from rbqe.gate.calibration.selection import read_calibration_table
 from rbqe.pipeline.bundle import GATE_NAME, MANIFEST_NAME
 from rbqe.pipeline.sources.loading import load_model
-from rbqe.pipeline.sources.network import Model
 from rbqe.pipeline.writers.results_folder import SCORES
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard, weights_sha256
 from rbqe.report.files import write_page
@@ -29,7 +29,7 @@ from rbqe.workflows.fit.data import FitData, open_data, patient_names
 from rbqe.workflows.fit.folds import CrossFitted, deal_folds
 from rbqe.workflows.fit.referee import TRAINING_RECORD, Trainer, TrainingRecord, trainer_for
 from rbqe.workflows.fit.request import CACHE, FitRequest
-from rbqe.workflows.score_datasets import score_dataset
+from rbqe.workflows.score_datasets import DatasetScoring
 
 WORK, TRAINED, JOURNALS, DRAFT = (Path(CACHE, name) for name in ("work", "trained", "scored", "draft"))
 """What training resumes from, the referees that are not yet in the bundle, the scored frames, and the new files."""
@@ -139,14 +139,10 @@ def _draft_gate(
         referee = CrossFitted(cross_fit, folds, data, identity_of(referee))
         key = referee.key
     models = {request.primary[0]: primary, REFEREE: referee}
-    writer = score_dataset(
-        validation,
-        models,
-        draft / SCORES,
-        request.options,
-        request.out / JOURNALS / short_hash(key),
-        before_predicting=getattr(referee, "train_folds", lambda: None),
-    )
+    scoring = DatasetScoring(validation, models, request.options, request.out / JOURNALS, folds=key)
+    if isinstance(referee, CrossFitted) and scoring.needs_models():
+        referee.train_folds()
+    writer = scoring.write(draft / SCORES)
     _relocate_meta(draft, request.out)
     table = read_calibration_table(draft / SCORES)
     calibrated = calibrate_fit(table, request, len(folds))

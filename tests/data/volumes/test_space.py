@@ -10,8 +10,9 @@ import SimpleITK as sitk
 from rbqe.core.errors import InputError
 from rbqe.data.volumes.files import Volume
 from rbqe.data.volumes.itk import grid_of
-from rbqe.data.volumes.slices import Slices, Window
+from rbqe.data.volumes.slices import Slices
 from rbqe.data.volumes.space import resampling
+from rbqe.data.volumes.window import Window
 from tests.made_up_volumes import TILTED, finer, image_of, label_map
 
 ORIENTATIONS = ["".join(code) for pairs in permutations(("LR", "PA", "SI")) for code in product(*pairs)]

@@ -11,12 +11,12 @@ from rbqe.core.geometry import PixelGrid, geometry_of
 from rbqe.core.hashing import file_sha256, json_sha256
 from rbqe.core.prediction import LazyMasks, Mask, Masks, Prediction, Probabilities
 from rbqe.data.io.images import IMAGE_SUFFIXES
-from rbqe.data.masks.label_maps import Classes, listed
+from rbqe.data.masks.label_maps import Classes, labelled, listed
 from rbqe.data.masks.mask_set import MaskSet, SplitMasks, holds_weights, open_masks
 from rbqe.data.masks.options import MaskOptions
 from rbqe.data.pairing import Role, index_names, list_files
 from rbqe.data.volumes.files import VOLUME_SUFFIXES, volume_files, volume_stem
-from rbqe.data.volumes.labels import labelled, labels_in, read_labels
+from rbqe.data.volumes.labels import labels_in, read_labels
 from rbqe.data.volumes.softmax import Softmax
 from rbqe.data.volumes.space import Resampling, resampling
 
@@ -136,7 +136,9 @@ def volume_classes(models: Sequence[Path], truth: Path | None, options: MaskOpti
         return named
     found = [{label for masks in source for label in masks.labels()} for source in sources]
     of_models = [labels for labels, source in zip(found, sources, strict=True) if source and source[0].role != "truth"]
-    if all(len(labels) <= 1 for labels in found) or {_PLAIN} in of_models:
+    # Models that mark their one object by different numbers must not be set against each other by the truth's labels.
+    deciding = found if len(set().union(*of_models)) <= 1 else of_models
+    if all(len(labels) <= 1 for labels in deciding) or {_PLAIN} in of_models:
         return {}
     labels = sorted({label for labels in found if labels != {_PLAIN} for label in labels})
     log.info(
