@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 from time import perf_counter, process_time
 
@@ -15,9 +16,9 @@ import numpy as np
 from benchmarks import timing
 from rbqe import Gate, Monitor, load_predictor
 from rbqe.data.io.video import Video
-from rbqe.data.masks.options import MaskOptions
 from rbqe.pipeline.bundle import Bundle
 from rbqe.pipeline.request import ScoringRequest
+from rbqe.pipeline.spec import ModelSpec, ScoringSpec
 from rbqe.pipeline.writers.results_folder import RESUME
 from rbqe.workflows.run import RunOutputs, run_input
 
@@ -76,7 +77,9 @@ def main() -> None:
     if arguments.bundle:
         bundle = Bundle.open(arguments.bundle)
         models, gate = {bundle.primary_name: bundle.require_primary()} | bundle.referees, bundle.gate
-    request = ScoringRequest(models, gate=gate, options=MaskOptions(), backend=arguments.backend)
+    request = ScoringRequest(
+        ScoringSpec(tuple(starmap(ModelSpec, models.items())), gate=gate, backend=arguments.backend)
+    )
     primary, *referees = networks = [load_predictor(path, arguments.backend) for path in models.values()]
     with tempfile.TemporaryDirectory() as scratch:
         clip, out = write_clip(arguments.data, Path(scratch, "clip.mp4"), count), Path(scratch, "out")

@@ -24,7 +24,8 @@ from rbqe.data.masks.options import MaskOptions
 from rbqe.predictors.architectures.dinov2_quick import Head
 from rbqe.predictors.processing.decoding import DenseOutput
 from rbqe.predictors.weights.fetch import find_weights
-from rbqe.scores.rows import FrameKey, Row, frame_rows
+from rbqe.scores.columns import Row
+from rbqe.scores.rows import FrameKey, signal_cells, truth_cells
 from rbqe.scores.write import write_scores
 from rbqe.signals.catalog import SIGNALS
 from rbqe.training.quick.features import Encoder, encode
@@ -86,7 +87,10 @@ def scored_rows(data: Path, models: Mapping[str, Path], referees: Referees) -> I
         key, signals = FrameKey(sample.dataset, sample.image, sample.group), [SIGNALS[name] for name in MEASURED]
         for name, primary in primaries.items():
             others = quick | ({} if name == "segformer" else {"segformer": primaries["segformer"]})
-            yield from map(trimmed, frame_rows(key, name, primary, others, truth, signals=signals))
+            masks = {"": primary}, {referee: {"": own} for referee, own in others.items()}
+            true = truth_cells(*masks, {"": Prediction(truth)})
+            for referee, cells in signal_cells(*masks, signals).items():
+                yield trimmed(vars(key) | {"primary": name, "referee": referee} | cells | true[referee])
 
 
 def trimmed(row: Mapping[str, object]) -> Row:

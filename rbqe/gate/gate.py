@@ -89,8 +89,9 @@ class Gate(StoredRecord):
         elif not is_new and self.promise and self.seal != seal_of(self, self.format_version):
             fields |= {"promise": None, "void_promise": self.promise}
         if self.format_version < 3:
-            volumes = Conditions(volumes=self.calibrated_on.volumes) if self.calibrated_on.frames else None
-            fields |= {"conditions": volumes, "classes": None}
+            fields |= {"conditions": None, "classes": None}
+        if (is_new or self.format_version < 3) and self.calibrated_on.frames and not self.conditions:
+            fields["conditions"] = Conditions(volumes=self.calibrated_on.volumes)
         fields |= {"seal": seal_of(self, FORMAT_VERSION), "format_version": FORMAT_VERSION}
         return self
 
@@ -245,12 +246,12 @@ class Gate(StoredRecord):
             "This gate was edited after its calibration, so its promise is void. Calibrate again to get a new one.": (
                 self.void_promise
             ),
-            "This gate comes from a release that did not seal its gates. Its promise holds only if nobody edited it.": (
-                self.promise and self.sealed_late
-            ),
             "This gate does not record how its scores were made, so rbqe cannot refuse other classes or another "
             "window. Keep to those of the calibration, or calibrate again.": (
                 self.promise and self.promise.bound and self.conditions and self.conditions.classes is None
+            ),
+            "This gate comes from a release that did not seal its gates. Its promise holds only if nobody edited it.": (
+                self.promise and self.sealed_late
             ),
             f"The referee was cross-fitted: the cutoff comes from {self.calibrated_on.folds} referees that each saw "
             "part of the frames. So the promise is close, but not exact. Check it with `rbqe verify`.": (

@@ -6,18 +6,20 @@ from typing import Any
 
 from rbqe.core.errors import InputError
 from rbqe.signals.catalog import Signal
+from rbqe.signals.descriptors import BOUNDARY_TOLERANCE
 
 
-def measure(signals: Iterable[Signal], **inputs: Any) -> dict[str, float]:
+def measure(signals: Iterable[Signal], primary: Any, referee: Any = None, **others: Any) -> dict[str, float]:
     """The values of `signals`. One that has no value here, or takes an input that is None or absent, is left out.
 
     >>> import numpy as np
     >>> from rbqe import Prediction
     >>> from rbqe.signals.catalog import SIGNALS
     >>> square = Prediction(np.ones((4, 4), dtype=bool))
-    >>> measure([SIGNALS["primary_found"], SIGNALS["soft_agreement"]], primary=square, referee=square)
-    {'primary_found': 1.0}
+    >>> measure([SIGNALS["agreement_dice"], SIGNALS["soft_agreement"]], square, square)
+    {'agreement_dice': 1.0}
     """
+    inputs = {"primary": primary, "referee": referee, "boundary_tolerance": BOUNDARY_TOLERANCE} | others
     results: dict[Callable[..., Any], Any] = {}
     values = {}
     for signal in signals:

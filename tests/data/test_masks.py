@@ -6,11 +6,12 @@ from PIL import Image
 
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Prediction
-from rbqe.data.io.images import read_frame
+from rbqe.data.io.images import read_frame, read_picture
 from rbqe.data.masks.binary import read_mask, to_grid
 from rbqe.data.masks.formats.folder import MaskFolder
-from rbqe.data.masks.label_maps import parse_classes, read_classes
+from rbqe.data.masks.label_maps import parse_classes
 from rbqe.data.masks.options import MaskOptions
+from rbqe.data.masks.pixel_rule import PixelRule
 from rbqe.data.pairing import index_files
 from tests.made_up_files import SIZE, dice, disc, save, save_all, soft
 
@@ -171,6 +172,10 @@ STRIPES = np.tile(np.random.default_rng(0).permutation(16).repeat(8), (96, 1)).a
 def test_a_label_map_is_refused_with_its_option(tmp_path, name, pixels):
     with pytest.raises(InputError, match=rf"{name}.*label map.*--classes"):
         read_mask(save(tmp_path / name, pixels))
+
+
+def read_classes(path, classes):
+    return PixelRule("", classes).apply(read_picture(path), path)
 
 
 def test_classes_by_value_index_and_colour(tmp_path):

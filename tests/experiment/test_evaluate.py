@@ -157,7 +157,7 @@ def test_a_full_disk_a_kill_and_a_damaged_cache_never_change_a_number(evaluate, 
         full = evaluate("tta=true")
     assert full.code == 1
     assert "Cannot write" in full.err
-    killed_at("rbqe.pipeline.scorer.frame_rows", 3, *evaluate.arguments("tta=true"))
+    killed_at("rbqe.pipeline.scorer.signal_cells", 3, *evaluate.arguments("tta=true"))
     assert not (tmp_path / "sweep/scores.csv").exists()
     for _ in range(2):
         assert evaluate("tta=true").code == 0

@@ -11,7 +11,7 @@ from rbqe.gate.record import DiceEstimate, Models
 from rbqe.gate.verdicts import ERROR_JUDGEMENT
 from rbqe.scores.panel import panel_rows
 from rbqe.scores.read import scores_frame
-from rbqe.scores.rows import FrameKey, frame_rows
+from rbqe.scores.rows import signal_cells
 from rbqe.signals.catalog import SIGNALS
 
 EMPTY = np.zeros((20, 20), dtype=bool)
@@ -62,7 +62,10 @@ def test_a_panel_scores_as_the_table_does_bit_for_bit(signal):
     rng, gate = np.random.default_rng(0), Gate(signal=signal, cutoff=0.5, referees=["c", "a", "b"])
     drawn = [[Prediction.from_probabilities(rng.random((9, 9))) for _ in range(4)] for _ in range(12)]
     frames = [(primary, dict(zip("abc", others, strict=True))) for primary, *others in drawn]
-    rows = [frame_rows(FrameKey("d", str(n)), "p", *frame) for n, frame in enumerate(frames)]
+    cells = (
+        signal_cells({"": own}, {k: {"": v} for k, v in others.items()}, SIGNALS.values()) for own, others in frames
+    )
+    rows = [[row | {"image": str(n), "referee": name} for name, row in own.items()] for n, own in enumerate(cells)]
     panel = panel_rows(scores_frame(row for own in rows for row in own), gate.referees)
     assert [gate.judge(*frame).score for frame in frames] == panel[signal].tolist()
     assert [gate.judge_rows(own) for own in rows] == [gate.judge(*frame) for frame in frames]
@@ -129,7 +132,7 @@ def test_format_1_keeps_working(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "damage", [{"cutoff": float("nan")}, {"signal": "luck"}, {"referees": []}, {"format_version": 3}, {"cutoff": None}]
+    "damage", [{"cutoff": float("nan")}, {"signal": "luck"}, {"referees": []}, {"format_version": 4}, {"cutoff": None}]
 )
 def test_a_damaged_gate_is_refused(tmp_path, damage):
     (tmp_path / "gate.json").write_text(json.dumps(json.loads(FORMAT_1) | damage))

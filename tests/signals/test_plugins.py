@@ -68,7 +68,7 @@ def test_a_signal_that_fails_sends_its_frame_to_review(rbqe_cli, value):
         (PLUGIN.replace("lower", "low"), "`higher` or `lower`"),
         (PLUGIN.replace("area_gap", "agreement_dice"), "built-in signal"),
         (PLUGIN.replace("area_gap", "true_dice"), "for something else"),
-        (PLUGIN.replace("referee):", "referee, frame):"), "must take (primary, referee)"),
+        (PLUGIN.replace("referee):", "referee, image):"), "asks for 'image'"),
     ],
 )
 def test_a_faulty_plug_in_gets_one_message(rbqe_cli, source, message):

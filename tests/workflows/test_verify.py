@@ -86,6 +86,6 @@ def test_a_gate_remembers_that_it_is_for_volumes(rbqe_cli, tmp_path):
     scores, gate = write(tmp_path / "scores.csv", clinic()), tmp_path / "gate.json"
     write_meta(scores, MODEL, MODEL, volumes=True)
     rbqe_cli("calibrate", scores, "--max-risk", 0.1, "--out", gate)
-    assert "does not hold" not in rbqe_cli("verify", gate, scores).err
+    assert rbqe_cli("verify", gate, scores).code == 0
     write_meta(scores, MODEL, MODEL)
-    assert "calibrated on volumes, so its promise does not hold" in rbqe_cli("verify", gate, scores).err
+    assert "calibrated with volumes, so it cannot be used with 2D frames" in rbqe_cli("verify", gate, scores).err

@@ -297,6 +297,7 @@ def test_a_gate_knows_whether_it_was_calibrated_on_volumes(rbqe_cli):
     assert rbqe_cli("calibrate", "out/scores.csv", "--review-share", 0.3, "--out", "gate.json").code == 0
     assert rbqe_cli("verify", "gate.json", "out/scores.csv").code == 0
     outcome = rbqe_cli(*SCORE, "--gate", "gate.json")
-    assert {row["verdict"] for row in table()} == {"accept", "review"} and "do not hold" not in outcome.err
+    assert {row["verdict"] for row in table()} == {"accept", "review"} and outcome.code == 0
     rbqe.Gate(cutoff=0.5, referees=["other"], calibrated_on={"frames": 100}).save("flat.json")
-    assert "do not hold for volumes" in rbqe_cli(*SCORE, "--gate", "flat.json").err
+    refused = rbqe_cli(*SCORE, "--gate", "flat.json")
+    assert (refused.code, "with 2D frames, so it cannot be used with volumes" in refused.err) == (1, True)

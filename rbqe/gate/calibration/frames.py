@@ -7,6 +7,7 @@ Beside the table's own columns, a row has `score`, `gate_score` (the score, turn
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
@@ -102,9 +103,9 @@ def distinct(frames: pd.DataFrame) -> pd.DataFrame:
 
 def reasons(frames: pd.DataFrame, gate_cutoff: float) -> pd.Series:
     """The `reason` that a gate with this cutoff gives each frame."""
-    cells = {name: frames[name].tolist() for name in _EVIDENCE}
+    cells = {name: frames[name].tolist() if name in frames else repeat(False) for name in _EVIDENCE}
     if (frames["referee"] == NO_REFEREE).all():
-        cells["referee_empty"] = [None] * len(frames)
+        cells["referee_empty"] = repeat(None)
     return pd.Series(list(map(partial(reason_for, gate_cutoff), *cells.values())), index=frames.index, dtype=object)
 
 
