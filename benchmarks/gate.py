@@ -20,7 +20,7 @@ from rbqe import Gate
 from rbqe.data.io.images import write_image
 from rbqe.data.masks.binary import read_mask
 from rbqe.gate.calibration.selection import read_calibration_table
-from rbqe.gate.decisions import Marks
+from rbqe.gate.decisions.marks import Marks
 from rbqe.gate.record import Promise
 from rbqe.review.app import review_server
 from rbqe.review.cards import Filter

@@ -11,7 +11,7 @@ from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 from rbqe.core.errors import InputError, RbqeError
 from rbqe.core.server import Server, answer_errors, json_response, refusal
 from rbqe.core.stored import describe_invalid
-from rbqe.gate.decisions import Mark
+from rbqe.gate.decisions.record import Mark
 from rbqe.review.cards import Filter
 from rbqe.review.export import decisions_csv
 from rbqe.review.pictures import View

@@ -9,7 +9,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from rbqe.core.plural import counted
-from rbqe.gate.decisions import Mark
+from rbqe.gate.decisions.record import Mark
 from rbqe.pipeline.stream.alarm import SHORTEST_WINDOW, WINDOW_SECONDS
 from rbqe.review.queue import DECIDED_BY_SCORE
 from rbqe.review.terms import REASONS, clock
@@ -93,19 +93,17 @@ def _card(stretch: list[Any]) -> dict[str, Any]:
     card = {"frames": [row.Index for row in stretch], "opens_at": opens_at, "reason": worst.reason}
     if len(stretch) == 1:
         scored = worst.reason in DECIDED_BY_SCORE and not np.isnan(worst.score)
-        return card | {
-            "title": first.name,
-            "note": _joined(REASONS[worst.reason].title, scored and f"{worst.score:.2f}"),
-        }
+        score = f"{worst.score:.2f}" if scored else ""
+        return card | {"title": first.name, "note": _joined(REASONS[worst.reason].title, score)}
     timed = not np.isnan(first.time_s)
-    reasons = REASONS[worst.reason].title + " and others" * any(row.reason != worst.reason for row in stretch)
+    others = " and others" if any(row.reason != worst.reason for row in stretch) else ""
     span = f"{clock(first.time_s)} to {clock(last.time_s)}" if timed else f"{first.number:.0f} to {last.number:.0f}"
     return card | {
         "title": _joined(first.video or first.group, span),
-        "note": _joined(counted(len(stretch), "frame"), reasons),
+        "note": _joined(counted(len(stretch), "frame"), REASONS[worst.reason].title + others),
         "step_seconds": (last.time_s - first.time_s) / (last.number - first.number) if timed else USUAL_STEP_SECONDS,
     }
 
 
-def _joined(*parts: str | bool) -> str:
-    return " · ".join(part for part in parts if isinstance(part, str) and part)
+def _joined(*parts: str) -> str:
+    return " · ".join(filter(None, parts))

@@ -3,7 +3,6 @@
 import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -18,26 +17,20 @@ _KEY = ("dataset", "image", "primary", "seed", "audit")
 Rows = Sequence[Mapping[str, Any]]
 
 
-@dataclass(frozen=True)
-class Exported:
-    kept_columns: Sequence[str] = ()
-    earlier_copy: Path | None = None
-
-
 def decisions_csv(rows: Rows, columns: Sequence[str] = COLUMNS) -> bytes:
     text = io.StringIO()
     write_rows(text, columns, rows)
     return text.getvalue().encode(errors="backslashreplace")
 
 
-def export_decisions(rows: Rows, out: Path) -> Exported:
-    """Columns that were added to an earlier export stay with their frames.
+def export_decisions(rows: Rows, out: Path) -> tuple[list[str], Path | None]:
+    """Returns the columns that were added to an earlier export, which stay with their frames, and that file's copy.
 
-    Where any line of the earlier file would not be there unchanged afterwards, the file is kept under another name too.
+    It is copied only where one of its lines would not be there unchanged afterwards.
     """
     if not out.is_file():
         write_bytes(out, decisions_csv(rows))
-        return Exported()
+        return [], None
     earlier, table = out.read_bytes(), _earlier_export(out)
     added = [column for column in table.columns if column and column not in COLUMNS]
     content = decisions_csv(list(_with_notes(rows, table, added)), [*COLUMNS, *added])
@@ -46,7 +39,7 @@ def export_decisions(rows: Rows, out: Path) -> Exported:
         copy = next(path for n in count(1) if not (path := out.with_stem(f"{out.stem}.earlier-{n}")).exists())
         write_bytes(copy, earlier)
     write_bytes(out, content)
-    return Exported(added, copy)
+    return added, copy
 
 
 def _earlier_export(path: Path) -> Table:

@@ -16,16 +16,7 @@ from pydantic import BaseModel, NonNegativeInt
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import pixels_sha256
 from rbqe.core.prediction import Frame, Masks
-from rbqe.report.overlay import (
-    BOTH,
-    DOUBT,
-    PRIMARY_ONLY,
-    REFEREE_ONLY,
-    Colour,
-    doubt_overlay,
-    overlay,
-    paint,
-)
+from rbqe.report.overlay import BOTH, DOUBT, PRIMARY_ONLY, REFEREE_ONLY, Colour, doubt_overlay, overlay, paint
 from rbqe.scores.columns import MASK_HASH
 from rbqe.scores.lookup import FrameLookup
 from rbqe.scores.volume_view import VolumeView
@@ -87,8 +78,9 @@ class Pictures:
             scene = self._scene(position, slices["slice"] if slices else None)
             refusal = self._check(position, scene)
         problems = [refusal] if refusal else []
-        if scene.frame is not None and not volume:
-            problems += [_OTHER_PIXELS] * (self._row(position)["image_sha256"] not in ("", pixels_sha256(scene.frame)))
+        scored_pixels = self._row(position)["image_sha256"]
+        if scored_pixels and scene.frame is not None and not volume and scored_pixels != pixels_sha256(scene.frame):
+            problems.append(_OTHER_PIXELS)
         if scene.primary and not view.blind:
             missing = [name for name, masks in scene.referees.items() if not masks]
             problems += [f"The mask of the referee {name} was not found." for name in missing]
@@ -136,8 +128,8 @@ class Pictures:
 
 def _slices(volume: VolumeView, view: View) -> dict[str, Any]:
     """Which slice to show, and what the slider needs. The worst slice would tell a blind view what the referee said."""
-    counts = [] if view.blind else volume.disagreement_in(view.class_name or "").tolist()
-    opens_at = counts.index(max(counts)) if any(counts) else volume.largest_slice
+    counts = [] if view.blind else volume.disagreement(view.class_name or "")
+    opens_at = volume.slice_with_most(counts)
     index = opens_at if view.slice is None else min(view.slice, len(volume) - 1)
     return {
         "slice": index,

@@ -3,15 +3,14 @@
 import secrets
 import threading
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
-from rbqe.core.atomic import sole_writer
 from rbqe.core.console import progress
 from rbqe.core.errors import InputError
 from rbqe.gate.calibration.selection import Selection
-from rbqe.gate.decisions import Mark, Marks, reviews_path
+from rbqe.gate.decisions.marks import Marks
+from rbqe.gate.decisions.record import Mark
 from rbqe.gate.gate import Gate
 from rbqe.review.audit import describe_audit
 from rbqe.review.cards import Cards, Filter
@@ -85,16 +84,12 @@ class ReviewSession:
                 raise InputError(_HELD_BACK)
         row = self.frames.iloc[position].to_dict()
         view = view.model_copy(update={"class_name": view.class_name or row["class_name"]})
-        words = {
+        return self._pictures.show(position, view) | {
             "name": self._cards.frames.at[position, "name"],
             "class_name": view.class_name,
             "reason": row["reason"],
+            "facts": frame_facts(row, self._signal),
         }
-        return self._pictures.show(position, view) | words | {"facts": frame_facts(row, self._signal)}
-
-    def mark(self, position: int, mark: Mark | None, *, blind: bool = False) -> None:
-        """Mark one frame, in the queue or in the audit. None takes the mark back."""
-        self.change({position: mark}, {position: self._marks(blind).get(position)}, blind=blind)
 
     def change(self, marks: Mapping[int, Mark | None], before: Mapping[int, Mark | None], *, blind: bool) -> None:
         """Save all of `marks` or none. `before` is what the page believes that they replace."""
@@ -162,9 +157,3 @@ class ReviewSession:
         if (self.frames["verdict"] == "").any():
             notices.append("No gate has judged these frames, so all with a finding count as flagged, worst first.")
         return notices + (meta.notices if meta else [])
-
-
-def sole_reviewer(scores_path: Path) -> AbstractContextManager[None]:
-    """Two reviews of one table would overwrite each other's marks."""
-    refusal = f"Another `rbqe review` has {scores_path} open. Use its page, or stop it first."
-    return sole_writer(reviews_path(scores_path), refusal)

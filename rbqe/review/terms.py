@@ -70,8 +70,8 @@ _COLOURS = (
     Term("Magenta", "Outlined by the referee only.", REFEREE_ONLY),
     Term("Yellow", "In the Doubt view: the brighter, the surer the referee is that the model is wrong.", DOUBT),
 )
+_MODEL = Term("Model", "The program whose work you are checking.")
 _TERMS = (
-    Term("Model", "The program whose work you are checking."),
     Term("Mask", "The part of the picture that a program outlined as what it was looking for."),
     Term(
         "Right, wrong",
@@ -107,8 +107,8 @@ _SLICE = Term(
 def glossary(frames: pd.DataFrame, signal: Signal, referees: Sequence[str], volumes: bool) -> dict[str, Any]:
     """By heading, the terms that this table's page can show."""
     optional = ((_ESTIMATE, frames["estimated_dice"].notna().any()), (_CLASS, class_names(frames)), (_SLICE, volumes))
-    terms = [_TERMS[0], *[_REFEREE] * bool(referees), *_TERMS[1:], _signal_term(signal)]
-    terms += [term for term, used in optional if used]
+    terms = [_MODEL, _REFEREE] if referees else [_MODEL]
+    terms += [*_TERMS, _signal_term(signal), *(term for term, used in optional if used)]
     present = set(frames["reason"])
     sections = {
         "Colours": {term.title: term for term in (_COLOURS if referees else [_MODEL_COLOUR])},
@@ -145,12 +145,10 @@ def clock(seconds: float, decimals: int = 1) -> str:
 def _signal_term(signal: Signal) -> Term:
     if signal.name == "agreement_dice":
         meaning = "how much the model's mask and the referee's overlap, from 0 (not at all) to 1 (fully)"
+    elif signal.needs_referee:
+        meaning = "a measure of how the model and the referee compare"
     else:
-        meaning = (
-            "a measure of how the model and the referee compare"
-            if signal.needs_referee
-            else "a measure of the model's own output"
-        )
+        meaning = "a measure of the model's own output"
     return Term(
         signal.title, f"The frame's score: {meaning}. {'Higher' if signal.higher_is_better else 'Lower'} is better."
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import masks_sha256
-from rbqe.core.prediction import Frame, LazyMasks, Masks, Prediction
+from rbqe.core.prediction import Frame, LazyMasks, Masks, Prediction, merge_classes
 from rbqe.data.io.images import IMAGE_SUFFIXES, image_size, read_frame
 from rbqe.data.masks.binary import to_grid
 from rbqe.data.masks.mask_set import MaskSet, open_masks
@@ -23,7 +23,7 @@ from rbqe.data.volumes.slices import Slices, Window
 from rbqe.scores.cached_masks import get_masks
 from rbqe.scores.columns import MASK_HASH, TIME
 from rbqe.scores.meta import ScoresMeta, load_meta
-from rbqe.scores.volume_view import VolumeView, blank_slices, one_class
+from rbqe.scores.volume_view import VolumeView, blank_slices
 
 Found = TypeVar("Found")
 Row = Mapping[str, Any]
@@ -42,7 +42,7 @@ class FrameLookup:
         if images is not None and not images.exists():
             raise InputError(f"There is no {images}. Give --images the folder of the frames, or their video.")
         self.meta = load_meta(scores_path) or ScoresMeta()
-        self._home, self._images, self._reading = scores_path.resolve().parent, images, self.meta.reading
+        self._home, self._images, self._options = scores_path.resolve().parent, images, self.meta.reading
         self._class_name = class_name or ""
         self._frames_in, self._masks_in = cache(self._index_frames), cache(self._index_masks)
         self._video = lru_cache(maxsize=4)(_open_video)
@@ -57,26 +57,25 @@ class FrameLookup:
         return self._attempt(self._frame, row)
 
     def truth(self, row: Row) -> Prediction | None:
-        if self.meta.volumes:
-            return self._shown(self._worst_slice(None, row))
-        truth = self._fitted(self._shown(self._attempt(self._truth, row)), row)
-        return Prediction(truth.mask, ignored=truth.ignored, geometry=truth.geometry) if truth else None
+        return self.prediction(None, row)
 
-    def prediction(self, model_name: str, row: Row) -> Prediction | None:
-        if self.meta.volumes:
-            return self._shown(self._worst_slice(model_name, row))
-        return self._fitted(self._shown(self._attempt(self._prediction, model_name, row)), row)
+    def prediction(self, model_name: str | None, row: Row) -> Prediction | None:
+        masks = self.layers(model_name, row)
+        return (masks.get(self._class_name) or merge_classes(masks)) if masks else None
 
-    def layers(self, model_name: str, row: Row) -> Masks | None:
-        """A model's mask of each class."""
+    def layers(self, model_name: str | None, row: Row) -> Masks | None:
+        """A model's mask of each class, or for None the truth's."""
         if self.meta.volumes:
-            return self._worst_slice(model_name, row)
-        masks = self._attempt(self._prediction, model_name, row)
-        return masks and {name: self._fitted(mask, row) or mask for name, mask in masks.items()}
+            view = self.volume(row)
+            return view.layers(model_name, view.worst_slice) if view else None
+        masks = self._masks(row, None, model_name)
+        if masks and (size := self._attempt(self._grid, row)):
+            return {name: to_grid(mask, size, row["image"], stretch=True) for name, mask in masks.items()}
+        return masks
 
     def mask_sha256(self, row: Row) -> str | None:
         """The hash of the primary's mask on disk. It is the row's `mask_sha256` unless the mask has changed since."""
-        if not (masks := self._attempt(self._prediction, row["primary"], row)):
+        if not (masks := self._masks(row, None, row["primary"])):
             return None
         own = _hash(masks)
         if row.get(MASK_HASH, "") in ("", own):
@@ -85,7 +84,7 @@ class FrameLookup:
         if not self.meta.volumes:
             return _hash(self.layers(row["primary"], row) or masks)
         view = self.volume(row)
-        return _hash((view and self._attempt(self._prediction, row["primary"], row, view.grid)) or masks)
+        return _hash((view and self._masks(row, view.grid, row["primary"])) or masks)
 
     def volume(self, row: Row) -> VolumeView | None:
         """All slices of a row that is a volume, if its image or its primary's mask can be read."""
@@ -96,27 +95,18 @@ class FrameLookup:
             self._latest_volume = key, self._open_volume(row)
         return self._latest_volume[1]
 
-    def _worst_slice(self, model_name: str | None, row: Row) -> Masks | None:
-        view = self.volume(row)
-        return view.layers(model_name, view.worst_slice) if view else None
-
     def _open_volume(self, row: Row) -> VolumeView | None:
         image = self._attempt(self._scan, row)
         if image:
-            slices = Slices(image, Window.parse(self._reading.window), self._reading.plane)
-        elif primary := self._attempt(self._prediction, row["primary"], row):
-            slices = blank_slices(next(iter(primary.values())).grid, self._reading.plane)
+            slices = Slices(image, Window.parse(self._options.window), self._options.plane)
+        elif primary := self._masks(row, None, row["primary"]):
+            slices = blank_slices(next(iter(primary.values())).grid, self._options.plane)
         else:
             return None
-
-        def masks_of(model_name: str | None) -> Masks | None:
-            if model_name is None:
-                return self._attempt(self._truth, row, slices.grid)
-            return self._attempt(self._prediction, model_name, row, slices.grid)
-
         # A panel is no model of its own, so its first member stands for it.
         referees = [model.name for model in self.meta.models if model.role == "referee"]
         referee = row["referee"] if row.get("referee") in referees else next(iter(referees), "")
+        masks_of = partial(self._masks, row, slices.grid)
         return VolumeView(slices, masks_of, (row["primary"], referee), self._class_name, has_image=bool(image))
 
     def _scan(self, row: Row) -> Volume | None:
@@ -132,7 +122,7 @@ class FrameLookup:
         return read_scan(scans[name]) if name else None
 
     def _index_scans(self, place: Path, dataset: str) -> tuple[dict[str, Path], Names]:
-        scans = find_scans(_frames_of(place, dataset) if place == self._images else place, self._reading.prefer)
+        scans = find_scans(_frames_of(place, dataset) if place == self._images else place, self._options.prefer)
         return scans, Names(scans, place, "frame")
 
     def _attempt(self, read: Callable[..., Found | None], *arguments: Any) -> Found | None:
@@ -141,10 +131,6 @@ class FrameLookup:
         except InputError as error:
             self._warn_once("%s", str(error))
             return None
-
-    def _fitted(self, prediction: Prediction | None, row: Row) -> Prediction | None:
-        size = self._attempt(self._grid, row) if prediction else None
-        return to_grid(prediction, size, row["image"], stretch=True) if prediction and size else prediction
 
     def _grid(self, row: Row) -> tuple[int, ...] | None:
         path = self._frame_path(row)
@@ -177,8 +163,14 @@ class FrameLookup:
     def _index_frames(self, place: Path, dataset: str) -> tuple[Path, dict[str, str], Names]:
         if place == self._images:
             place = _frames_of(place, dataset)
-        files = index_names(place, self._reading.prefer)
+        files = index_names(place, self._options.prefer)
         return place, files, Names(files, place, "frame")
+
+    def _masks(self, row: Row, grid: PixelGrid | None, model_name: str | None) -> Masks | None:
+        if model_name is not None:
+            return self._attempt(self._prediction, model_name, row, grid)
+        place = self._place(self.meta.truths, row)
+        return self._attempt(self._read, place, "truth", row, grid) if place else None
 
     def _prediction(self, model_name: str, row: Row, grid: PixelGrid | None = None) -> Masks | None:
         seed = row.get("seed")
@@ -192,14 +184,10 @@ class FrameLookup:
             return None
         if not model.saved:
             return self._read(place, "prediction", row, grid)
-        classes = [name for name in self._reading.classes if (place / name).is_dir()] or [""]
+        classes = [name for name in self._options.classes if (place / name).is_dir()] or [""]
         saved = {name: self._read(place / name, "prediction", row, grid, saved=True) for name in classes}
         found = {name: masks for name, masks in saved.items() if masks}
         return LazyMasks(found, lambda name: found[name][""]) if len(found) == len(classes) else None
-
-    def _truth(self, row: Row, grid: PixelGrid | None = None) -> Masks | None:
-        place = self._place(self.meta.truths, row)
-        return None if place is None else self._read(place, "truth", row, grid)
 
     def _read(self, place: Path, role: Role, row: Row, grid: PixelGrid | None, *, saved: bool = False) -> Masks | None:
         masks = self._masks_in(place, role, saved, self._place(self.meta.truths, row))
@@ -210,13 +198,10 @@ class FrameLookup:
             return masks.empty(grid) if grid and masks.absent_is_empty else None
         return masks.read(name, grid)
 
-    def _shown(self, masks: Masks | None) -> Prediction | None:
-        return one_class(masks, self._class_name) if masks else None
-
     def _index_masks(self, place: Path, role: Role, saved: bool, truth: Path | None) -> MaskSet:
         if saved:
             return open_masks(place, role, MaskOptions())
-        return open_masks(place, role, self._reading, truth if truth and truth.exists() else None)
+        return open_masks(place, role, self._options, truth if truth and truth.exists() else None)
 
     def _place(self, places: Mapping[str, str], row: Row) -> Path | None:
         location = places.get(row.get("dataset", ""))

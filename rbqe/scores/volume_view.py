@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbqe.core.geometry import PixelGrid, geometry_of
-from rbqe.core.prediction import Frame, Masks, Prediction, merge_classes
+from rbqe.core.prediction import Frame, Masks, Prediction
 from rbqe.data.volumes.files import Volume
 from rbqe.data.volumes.slices import Plane, Slices, Window
 
@@ -25,7 +25,7 @@ class VolumeView:
         slices: The volume's image, or `blank_slices` where there is none.
         masks_of: Gives a model's masks on the volume's grid, or for None the truth's. It is asked once for each.
         compared: The primary and the referee whose disagreement makes a slice the worst.
-        class_name: The class that `prediction`, `truth` and `disagreement` are about. By default it is all.
+        class_name: The class that `worst_slice` is about. By default it is all.
     """
 
     def __init__(
@@ -59,39 +59,28 @@ class VolumeView:
             return None
         return {name: self._enlarged(own.get(index)) for name, own in classes.items()}
 
-    def prediction(self, model_name: str | None, index: int) -> Prediction | None:
-        layers = self.layers(model_name, index)
-        return one_class(layers, self._class_name) if layers else None
-
-    def truth(self, index: int) -> Prediction | None:
-        return self.prediction(None, index)
-
-    @cached_property
-    def disagreement(self) -> NDArray[np.int64]:
-        return self.disagreement_in(self._class_name)
-
-    def disagreement_in(self, class_name: str) -> NDArray[np.int64]:
+    def disagreement(self, class_name: str) -> list[int]:
         """For each slice, the voxels on which the primary and the referee differ. The empty name sums all classes."""
         primary, referee = map(self._bits, self._compared)
         if primary is None or referee is None:
-            return np.zeros(len(self), dtype=np.int64)
+            return [0] * len(self)
         if primary.keys() != referee.keys():
             primary, referee = _as_one(primary), _as_one(referee)
         return self._differences(primary, referee, class_name)
 
     @cached_property
     def worst_slice(self) -> int:
-        """The slice with the most disagreement or, without any, the largest."""
-        return int(self.disagreement.argmax()) if self.disagreement.any() else self.largest_slice
+        return self.slice_with_most(self.disagreement(self._class_name))
 
-    @cached_property
-    def largest_slice(self) -> int:
-        """The slice that holds the most of the primary's mask, or else the middle one. No referee bears on it."""
-        areas = self._differences(self._bits(self._compared[0]) or {}, {}, self._class_name)
-        return int(areas.argmax()) if areas.any() else len(self) // 2
+    def slice_with_most(self, disagreement: list[int]) -> int:
+        """Without any disagreement, it is the slice with the most of the primary's mask, or else the middle one."""
+        counts = disagreement
+        if not any(counts):
+            counts = self._differences(self._bits(self._compared[0]) or {}, {}, self._class_name)
+        return counts.index(max(counts)) if any(counts) else len(self) // 2
 
-    def _differences(self, first: _Packed, second: _Packed, class_name: str) -> NDArray[np.int64]:
-        counts = np.zeros(len(self), dtype=np.int64)
+    def _differences(self, first: _Packed, second: _Packed, class_name: str) -> list[int]:
+        counts = [0] * len(self)
         for name in [class_name] if class_name in first else first:
             one, other = first[name], second.get(name, {})
             for index in one.keys() | other.keys():
@@ -118,11 +107,6 @@ class VolumeView:
 def blank_slices(grid: PixelGrid, plane: Plane) -> Slices:
     """Plain grey, for masks whose image is not known."""
     return Slices(Volume(np.broadcast_to(np.uint8(64), grid.shape), geometry_of(grid)), Window(0, 255), plane)
-
-
-def one_class(masks: Masks, name: str) -> Prediction:
-    """That class where the masks have it, and else all classes as one."""
-    return masks[name] if name in masks else merge_classes(masks)
 
 
 def _as_one(classes: Mapping[str, Mapping[int, NDArray[np.uint8]]]) -> _Packed:

@@ -9,7 +9,7 @@ from rbqe.gate.calibration.build import build_gate, calibration_set
 from rbqe.gate.calibration.cutoff import choose_cutoff
 from rbqe.gate.calibration.rates import Rate
 from rbqe.gate.calibration.selection import Selection
-from rbqe.gate.decisions import reviews_path
+from rbqe.gate.decisions.record import reviews_path
 from rbqe.gate.gate import Gate
 from rbqe.gate.record import Promise
 from rbqe.scores.columns import NO_REFEREE, PANEL

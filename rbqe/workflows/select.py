@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
@@ -11,18 +11,17 @@ from typing import Any
 import pandas as pd
 
 from rbqe.core.atomic import atomic_folder
-from rbqe.core.console import log, progress
+from rbqe.core.console import progress
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import pixels_sha256
-from rbqe.core.plural import counted
 from rbqe.core.prediction import Frame, Prediction
 from rbqe.data.datasets.grouping import GROUPS_FILE
 from rbqe.data.io.images import write_image
 from rbqe.gate.calibration.selection import Selection
-from rbqe.gate.decisions import Marks
+from rbqe.gate.decisions.marks import Marks
 from rbqe.gate.verdicts import BOTH_EMPTY, EMPTY, ERROR, POSSIBLE_MISS, UNCONFIRMED
-from rbqe.review.labelling.choice import DistinctFrames, Spread
-from rbqe.review.labelling.formats import FORMATS, Annotated, Format
+from rbqe.review.labelling.choice import DistinctFrames, spread_over_groups
+from rbqe.review.labelling.formats import FORMATS, OutlinedImage
 from rbqe.review.queue import review_frames, shown_signal
 from rbqe.scores.classes import class_names
 from rbqe.scores.lookup import FrameLookup
@@ -33,50 +32,35 @@ UNNAMED_CLASS = "object"
 _LISTED = ("image", "group", "table", "dataset", "source_image", "score", "reason", "mark")
 _MARKED_RIGHT, _UNSCORED = "marked right by the reviewer", "that could not be scored"
 _NEAR_DUPLICATE, _NOT_FOUND = "nearly the same as a selected one", "whose picture or mask was not found"
+_NONE_LEFT = "There is nothing to select: every frame was marked right, or could not be scored."
+_NONE_FOUND = (
+    "No frame was found with both its picture and the model's mask. Give the frames' folder or video with "
+    "--images, and keep the table beside its .meta.json file, which says where the masks are."
+)
 
 
 @dataclass
-class Selected:
-    out: Path
-    layout: Format
-    budget: int
+class SelectedFrames:
     candidates: int
-    rows: list[dict[str, Any]] = field(default_factory=list)
+    rows: list[dict[str, Any]]
     """Those of `selected.csv`, in the order in which they were chosen."""
-    passed_over: Counter[str] = field(default_factory=Counter)
-
-    def summary(self) -> list[str]:
-        groups = len({row["group"] for row in self.rows} - {""})
-        spread = f", from {counted(groups, 'group')}" if groups else ""
-        lines = [f"Selected {len(self.rows):,} of {counted(self.candidates, 'frame')}{spread}."]
-        if wrong := sum(row["mark"] == "wrong" for row in self.rows):
-            lines.append(f"The reviewer marked {wrong:,} of them wrong.")
-        lines += [
-            f"Passed over {counted(number, 'frame')} {why}." for why, number in self.passed_over.items() if number
-        ]
-        if len(self.rows) < self.budget:
-            lines.append(f"No other frame is left, so {self.budget - len(self.rows):,} of the budget are unspent.")
-        return [
-            *lines,
-            f"Wrote {self.out / self.layout.annotations}, the images, and {self.out / LISTING}.",
-            f"The masks are the model's own, and need correcting. In CVAT, import the folder's contents as a zip file "
-            f"in the format {self.layout.cvat_name}.",
-        ]
+    passed_over: Counter[str]
+    """By the reason, in words."""
 
 
 def select_frames(
     tables: Sequence[Selection], budget: int, format_name: str, out: Path, images: Path | None = None
-) -> Selected:
+) -> SelectedFrames:
     """Write the `budget` frames that are most worth labelling to the new folder `out`, with the primary's masks."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} already exists, and may hold corrected labels. Give --out a new folder.")
     layout, frames = FORMATS[format_name], _candidates(tables)
-    selected = Selected(out, layout, budget, len(frames))
     right, unscored = frames["mark"] == "right", frames["reason"] == ERROR
-    selected.passed_over.update({_MARKED_RIGHT: int(right.sum()), _UNSCORED: int((unscored & ~right).sum())})
+    passed_over = Counter({_MARKED_RIGHT: int(right.sum()), _UNSCORED: int((unscored & ~right).sum())})
     lookups = {str(table.path): FrameLookup(table.path, images) for table in tables}
-    chosen = islice(_in_order_of_worth(frames[~right & ~unscored], lookups, selected.passed_over), budget)
-    annotated: list[Annotated] = []
+    chosen = islice(_in_order_of_worth(frames[~right & ~unscored], lookups, passed_over), budget)
+    annotated: list[OutlinedImage] = []
+    rows: list[dict[str, Any]] = []
     used: set[str] = set()
     with atomic_folder(out) as folder:
         for row, frame, layers in progress(chosen, "Selecting", budget):
@@ -84,17 +68,17 @@ def select_frames(
             # PNG keeps the pixels, by which `calibrate` knows the frames that a model was trained on.
             write_image(folder / layout.images / f"{stem}.png", frame)
             outlines = {name or UNNAMED_CLASS: layout.polygons(layer.mask) for name, layer in layers.items()}
-            annotated.append(Annotated(f"{stem}.png", frame.shape[0], frame.shape[1], outlines))
-            selected.rows.append(row | {"image": stem, "source_image": row["image"]})
+            annotated.append(OutlinedImage(f"{stem}.png", frame.shape[0], frame.shape[1], outlines))
+            rows.append(row | {"image": stem, "source_image": row["image"]})
         if not annotated:
-            raise InputError(_why_nothing(selected))
+            raise InputError(_NONE_FOUND if passed_over[_NOT_FOUND] else _NONE_LEFT)
         classes = list(dict.fromkeys(chain(class_names(frames), *(image.polygons for image in annotated))))
         layout.write(folder, layout, annotated, classes)
-        write_csv(folder / LISTING, _LISTED, selected.rows)
-        if all(row["group"] for row in selected.rows):
+        write_csv(folder / LISTING, _LISTED, rows)
+        if all(row["group"] for row in rows):
             # Training finds it there, and so keeps a patient's frames on one side of its split.
-            write_csv(folder / GROUPS_FILE, ("image", "group"), selected.rows)
-    return selected
+            write_csv(folder / GROUPS_FILE, ("image", "group"), rows)
+    return SelectedFrames(len(frames), rows, passed_over)
 
 
 def _candidates(tables: Sequence[Selection]) -> pd.DataFrame:
@@ -109,18 +93,17 @@ def _candidates(tables: Sequence[Selection]) -> pd.DataFrame:
                 "compared. Select from each table by itself."
             )
         marks = Marks(table)
-        for notice in marks.notices():
-            log.warning("%s: %s", marks.path.name, notice)
+        marks.warn()
         frames, said = review_frames(table, None), marks.current()
         parts.append(frames.assign(table=str(table.path), mark=[said.get(position, "") for position in frames.index]))
     frames = pd.concat(parts, ignore_index=True)
-    quality = pd.Series(signal.gate_score(frames["score"].to_numpy()))
-    lowest = quality.min()
-    quality = quality.mask(frames["reason"].isin([POSSIBLE_MISS, UNCONFIRMED]), 0 if pd.isna(lowest) else lowest)
+    gate_score = pd.Series(signal.gate_score(frames["score"].to_numpy()))
+    lowest = gate_score.min()
+    gate_score = gate_score.mask(frames["reason"].isin([POSSIBLE_MISS, UNCONFIRMED]), 0 if pd.isna(lowest) else lowest)
     # Without groups, a video or a folder is the nearest thing to one.
     place = frames["dataset"] + "/" + frames["image"].str.rpartition("/")[0]
     return frames.assign(
-        rank=quality.mask(frames["reason"].isin([BOTH_EMPTY, EMPTY])).rank(na_option="bottom"),
+        rank=gate_score.mask(frames["reason"].isin([BOTH_EMPTY, EMPTY])).rank(na_option="bottom"),
         group_id=frames["group"].where(frames["group"] != "", place),
     )
 
@@ -132,7 +115,7 @@ def _in_order_of_worth(
     wrong = frames["mark"] == "wrong"
     distinct, hashes = DistinctFrames(), set()
     taken: Counter[Any] = Counter()
-    for label in chain(Spread(frames[wrong], taken), Spread(frames[~wrong], taken)):
+    for label in chain(spread_over_groups(frames[wrong], taken), spread_over_groups(frames[~wrong], taken)):
         row = frames.loc[label].to_dict()
         lookup, group = lookups[row["table"]], row["group_id"]
         if (frame := lookup.frame(row)) is None:
@@ -155,12 +138,3 @@ def _file_stem(row: Mapping[str, Any], used: set[str], *, several_datasets: bool
     stem = next(s for s in chain([plain], (f"{plain}-{n}" for n in count(2))) if s.casefold() not in used)
     used.add(stem.casefold())
     return stem
-
-
-def _why_nothing(selected: Selected) -> str:
-    if selected.passed_over[_NOT_FOUND]:
-        return (
-            "No frame was found with both its picture and the model's mask. Give the frames' folder or video with "
-            "--images, and keep the table beside its .meta.json file, which says where the masks are."
-        )
-    return "There is nothing to select: every frame was marked right, or could not be scored."

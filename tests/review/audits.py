@@ -1,7 +1,7 @@
 """Audits of tables that have no pictures, as if a reviewer had seen them."""
 
 from rbqe.gate.calibration.selection import read_calibration_table
-from rbqe.gate.decisions import Marks
+from rbqe.gate.decisions.marks import Marks
 
 
 def audit(scores_path, size, wrong):

@@ -99,6 +99,12 @@ def position(session, image):
     return session.frames["image"].tolist().index(image)
 
 
+def mark(session, at, choice, blind=False):
+    """Mark one frame, in the queue or in the audit. None takes the mark back."""
+    before = session.state()["marks"]["audit" if blind else "queue"].get(at)
+    session.change({at: choice}, {at: before}, blind=blind)
+
+
 def titles(session, **wanted):
     return [card["title"] for card in session.queue_cards(Filter(**wanted))]
 

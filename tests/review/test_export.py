@@ -3,7 +3,7 @@
 import pytest
 
 from tests.made_up_files import read_rows
-from tests.review.site import open_session, position, scored_site
+from tests.review.site import mark, open_session, position, scored_site
 
 
 @pytest.fixture
@@ -11,8 +11,8 @@ def site(rbqe_cli, tmp_path):
     """A session with two marks, their export, and a function that exports again."""
     scores, out = scored_site(rbqe_cli, tmp_path), tmp_path / "out.csv"
     session = open_session(scores)
-    session.mark(position(session, "missed"), "wrong")
-    session.mark(position(session, "=near"), "right")
+    mark(session, position(session, "missed"), "wrong")
+    mark(session, position(session, "=near"), "right")
 
     def export(to=out):
         return rbqe_cli("review", scores, "--export", to)
@@ -24,7 +24,7 @@ def site(rbqe_cli, tmp_path):
 def test_an_export_grows_with_the_marks(site):
     session, out, export = site
     session.draw_audit(6)
-    session.mark(position(session, "missed"), "right", blind=True)
+    mark(session, position(session, "missed"), "right", blind=True)
     assert export().out == f"Wrote 3 decisions to {out}.\n"
     assert {(row["image"], row["reason"], row["decision"], row["audit"]) for row in read_rows(out)} == {
         ("missed", "possible_miss", "wrong", "0"),
@@ -42,9 +42,9 @@ def test_notes_stay_with_their_frames_even_when_a_mark_is_changed_or_cleared(sit
         *(f"{line},{'flat lesion' if 'missed' in line else 'bubble é'}" for line in lines[::-1]),
     ]
     out.write_text("\r\n".join(noted).replace(",0,", ",0.0,").replace(",", separator), "utf-8-sig")
-    session.mark(position(session, "missed"), "right")
-    session.mark(position(session, "=near"), None)
-    session.mark(position(session, "accepted"), "wrong")
+    mark(session, position(session, "missed"), "right")
+    mark(session, position(session, "=near"), None)
+    mark(session, position(session, "accepted"), "wrong")
     for _ in range(2):
         assert "Kept the columns that were added to it: notes" in export().out
         assert {row["image"]: (row["decision"], row["notes"]) for row in read_rows(out)} == {

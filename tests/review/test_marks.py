@@ -9,14 +9,19 @@ import pytest
 
 from rbqe import Gate, RbqeError
 from rbqe.gate.calibration.selection import read_calibration_table
-from rbqe.gate.decisions import AuditConflictError, Marks, Review, Reviews, audit_failures, audit_labels
+from rbqe.gate.decisions.labels import AuditConflictError, audit_labels
+from rbqe.gate.decisions.marks import Marks
 from rbqe.gate.decisions.migration import made_in_audit_order
-from rbqe.gate.decisions.record import fingerprints
+from rbqe.gate.decisions.record import Review, Reviews, fingerprints
 from rbqe.review.pictures import View
 from tests.gate.tables import clinic, write
 from tests.made_up_files import save
 from tests.review.audits import audit
-from tests.review.site import band, open_session, position, saved_marks, score, scored_site, sequence_site, titles
+from tests.review.site import band, mark, open_session, position, saved_marks, score, scored_site, sequence_site, titles
+
+
+def audit_failures(scores):
+    return audit_labels([read_calibration_table(scores)])[0]
 
 
 def as_released(scores):
@@ -41,23 +46,21 @@ def save_version_1(scores, marks, audit_size=0):
 
 
 def audit_order(scores, size):
-    return Review(primary="", seed="", audit_size=size, audit_salt="0123").audit(
-        Marks(read_calibration_table(scores)).frames
-    )
+    return Review(primary="", seed="", audit_salt="0123").audit(Marks(read_calibration_table(scores)).names, size)
 
 
 def test_only_blind_marks_are_audit_labels(rbqe_cli, tmp_path):
     scores = scored_site(rbqe_cli, tmp_path)
     session = open_session(scores)
     for at in session.state()["flagged"]:
-        session.mark(at, "wrong")
+        mark(session, at, "wrong")
     session.draw_audit(6)
     with pytest.raises(RbqeError, match=r"(?s)6 of its 6 frames have no mark.*4 frames marked only in the queue"):
-        audit_failures(read_calibration_table(scores))
+        audit_failures(scores)
     for at in range(6):
-        session.mark(at, "right", blind=True)
-    session.mark(position(session, "accepted"), "wrong")
-    assert list(audit_failures(read_calibration_table(scores)).values()) == [False] * 6
+        mark(session, at, "right", blind=True)
+    mark(session, position(session, "accepted"), "wrong")
+    assert list(audit_failures(scores).values()) == [False] * 6
     assert list(saved_marks(session).values()) == ["wrong"] * 5
 
 
@@ -66,12 +69,12 @@ def test_a_frame_that_waits_in_the_audit_does_not_show_its_verdict(rbqe_cli, tmp
     session.draw_audit(6)
     missed = position(session, "missed")
     assert titles(session, verdict="") == session.state()["flagged"] == []
-    for peek in (lambda: session.show(missed, View()), lambda: session.mark(missed, "wrong")):
+    for peek in (lambda: session.show(missed, View()), lambda: mark(session, missed, "wrong")):
         with pytest.raises(RbqeError, match="waiting in the audit"):
             peek()
     blind = [session.show(position(session, name), View(blind=True, style="doubt")) for name in ("missed", "blank")]
     assert blind[0] == blind[1]
-    session.mark(missed, "wrong", blind=True)
+    mark(session, missed, "wrong", blind=True)
     assert titles(session) == ["missed"]
 
 
@@ -81,16 +84,16 @@ def test_a_mark_belongs_to_the_mask_that_was_seen(rbqe_cli, tmp_path, table):
     session = open_session(scores)
     session.draw_audit(6)
     for at in range(6):
-        session.mark(at, "right", blind=True)
+        mark(session, at, "right", blind=True)
     # The same shape in another place.
     for name in ("accepted", "=near"):
         save(tmp_path / "model" / f"{name}.png", band(30, 60))
     table(score(rbqe_cli, tmp_path))
     with pytest.raises(RbqeError, match=r"(?s)2 of its 6 frames have no mark.*changed for 2 marked frames"):
-        audit_failures(read_calibration_table(scores))
+        audit_failures(scores)
     assert set(saved_marks(session, "audit")) == {"blank", "far & é", "missed", "unconfirmed"}
     scored_site(rbqe_cli, tmp_path)
-    assert len(audit_failures(read_calibration_table(scores))) == 6
+    assert len(audit_failures(scores)) == 6
 
 
 def test_a_mask_that_changed_after_it_was_scored_cannot_be_marked(rbqe_cli, tmp_path):
@@ -98,7 +101,7 @@ def test_a_mask_that_changed_after_it_was_scored_cannot_be_marked(rbqe_cli, tmp_
     save(tmp_path / "model" / "accepted.png", band(30, 60))
     assert "changed on disk" in session.show(position(session, "accepted"), View())["refusal"]
     with pytest.raises(RbqeError, match="changed on disk"):
-        session.mark(position(session, "accepted"), "right")
+        mark(session, position(session, "accepted"), "right")
 
 
 def test_a_mark_does_not_pass_to_another_frame_or_primary(tmp_path):
@@ -134,14 +137,14 @@ def test_marks_of_version_1_are_blind_only_where_they_follow_the_audit(tmp_path)
     scores = write(tmp_path / "s.csv", clinic(20, circularity=0.8))
     drawn = audit_order(scores, 40)
     save_version_1(scores, dict.fromkeys(drawn, "wrong"), 40)
-    assert list(audit_failures(read_calibration_table(scores)).values()) == [True] * 40
+    assert list(audit_failures(scores).values()) == [True] * 40
 
     in_queue = [*sorted(drawn[5:35:3]), *sorted(set(range(100)) - set(drawn))[:5]]
     save_version_1(scores, dict.fromkeys(in_queue, "wrong") | {at: "right" for at in drawn if at not in in_queue}, 40)
     marks = Marks(read_calibration_table(scores))
     assert (set(marks.informed), set(marks.blind)) == (set(in_queue), set(drawn) - set(in_queue))
     with pytest.raises(RbqeError, match=r"(?s)10 of its 40 frames have no mark.*45 marks.*30 of them were blind"):
-        audit_failures(read_calibration_table(scores))
+        audit_failures(scores)
 
 
 def test_an_order_that_knows_nothing_of_the_audit_is_not_taken_for_it():
@@ -167,9 +170,9 @@ def test_an_audit_of_version_1_outlives_a_new_scoring_only_if_its_masks_were_has
 
 
 def test_an_audit_is_uniform():
-    frames = pd.DataFrame({"dataset": "", "image": list("abcdefghij")})
-    reviews = (Review(primary="", seed="", audit_size=2, audit_salt=str(salt)) for salt in range(500))
-    draws = Counter(at for review in reviews for at in review.audit(frames))
+    frames = [("", image) for image in "abcdefghij"]
+    reviews = (Review(primary="", seed="", audit_salt=str(salt)) for salt in range(500))
+    draws = Counter(at for review in reviews for at in review.audit(frames, 2))
     assert len(draws) == 10 and all(70 < count < 130 for count in draws.values())
 
 
@@ -177,7 +180,7 @@ def test_an_audit_does_not_wait_for_a_frame_that_could_not_be_scored(tmp_path):
     failed = {"image": "broken", "primary": "p", "referee": "r", "verdict": "review", "reason": "error"}
     scores = write(tmp_path / "s.csv", [*clinic(1), failed])
     audit(scores, 6, lambda row: False)
-    assert len(audit_failures(read_calibration_table(scores))) == 5
+    assert len(audit_failures(scores)) == 5
 
 
 def test_calibrate_takes_labels_only_from_a_completed_audit(rbqe_cli, tmp_path):
@@ -215,8 +218,8 @@ def test_conflicting_copies_are_asked_about_and_one_mark_settles_them(rbqe_cli, 
     session = open_session(scores)
     assert sorted(card["frames"][0] for card in session.audit_cards() if card["conflict"]) == [0, 9]
     assert len(session.state()["marks"]["audit"]) == 10
-    session.mark(9, "wrong", blind=True)
-    assert {image for (_, image), wrong in audit_failures(read_calibration_table(scores)).items() if wrong} == {
+    mark(session, 9, "wrong", blind=True)
+    assert {image for (_, image), wrong in audit_failures(scores).items() if wrong} == {
         "a/000",
         "b/003",
     }
@@ -240,7 +243,7 @@ def test_a_mark_that_cannot_be_saved_is_not_kept(rbqe_cli, tmp_path):
     session = open_session(scored_site(rbqe_cli, tmp_path))
     session.marks.path.mkdir()
     with pytest.raises(RbqeError, match="Cannot write"):
-        session.mark(0, "right")
+        mark(session, 0, "right")
     session.marks.path.rmdir()
-    session.mark(1, "wrong")
+    mark(session, 1, "wrong")
     assert [decision.mark for decision in Reviews.load(session.marks.path).reviews[0].decisions] == ["wrong"]

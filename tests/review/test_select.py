@@ -14,7 +14,7 @@ from rbqe.data.io.images import read_frame
 from rbqe.data.masks.options import MaskOptions
 from rbqe.review.labelling.polygons import centre_polygons, corner_polygons
 from tests.made_up_files import dice, disc, read_rows, save
-from tests.review.site import band, open_session, position, score, scored_site, sequence_site, video_site
+from tests.review.site import band, mark, open_session, position, score, scored_site, sequence_site, video_site
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
 
@@ -65,8 +65,8 @@ def test_the_worst_frames_are_spread_over_the_patients(rbqe_cli, tmp_path, selec
 def test_frames_marked_wrong_come_first_and_those_marked_right_never(rbqe_cli, tmp_path, select):
     scores = sequence_site(rbqe_cli, tmp_path, {"a": "mx.n"})
     session = open_session(scores)
-    session.mark(position(session, "a/002"), "wrong")
-    session.mark(position(session, "a/000"), "right")
+    mark(session, position(session, "a/002"), "wrong")
+    mark(session, position(session, "a/000"), "right")
     printed, chosen = select(scores, budget=5)
     assert chosen == ["a/002", "a/001", "a/003"]
     assert "marked 1 of them wrong" in printed and "1 frame marked right" in printed and "2 of the budget" in printed

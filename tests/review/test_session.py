@@ -8,16 +8,18 @@ import pytest
 from scipy.stats import beta
 
 from rbqe import Gate, RbqeError
+from rbqe.core.atomic import sole_writer
 from rbqe.core.server import Server
 from rbqe.gate.calibration.selection import read_calibration_table
 from rbqe.review.app import LARGEST_REQUEST
 from rbqe.review.cards import Filter
 from rbqe.review.pictures import View
-from rbqe.review.session import ReviewSession, sole_reviewer
+from rbqe.review.session import ReviewSession
 from tests.gate.tables import clinic, frame, write
 from tests.review.site import (
     WORST_FIRST,
     colour,
+    mark,
     open_session,
     position,
     saved_marks,
@@ -62,12 +64,12 @@ def test_a_bare_table_is_listed_but_cannot_be_marked(tmp_path):
     session = open_session(write(tmp_path / "s.csv", [*rows, failed]))
     assert titles(session) == ["c", "b", "a"] and session.show(0, View())["picture"] is None
     with pytest.raises(RbqeError, match="--images"):
-        session.mark(0, "right")
+        mark(session, 0, "right")
 
 
 def test_filters(rbqe_cli, tmp_path):
     session = open_session(sequence_site(rbqe_cli, tmp_path, {"Ann (2)": "x._", "bo": "mn."}))
-    session.mark(position(session, "bo/001"), "wrong")
+    mark(session, position(session, "bo/001"), "wrong")
 
     def names(**wanted):
         return titles(session, stretches=False, **wanted)
@@ -115,14 +117,14 @@ def test_pictures_show_the_masks_with_or_without_the_frame(rbqe_cli, tmp_path):
 def test_marks_survive_a_restart(rbqe_cli, tmp_path):
     session = open_session(scored_site(rbqe_cli, tmp_path))
     missed, unconfirmed, _, near = session.state()["flagged"]
-    for at, mark in [
+    for at, choice in [
         (missed, "right"),
         (missed, "wrong"),
         (near, "right"),
         (unconfirmed, "wrong"),
         (unconfirmed, None),
     ]:
-        session.mark(at, mark)
+        mark(session, at, choice)
     assert saved_marks(session) == {"missed": "wrong", "=near": "right"}
 
 
@@ -176,7 +178,7 @@ def test_the_command_draws_an_audit_and_says_what_it_can_certify(rbqe_cli, tmp_p
 
 def test_a_second_review_a_busy_port_and_a_damaged_file_are_refused(rbqe_cli, tmp_path):
     scores = write(tmp_path / "s.csv", clinic(1))
-    with sole_reviewer(scores):
+    with sole_writer(tmp_path / "s.review.json", ""):
         assert "Another `rbqe review`" in rbqe_cli("review", scores).err
     with serving(open_session(scores)) as server:
         assert "Choose another --port" in rbqe_cli("review", scores, "--port", server.listener.getsockname()[1]).err

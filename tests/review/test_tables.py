@@ -17,6 +17,7 @@ from tests.review.site import (
     SIZE,
     band,
     colour,
+    mark,
     open_session,
     position,
     save_masks,
@@ -74,7 +75,7 @@ def test_several_classes_open_at_the_worst_and_are_told_apart_in_the_audit(rbqe_
     for (tint, _), x in zip(blind["legend"], (12, 37), strict=True):
         assert colour(blind, x) == pytest.approx(0.6 * 90 + 0.4 * np.array(tint), abs=6)
 
-    session.mark(0, "right")
+    mark(session, 0, "right")
     assert saved_marks(session) == {"a": "right"}
     save(tmp_path / "model" / "a.png", (2 * band(5, 20) + band(30, 45)).astype(np.uint8))
     score(rbqe_cli, tmp_path, "--classes", "liver=1,tumour=2", command=words)
@@ -103,7 +104,7 @@ def test_masks_of_another_size_than_their_frames_can_be_marked(rbqe_cli, tmp_pat
     session = open_session(
         score(rbqe_cli, tmp_path, command=("run", tmp_path / "frames") if command == "run" else ("score",))
     )
-    session.mark(position(session, "=near"), "wrong")
+    mark(session, position(session, "=near"), "wrong")
     assert saved_marks(session) == {"=near": "wrong"}
 
 
@@ -111,7 +112,7 @@ def test_a_run_that_kept_only_the_flagged_masks_can_be_reviewed_but_not_audited(
     scored_site(rbqe_cli, tmp_path)
     scores = score(rbqe_cli, tmp_path, "--masks", "flagged", command=("run", tmp_path / "frames"))
     session = open_session(scores)
-    session.mark(position(session, "missed"), "wrong")
+    mark(session, position(session, "missed"), "wrong")
     refusal = rbqe_cli("review", scores, "--audit", 6).err
     assert "2 of its 6 frames cannot be shown" in refusal and "--masks all" in refusal
 
@@ -126,7 +127,7 @@ def test_several_videos_in_one_table(rbqe_cli, tmp_path):
     assert titles(session) == [f"{name} · 0:00.0 to 0:00.1" for name in videos]
     assert titles(session, video="tuesday", stretches=False)[1] == "tuesday / frame_000001"
     assert [colour(session.show(at, View()), 5)[0] for at in (1, 4, 2)] == pytest.approx([50, 150, 60], abs=3)
-    session.mark(4, "wrong")
+    mark(session, 4, "wrong")
     assert [(row["dataset"], row["image"]) for row in session.decisions()] == [("tuesday", "frame_000001")]
 
 
@@ -138,7 +139,7 @@ def test_a_volume_is_audited_at_its_largest_slice_and_no_dicom_tag_reaches_the_p
     assert (blind["volume"]["slice"], blind["volume"]["disagreement"]) == (2, [])
     assert colour(blind, 5) < colour(informed, 5) and informed["problems"] == []
     session.draw_audit(2)
-    session.mark(0, "right", blind=True)
+    mark(session, 0, "right", blind=True)
     (tmp_path / "frames/scan2" / f"{SECRETS[3]}.4").write_bytes(b"cut short")
     damaged = open_session(scores).show(1, View(blind=True))
     assert damaged["refusal"]

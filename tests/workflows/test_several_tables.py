@@ -2,7 +2,7 @@ import pytest
 
 from rbqe import Gate
 from rbqe.core.identity import ModelIdentity
-from rbqe.gate.decisions import reviews_path
+from rbqe.gate.decisions.record import reviews_path
 from tests.gate.tables import clinic, write, write_meta
 from tests.review.audits import audit
 

@@ -192,7 +192,7 @@ def test_a_page_opens_at_the_worst_slice_with_the_image_beside_the_truth(rbqe_cl
     lookup, row = FrameLookup(Path("out/scores.csv"), class_name="2"), table()[0]
     volume = lookup.volume(row)
     assert (len(volume), volume.worst_slice, volume.plane, volume.window) == (9, 6, "axial", "-100 to 300")
-    assert volume.disagreement.tolist() == [np.count_nonzero(changed[6]) * (index == 6) for index in range(9)]
+    assert volume.disagreement("2") == [np.count_nonzero(changed[6]) * (index == 6) for index in range(9)]
     frame, truth = lookup.frame(row), lookup.truth(row)
     assert frame.shape[1] / frame.shape[0] == pytest.approx(17 * 0.8 / (14 * 0.6), 0.01)
     assert np.median(frame[truth.mask]) == 153 and truth.mask.mean() == pytest.approx(

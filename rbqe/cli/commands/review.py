@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from rbqe.cli.options import Primary, Scores, Seed
-from rbqe.core.console import log
+from rbqe.core.atomic import sole_writer
 from rbqe.core.plural import counted
 
 if TYPE_CHECKING:
@@ -35,8 +35,9 @@ def review(
 ) -> None:
     """Serve a local page on which to mark flagged frames, or a random audit, right or wrong."""
     from rbqe.gate.calibration.selection import read_calibration_table
+    from rbqe.gate.decisions.record import reviews_path
     from rbqe.gate.gate import Gate
-    from rbqe.review.session import ReviewSession, sole_reviewer
+    from rbqe.review.session import ReviewSession
 
     selection, judge = read_calibration_table(scores, primary, seed), Gate.load(gate) if gate else None
     if export:
@@ -44,10 +45,11 @@ def review(
         return
     from rbqe.review.app import review_server
 
-    with sole_reviewer(scores):
+    # Two reviews of one table would overwrite each other's marks.
+    with sole_writer(reviews_path(scores), f"Another `rbqe review` has {scores} open. Use its page, or stop it first."):
         session = ReviewSession(selection, images, judge)
         session.marks.save_migration()
-        _warn(session)
+        session.marks.warn()
         if audit:
             _draw_audit(session, audit)
         server = review_server(session, port)
@@ -55,11 +57,6 @@ def review(
         typer.echo(f"Each mark is saved at once in {session.marks.path}. Press Ctrl+C to stop.")
         with suppress(KeyboardInterrupt):
             server.serve_forever()
-
-
-def _warn(session: "ReviewSession") -> None:
-    for notice in session.marks.notices():
-        log.warning("%s", notice)
 
 
 def _draw_audit(session: "ReviewSession", size: int) -> None:
@@ -74,11 +71,11 @@ def _draw_audit(session: "ReviewSession", size: int) -> None:
 def _export(session: "ReviewSession", out: Path) -> None:
     from rbqe.review.export import export_decisions
 
-    _warn(session)
+    session.marks.warn()
     rows = session.decisions()
-    exported = export_decisions(rows, out)
+    kept_columns, earlier_copy = export_decisions(rows, out)
     typer.echo(f"Wrote {counted(len(rows), 'decision')} to {out}.")
-    if exported.kept_columns:
-        typer.echo(f"Kept the columns that were added to it: {', '.join(exported.kept_columns)}.")
-    if exported.earlier_copy:
-        typer.echo(f"Some of its lines changed, so the file as it was is now {exported.earlier_copy}.")
+    if kept_columns:
+        typer.echo(f"Kept the columns that were added to it: {', '.join(kept_columns)}.")
+    if earlier_copy:
+        typer.echo(f"Some of its lines changed, so the file as it was is now {earlier_copy}.")

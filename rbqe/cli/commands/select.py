@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from rbqe.cli.options import Primary, Seed
+from rbqe.core.plural import counted
 
 
 class LabelFormat(StrEnum):
@@ -29,7 +30,24 @@ def select(
 ) -> None:
     """Choose the frames that are most worth labelling, and write them for CVAT or Label Studio."""
     from rbqe.gate.calibration.selection import read_calibration_table
-    from rbqe.workflows.select import select_frames
+    from rbqe.review.labelling.formats import FORMATS
+    from rbqe.workflows.select import LISTING, select_frames
 
     tables = [read_calibration_table(path, primary, seed) for path in scores]
-    typer.echo("\n".join(select_frames(tables, budget, label_format.value, out, images).summary()))
+    selected, layout = select_frames(tables, budget, label_format, out, images), FORMATS[label_format]
+    rows = selected.rows
+    groups = len({row["group"] for row in rows} - {""})
+    spread = f", from {counted(groups, 'group')}" if groups else ""
+    typer.echo(f"Selected {len(rows):,} of {counted(selected.candidates, 'frame')}{spread}.")
+    if wrong := sum(row["mark"] == "wrong" for row in rows):
+        typer.echo(f"The reviewer marked {wrong:,} of them wrong.")
+    for why, number in selected.passed_over.items():
+        if number:
+            typer.echo(f"Passed over {counted(number, 'frame')} {why}.")
+    if len(rows) < budget:
+        typer.echo(f"No other frame is left, so {budget - len(rows):,} of the budget are unspent.")
+    typer.echo(f"Wrote {out / layout.annotations}, the images, and {out / LISTING}.")
+    typer.echo(
+        "The masks are the model's own, and need correcting. In CVAT, import the folder's contents as a zip file "
+        f"in the format {layout.cvat_name}."
+    )

@@ -13,7 +13,7 @@ from rbqe.core.errors import InputError
 from rbqe.core.identity import compare_models
 from rbqe.core.plural import counted
 from rbqe.gate.calibration.selection import FRAME, Selection, read_calibration_table
-from rbqe.gate.decisions import AuditConflictError, audit_labels
+from rbqe.gate.decisions.labels import AuditConflictError, audit_labels
 from rbqe.scores.checks import SOURCE
 from rbqe.scores.classes import class_names
 from rbqe.signals.catalog import Signal

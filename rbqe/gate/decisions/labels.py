@@ -1,6 +1,5 @@
 """The labels of completed audits. No other mark ever reaches a gate."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from rbqe.core.errors import InputError
 from rbqe.core.plural import counted
 from rbqe.core.shell import shell_command
 from rbqe.gate.calibration.selection import Selection
-from rbqe.gate.decisions.marks import Marks
+from rbqe.gate.decisions.marks import Marks, repeats
 from rbqe.gate.decisions.record import FrameName
 
 NAMED_IN_A_MESSAGE = 5
@@ -21,19 +20,14 @@ class AuditConflictError(InputError):
 
 
 @dataclass
-class _Label:
+class _AuditLabel:
     table: Path
     number: int
     """Its place in the audit, as the page counts."""
     name: FrameName
-    pixels: str
-    mask: str
+    image_sha256: str
+    mask_sha256: str
     wrong: bool
-
-
-def audit_failures(selection: Selection) -> dict[FrameName, bool]:
-    """Whether each frame of one table's completed audit was marked wrong."""
-    return audit_labels([selection])[0]
 
 
 def audit_labels(selections: Sequence[Selection]) -> list[dict[FrameName, bool]]:
@@ -43,16 +37,13 @@ def audit_labels(selections: Sequence[Selection]) -> list[dict[FrameName, bool]]
     """
     tables = [_completed_audit(selection) for selection in selections]
     labels = [label for table in tables for label in table]
-    by_pixels = defaultdict(list)
-    for label in labels:
-        by_pixels[label.pixels or id(label)].append(label)
-    if repeated := [copies for copies in by_pixels.values() if len(copies) > 1]:
+    if repeated := repeats((label.image_sha256, label) for label in labels if label.image_sha256):
         _refuse_conflicts(repeated)
         _merge(labels, repeated)
     return [{label.name: label.wrong for label in table} for table in tables]
 
 
-def _completed_audit(selection: Selection) -> list[_Label]:
+def _completed_audit(selection: Selection) -> list[_AuditLabel]:
     marks, path = Marks(selection), selection.path
     if not marks.audit:
         raise InputError(
@@ -67,19 +58,18 @@ def _completed_audit(selection: Selection) -> list[_Label]:
             f"leaving them out could bias the result. Finish it with `{shell_command('rbqe', 'review', path)}`."
         )
         raise InputError("\n".join([incomplete, *marks.notices()]))
-    for notice in marks.notices():
-        log.warning("%s: %s", marks.path.name, notice)
+    marks.warn()
     pixels = marks.frames["image_sha256"]
     return [
-        _Label(path, number, marks.names[at], pixels[at], marks.mask_sha256(at), said[at] == "wrong")
+        _AuditLabel(path, number, marks.names[at], pixels[at], marks.mask_sha256(at), said[at] == "wrong")
         for number, at in enumerate(marks.audit, 1)
         if at in said
     ]
 
 
-def _refuse_conflicts(repeated: list[list[_Label]]) -> None:
+def _refuse_conflicts(repeated: list[list[_AuditLabel]]) -> None:
     pairs = (
-        next(((a, b) for a in copies for b in copies if a.mask == b.mask and a.wrong < b.wrong), None)
+        next(((a, b) for a in copies for b in copies if a.mask_sha256 == b.mask_sha256 and a.wrong < b.wrong), None)
         for copies in repeated
     )
     if not (conflicts := [pair for pair in pairs if pair]):
@@ -102,7 +92,7 @@ def _refuse_conflicts(repeated: list[list[_Label]]) -> None:
     )
 
 
-def _merge(labels: list[_Label], repeated: list[list[_Label]]) -> None:
+def _merge(labels: list[_AuditLabel], repeated: list[list[_AuditLabel]]) -> None:
     """Give the copies of each picture one label, and say what that does to the counts."""
     marked_wrong, mixed = sum(label.wrong for label in labels), 0
     for copies in repeated:
@@ -110,9 +100,9 @@ def _merge(labels: list[_Label], repeated: list[list[_Label]]) -> None:
             mixed += 1
             for label in copies:
                 label.wrong = True
-    repeats = [label for _, *others in repeated for label in others]
-    pictures = len(labels) - len(repeats)
-    wrong = sum(label.wrong for label in labels) - sum(label.wrong for label in repeats)
+    extra = [label for _, *others in repeated for label in others]
+    pictures = len(labels) - len(extra)
+    wrong = sum(label.wrong for label in labels) - sum(label.wrong for label in extra)
     named = "; ".join(" = ".join(label.name[1] for label in copies) for copies in repeated[:NAMED_IN_A_MESSAGE])
     log.warning(
         "%s",
@@ -126,5 +116,5 @@ def _merge(labels: list[_Label], repeated: list[list[_Label]]) -> None:
         )
 
 
-def _where(label: _Label) -> str:
+def _where(label: _AuditLabel) -> str:
     return f"{label.name[1]!r}, number {label.number} in the audit of {label.table}"

@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
-from rbqe.core.console import progress
+from rbqe.core.console import log, progress
 from rbqe.core.plural import counted
 from rbqe.gate.calibration.selection import FRAME, Selection
 from rbqe.gate.decisions.migration import made_in_audit_order
-from rbqe.gate.decisions.record import Decision, Mark, Reviews, fingerprints, frame_names, reviews_path
+from rbqe.gate.decisions.record import Decision, Mark, Reviews, fingerprints, reviews_path
 from rbqe.gate.verdicts import ERROR
 from rbqe.scores.columns import MASK_HASH
 from rbqe.scores.lookup import FrameLookup
+
+Item = TypeVar("Item")
 
 
 class Marks:
@@ -24,7 +26,7 @@ class Marks:
     def __init__(self, selection: Selection) -> None:
         self.path = reviews_path(selection.path)
         self.frames = selection.rows.drop_duplicates(FRAME).reset_index(drop=True)
-        self.names = frame_names(self.frames)
+        self.names = list(zip(self.frames["dataset"], self.frames["image"], strict=True))
         self.informed: dict[int, Decision] = {}
         self.blind: dict[int, Decision] = {}
         self._lookup = FrameLookup(selection.path)
@@ -34,7 +36,7 @@ class Marks:
         self._scored_masks: list[str] = columns[MASK_HASH].astype(object).fillna("").tolist()
         self._empty, self._failed = columns["primary_empty"].eq(True).tolist(), columns["reason"].eq(ERROR).tolist()
         self._masks_on_disk: dict[int, str] = {}
-        self._reviews = Reviews.beside(selection.path)
+        self._reviews = Reviews.load(self.path) if self.path.exists() else Reviews()
         self._review = self._reviews.of(selection.primary, selection.seed)
         self._outdated: list[tuple[int, Decision]] = []
         self._unproven = 0
@@ -51,8 +53,7 @@ class Marks:
 
         A frame that could not be scored goes to review at any cutoff, so a gate needs no label for it.
         """
-        drawn = self._review.model_copy(update={"audit_size": size}).audit(self.frames)
-        return [position for position in drawn if not self._failed[position]]
+        return [position for position in self._review.audit(self.names, size) if not self._failed[position]]
 
     def audit_marks(self) -> dict[int, Mark]:
         """The audit's labels so far. Copies of a picture share their mark, and have none while they conflict."""
@@ -130,18 +131,20 @@ class Marks:
             )
         return notices
 
+    def warn(self) -> None:
+        for notice in self.notices():
+            log.warning("%s: %s", self.path.name, notice)
+
     def _draw(self) -> None:
         self.audit = self.sample(self.audit_size)
-        same_pixels = _repeats((self._pixel_hashes[at], at) for at in self.audit if self._pixel_hashes[at])
-        same_mask = _repeats(
-            ((self._pixel_hashes[at], self.mask_sha256(at)), at) for same in same_pixels for at in same
-        )
+        same_pixels = repeats((self._pixel_hashes[at], at) for at in self.audit if self._pixel_hashes[at])
+        same_mask = repeats(((self._pixel_hashes[at], self.mask_sha256(at)), at) for same in same_pixels for at in same)
         self._copies = {position: copies for copies in same_mask for position in copies}
 
     def _migrate(self) -> list[Decision]:
         earlier = [decision for decision in self._review.decisions if decision.blind is None]
-        audit = [self.names[position] for position in self._review.audit(self.frames)] if earlier else []
-        blind = made_in_audit_order([(decision.dataset, decision.image) for decision in earlier], audit)
+        drawn = self._review.audit(self.names, self.audit_size) if earlier else []
+        blind = made_in_audit_order([(old.dataset, old.image) for old in earlier], [self.names[at] for at in drawn])
         for index, decision in enumerate(earlier):
             decision.blind = index in blind
         return earlier
@@ -200,9 +203,9 @@ def _may_equal(one: str, other: str) -> bool:
     return not one or not other or one == other
 
 
-def _repeats(keyed: Iterable[tuple[object, int]]) -> list[list[int]]:
-    """The positions of each key that has more than one."""
+def repeats(keyed: Iterable[tuple[object, Item]]) -> list[list[Item]]:
+    """The items of each key that has more than one."""
     by_key = defaultdict(list)
-    for key, position in keyed:
-        by_key[key].append(position)
-    return [positions for positions in by_key.values() if len(positions) > 1]
+    for key, item in keyed:
+        by_key[key].append(item)
+    return [items for items in by_key.values() if len(items) > 1]

@@ -1,6 +1,7 @@
 """`scores.review.json`: a reviewer's marks, and the audit that was drawn."""
 
 import secrets
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal, Self, TypeAlias
@@ -42,15 +43,15 @@ class Review(BaseModel):
     audit_salt: str = Field(default_factory=lambda: secrets.token_hex(8))
     decisions: list[Decision] = []
 
-    def audit(self, frames: pd.DataFrame) -> list[int]:
+    def audit(self, frames: Sequence[FrameName], size: int) -> list[int]:
         """The positions of the audit's frames: the first in an order that the salt shuffles.
 
         So it is uniform over all frames, whatever the rows' order, and a larger audit contains the smaller.
         """
-        if not self.audit_size:
+        if not size:
             return []
-        lots = [json_sha256(self.audit_salt, *name) for name in frame_names(frames)]
-        return sorted(range(len(lots)), key=lots.__getitem__)[: self.audit_size]
+        lots = [json_sha256(self.audit_salt, *name) for name in frames]
+        return sorted(range(len(lots)), key=lots.__getitem__)[:size]
 
 
 class Reviews(StoredRecord):
@@ -63,11 +64,6 @@ class Reviews(StoredRecord):
         self.format_version = FORMAT_VERSION
         return self
 
-    @classmethod
-    def beside(cls, scores_path: Path) -> Self:
-        path = reviews_path(scores_path)
-        return cls.load(path) if path.exists() else cls()
-
     def of(self, primary: str, seed: str) -> Review:
         """This primary's review, begun if there is none."""
         for review in self.reviews:
@@ -79,10 +75,6 @@ class Reviews(StoredRecord):
 
 def reviews_path(scores_path: Path) -> Path:
     return scores_path.with_suffix(".review.json")
-
-
-def frame_names(frames: pd.DataFrame) -> list[FrameName]:
-    return list(zip(frames["dataset"], frames["image"], strict=True))
 
 
 def fingerprints(frames: pd.DataFrame) -> list[str]:

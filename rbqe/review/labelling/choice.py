@@ -3,7 +3,6 @@
 import heapq
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -16,36 +15,28 @@ NEAR_DUPLICATE = 0.1
 """Two thumbnails are near-duplicates if their mean difference is at most this share of their contrast."""
 
 
-@dataclass
-class Spread:
-    """Offers frames worst first, where each frame that is taken from a group makes the group's next one wait longer.
+def spread_over_groups(frames: pd.DataFrame, taken: Counter[Hashable]) -> Iterator[int]:
+    """The labels of `frames`, from `rank` 1 up. The caller counts in `taken` each frame that it takes, by `group_id`.
 
     A group's k-th frame competes with its rank times k. So a group of bad frames gets more of the budget than a group
     of good ones, but not all of it.
     """
+    waiting: dict[Hashable, deque[tuple[float, int, int]]] = defaultdict(deque)
+    # Equally bad frames come in a fixed random order, and not one after another from the start of a video.
+    shuffled = frames.sample(frac=1, random_state=0).sort_values("rank", kind="stable")
+    for order, (label, rank, group) in enumerate(shuffled[["rank", "group_id"]].itertuples(name=None)):
+        waiting[group].append((rank, order, label))
 
-    frames: pd.DataFrame
-    """With the columns `rank`, from 1 for the worst, and `group_id`."""
-    taken: Counter[Hashable] = field(default_factory=Counter)
-    """The caller counts here each frame that it takes."""
+    def next_of(group: Hashable) -> tuple[float, int, int, Hashable]:
+        rank, order, label = waiting[group].popleft()
+        return rank * (1 + taken[group]), order, label, group
 
-    def __iter__(self) -> Iterator[int]:
-        waiting: dict[Hashable, deque[tuple[float, int, int]]] = defaultdict(deque)
-        # Equally bad frames come in a fixed random order, and not one after another from the start of a video.
-        shuffled = self.frames.sample(frac=1, random_state=0).sort_values("rank", kind="stable")
-        for order, (label, rank, group) in enumerate(shuffled[["rank", "group_id"]].itertuples(name=None)):
-            waiting[group].append((rank, order, label))
-
-        def next_of(group: Hashable) -> tuple[float, int, int, Hashable]:
-            rank, order, label = waiting[group].popleft()
-            return rank * (1 + self.taken[group]), order, label, group
-
-        heap = sorted(next_of(group) for group in waiting)
-        while heap:
-            _, _, label, group = heapq.heappop(heap)
-            yield label
-            if waiting[group]:
-                heapq.heappush(heap, next_of(group))
+    heap = sorted(next_of(group) for group in waiting)
+    while heap:
+        _, _, label, group = heapq.heappop(heap)
+        yield label
+        if waiting[group]:
+            heapq.heappush(heap, next_of(group))
 
 
 class DistinctFrames:

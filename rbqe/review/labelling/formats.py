@@ -15,7 +15,7 @@ from rbqe.review.labelling.polygons import centre_polygons, corner_polygons
 
 
 @dataclass(frozen=True)
-class Annotated:
+class OutlinedImage:
     file: str
     """The image's name in the format's `images` folder."""
     height: int
@@ -25,16 +25,16 @@ class Annotated:
 
 
 @dataclass(frozen=True)
-class Format:
+class LabelLayout:
     images: str
     annotations: str
     """The file that a reader is given."""
     cvat_name: str
     polygons: Callable[[Mask], list[np.ndarray]]
-    write: Callable[[Path, "Format", Sequence[Annotated], Sequence[str]], None]
+    write: Callable[[Path, "LabelLayout", Sequence[OutlinedImage], Sequence[str]], None]
 
 
-def _write_coco(folder: Path, layout: Format, images: Sequence[Annotated], classes: Sequence[str]) -> None:
+def _write_coco(folder: Path, layout: LabelLayout, images: Sequence[OutlinedImage], classes: Sequence[str]) -> None:
     regions = [
         (image_id, classes.index(name) + 1, polygon)
         for image_id, image in enumerate(images, 1)
@@ -65,7 +65,7 @@ def _write_coco(folder: Path, layout: Format, images: Sequence[Annotated], class
     write_text(folder / layout.annotations, json.dumps(content) + "\n")
 
 
-def _write_yolo(folder: Path, layout: Format, images: Sequence[Annotated], classes: Sequence[str]) -> None:
+def _write_yolo(folder: Path, layout: LabelLayout, images: Sequence[OutlinedImage], classes: Sequence[str]) -> None:
     for image in images:
         lines = (
             f"{classes.index(name)} {' '.join(f'{x:.6f}' for x in (polygon / (image.width, image.height)).flat)}\n"
@@ -79,6 +79,8 @@ def _write_yolo(folder: Path, layout: Format, images: Sequence[Annotated], class
 
 
 FORMATS = {
-    "coco": Format("images/default", "annotations/instances_default.json", "COCO 1.0", corner_polygons, _write_coco),
-    "yolo": Format("images/train", "data.yaml", "Ultralytics YOLO Segmentation 1.0", centre_polygons, _write_yolo),
+    "coco": LabelLayout(
+        "images/default", "annotations/instances_default.json", "COCO 1.0", corner_polygons, _write_coco
+    ),
+    "yolo": LabelLayout("images/train", "data.yaml", "Ultralytics YOLO Segmentation 1.0", centre_polygons, _write_yolo),
 }

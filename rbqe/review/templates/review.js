@@ -36,10 +36,7 @@ const listed = () => ({ cards, place, markOf, open: (index) => open(index).then(
 
 // Showing
 
-function addressOf(id, changes = {}) {
-  const style = blind() && view.style !== "plain" ? "primary" : view.style;
-  return address(`frames/${id}`, { ...view, style, blind: blind(), ...changes });
-}
+const addressOf = (id, changes = {}) => address(`frames/${id}`, { ...view, blind: blind(), ...changes });
 
 function upcoming() {
   const later = card().frames.slice(step + 1, step + 1 + PRELOADED).map((id) => addressOf(id));
