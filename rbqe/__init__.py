@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from rbqe.core.moved import MovedModules
+from rbqe.core.privacy import silence_telemetry
 
 if TYPE_CHECKING:
     from rbqe.core.errors import RbqeError
@@ -29,6 +30,7 @@ _HOMES = {
     "signal": "rbqe.signals.catalog",
 }
 
+silence_telemetry()
 sys.meta_path.append(MovedModules())
 
 

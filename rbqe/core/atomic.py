@@ -12,7 +12,8 @@ from rbqe.core.errors import InputError, OutputError
 
 
 def _draft_of(path: Path) -> Path:
-    return path.with_name(f".{uuid.uuid4().hex[:12]}.partial{path.suffix}")
+    suffix = ".nii.gz" if path.name.endswith(".nii.gz") else path.suffix
+    return path.with_name(f".{uuid.uuid4().hex[:12]}.partial{suffix}")
 
 
 @contextmanager

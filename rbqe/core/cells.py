@@ -12,7 +12,8 @@ def protect(text: str) -> str:
     >>> protect("=1+1"), protect("frame-1"), protect("copy ")
     ("'=1+1", 'frame-1', "copy '")
     """
-    return "'" * bool(_AT_THE_START.match(text)) + text + "'" * bool(_AT_THE_END.search(text))
+    protected = f"'{text}" if _AT_THE_START.match(text) else text
+    return f"{protected}'" if _AT_THE_END.search(text) else protected
 
 
 def unprotect(text: str) -> str:

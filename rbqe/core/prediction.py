@@ -1,7 +1,7 @@
 """What a model says about a frame, and what counts as a model."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -24,26 +24,21 @@ class _OnFirstUse:
         if prediction is None:
             return None
         if callable(make := vars(prediction)["probabilities"]):
-            self.__set__(prediction, make())
+            prediction._hold(make())
         return vars(prediction)["probabilities"]
 
     def __set__(self, prediction: "Prediction", value: Probabilities | Callable[[], Probabilities] | None) -> None:
-        if value is not None and not callable(value):
-            value = np.asarray(value, dtype=np.float32)
-            if value.shape != prediction.mask.shape:
-                raise InputError(
-                    f"The probabilities have shape {value.shape} but their mask has {prediction.mask.shape}."
-                )
         vars(prediction)["probabilities"] = value
 
 
-@dataclass(frozen=True, eq=False, init=False)
+@dataclass(frozen=True, eq=False)
 class Prediction:
     """A mask on the frame's own grid, with probabilities and a confidence where the model has them."""
 
     mask: Mask
     probabilities: _OnFirstUse = _OnFirstUse()
     confidence: float | None = None
+    _: KW_ONLY
     ignored: Mask | None = None
     """The pixels that are left out of every count."""
     geometry: Geometry | None = None
@@ -51,22 +46,16 @@ class Prediction:
     features: NDArray[np.float32] | None = None
     """What the model's encoder made of the frame, as rows × columns × channels, for signals that ask for it."""
 
-    def __init__(
-        self,
-        mask: Mask,
-        probabilities: Probabilities | Callable[[], Probabilities] | None = None,
-        confidence: float | None = None,
-        *,
-        ignored: Mask | None = None,
-        geometry: Geometry | None = None,
-        features: NDArray[np.float32] | None = None,
-    ) -> None:
-        object.__setattr__(self, "mask", as_mask(mask, 2 if geometry is None else len(geometry.spacing)))
-        object.__setattr__(self, "probabilities", probabilities)
-        object.__setattr__(self, "confidence", confidence)
-        object.__setattr__(self, "ignored", ignored)
-        object.__setattr__(self, "geometry", geometry)
-        object.__setattr__(self, "features", features)
+    def __post_init__(self) -> None:
+        dimensions = 2 if self.geometry is None else len(self.geometry.spacing)
+        object.__setattr__(self, "mask", as_mask(self.mask, dimensions))
+        if not callable(given := vars(self)["probabilities"]) and given is not None:
+            self._hold(given)
+
+    def _hold(self, probabilities: ArrayLike) -> None:
+        array = vars(self)["probabilities"] = np.asarray(probabilities, dtype=np.float32)
+        if array.shape != self.mask.shape:
+            raise InputError(f"The probabilities have shape {array.shape} but their mask has {self.mask.shape}.")
 
     @classmethod
     def from_probabilities(cls, probabilities: NDArray[Any], confidence: float | None = None) -> "Prediction":
@@ -212,9 +201,8 @@ def squeezed(value: ArrayLike, dimensions: int) -> NDArray[Any]:
         array = array[0] if array.shape[0] == 1 else array[..., 0]
     if array.ndim != dimensions or array.size == 0 or array.dtype.kind not in "biuf":
         wanted = "height × width" if dimensions == 2 else "depth × height × width"
-        remedy = " Of a colour picture, pass one channel. A volume needs a spacing for each of its three axes."
-        raise InputError(
-            f"A mask must be {wanted} numbers, but has shape {array.shape} and type {array.dtype}."
-            + remedy * (array.ndim == 3 != dimensions)
-        )
+        message = f"A mask must be {wanted} numbers, but has shape {array.shape} and type {array.dtype}."
+        if array.ndim == 3 and dimensions == 2:
+            message += " Of a colour picture, pass one channel. A volume needs a spacing for each of its three axes."
+        raise InputError(message)
     return array

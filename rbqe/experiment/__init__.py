@@ -1,5 +1,1 @@
 """Hydra jobs, the evaluation callback and Weights & Biases."""
-
-from rbqe.core.privacy import silence_telemetry
-
-silence_telemetry()

@@ -1,5 +1,1 @@
 """Models as functions from a frame to a prediction. A model's library is imported only when it is needed."""
-
-from rbqe.core.privacy import silence_telemetry
-
-silence_telemetry()

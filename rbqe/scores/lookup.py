@@ -17,8 +17,8 @@ from rbqe.data.masks.binary import to_grid
 from rbqe.data.masks.mask_set import MaskSet, open_masks
 from rbqe.data.masks.options import MaskOptions
 from rbqe.data.pairing import Names, Role, index_names
+from rbqe.data.scans import find_scans, read_scan
 from rbqe.data.volumes.files import Volume
-from rbqe.data.volumes.scans import find_scans, read_scan
 from rbqe.data.volumes.slices import Slices, Window
 from rbqe.scores.cached_masks import get_masks
 from rbqe.scores.columns import MASK_HASH, TIME

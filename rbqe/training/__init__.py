@@ -1,5 +1,1 @@
 """Lightning modules, the data module and YOLO training."""
-
-from rbqe.core.privacy import silence_telemetry
-
-silence_telemetry()

@@ -92,7 +92,6 @@ class Fitted:
     network: Network
     input: InputSpec
     output: DenseOutput | YoloOutput
-    description: str
     precision: str | None = None
     """The precision that training ended in, if that can differ from the one asked for."""
 
@@ -150,21 +149,14 @@ class TrainRequest:
     recipe: Recipe
     settings: Mapping[str, Any]
     dataset: Dataset
-    split_seed: int
-    seed: int
     compute: Compute
     destination: Path
+    split_seed: int = 0
+    seed: int = 1
     overwrite: bool = False
     """Train from the start, whatever is already there."""
     replace_outdated: bool = False
     """Replace a model in `destination` that was trained with other settings or data, instead of refusing."""
-
-
-def diverged(name: str, epoch: int, learning_rate_setting: str) -> InputError:
-    return InputError(
-        f"The training of {name} diverged in epoch {epoch + 1}: its loss is no longer a finite number. "
-        f"Try a lower learning rate with {learning_rate_setting}."
-    )
 
 
 def require_count(setting: str, value: Any) -> None:

@@ -11,7 +11,7 @@ Labels = NDArray[np.uint8]
 BACKGROUND, OBJECT, IGNORED = range(3)
 
 
-def read_labels(sample: Sample) -> tuple[Frame, Labels]:
+def read_training_pair(sample: Sample) -> tuple[Frame, Labels]:
     """Read a frame and its truth as one label map, so that ignored pixels move with every augmentation."""
     frame, truth = sample.read_labelled()
     labels = truth.mask.astype(np.uint8)

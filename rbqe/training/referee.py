@@ -15,7 +15,6 @@ from rbqe.core.prediction import Predictor
 from rbqe.data.datasets.layouts import Dataset, Sample, polyp_free_samples
 from rbqe.data.datasets.split import Digest
 from rbqe.predictors.architectures import dinov2
-from rbqe.predictors.formats.card import ModelCard
 from rbqe.predictors.loading import load_predictor
 from rbqe.predictors.weights.fetch import find_weights, portable_weights
 from rbqe.predictors.weights.files import weights_file
@@ -58,36 +57,26 @@ class FullTrainer:
         return load_predictor(folder)
 
     def _train(self, samples: Sequence[Sample], destination: Path) -> None:
+        """A killed run resumes and a finished one is kept. A model that was trained on other data is replaced."""
+        quieten_lightning()
         # The user's split has been used up by now, and training makes its own.
         dataset = replace(self.dataset, samples=[replace(sample, split="") for sample in samples])
-        finetune_referee(dataset, self.negatives, destination, weights=self.weights)
+        compute, negatives = Compute(), str(self.negatives) if self.negatives else None
+        recipe = referee_recipe(compute.device, self.weights, negatives)
+        settings = _BY_DEVICE[compute.device] | {"name": recipe.name, "weights": portable_weights(self.weights)}
+        train_model(
+            TrainRequest(recipe, settings, dataset, compute, destination, replace_outdated=True),
+            lambda: nullcontext([]),
+        )
 
 
-def finetune_referee(dataset: Dataset, negatives: Path | None, destination: Path, **changes: Any) -> ModelCard:
-    """Fine-tune DINOv2 on `dataset` and save it in the folder `destination`.
-
-    A killed run resumes and a finished one is kept. A model that was trained on other data is replaced.
-
-    Args:
-        negatives: A folder of frames that hold no object.
-        changes: Fields of `DenseRecipe` to replace, such as `epochs`, `size` or `weights`.
-    """
-    quieten_lightning()
-    compute = Compute()
-    recipe = replace(referee_recipe(compute.device), negatives=str(negatives) if negatives else None, **changes)
-    settings = _BY_DEVICE[compute.device] | changes | {"name": recipe.name, "weights": portable_weights(recipe.weights)}
-    request = TrainRequest(
-        recipe, settings, dataset, split_seed=0, seed=1, compute=compute, destination=destination, replace_outdated=True
-    )
-    return train_model(request, lambda: nullcontext([]))
-
-
-def referee_recipe(device: str) -> DenseRecipe:
+def referee_recipe(device: str, weights: str, negatives: str | None) -> DenseRecipe:
     settings = _BY_DEVICE[device]
     return DenseRecipe(
         name="referee",
         seed_offset=None,
-        weights="facebook/dinov2-small",
+        weights=weights,
+        negatives=negatives,
         size=settings["size"],
         epochs=settings["epochs"],
         batch_size=8,

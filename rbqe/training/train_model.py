@@ -115,11 +115,11 @@ def _announce(request: TrainRequest, split: Split) -> None:
         "your own split" if dataset.has_split else "a random split",
         request.compute.description,
     )
-    if len(dataset.class_names) > 1:
+    if len(dataset.masks.class_names) > 1:
         log.warning(
             "%s learns the classes %s as one object. To learn only one of them, name it with data.classes=.",
             name,
-            ", ".join(dataset.class_names),
+            ", ".join(dataset.masks.class_names),
         )
 
 

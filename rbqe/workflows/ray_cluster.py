@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rbqe.core.errors import InputError
-from rbqe.core.privacy import silence_telemetry
 from rbqe.workflows.input_task import InputResult, InputTask
 
 RETRIES = 3
@@ -14,7 +13,6 @@ RETRIES = 3
 
 def run_on_ray(tasks: Sequence[InputTask], address: str) -> Iterator[InputResult]:
     """The results as they come. Each input has one core, which wastes the least."""
-    silence_telemetry()
     try:
         import ray
     except ModuleNotFoundError:

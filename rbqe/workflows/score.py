@@ -8,7 +8,7 @@ from rbqe.core.errors import InputError
 from rbqe.data.groups import read_groups
 from rbqe.data.masks.formats.volumes import label_volumes
 from rbqe.data.masks.mask_set import open_masks
-from rbqe.data.volumes.scans import data_set_of
+from rbqe.data.scans import data_set_of
 from rbqe.pipeline.cases.case import Cases
 from rbqe.pipeline.cases.images import note_passed_over
 from rbqe.pipeline.inputs import open_scorer

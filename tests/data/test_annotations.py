@@ -52,7 +52,12 @@ def test_each_layout_is_a_data_set_with_its_split_and_names(tmp_path, layout):
     dataset = pickle.loads(pickle.dumps(open_dataset(root)))
     assert is_dataset(root)
     assert holds_masks(root)
-    assert (dataset.name, dataset.class_names, dataset.has_split, dataset.notices) == ("pets", list(NAMES), True, [])
+    assert (dataset.name, dataset.masks.class_names, dataset.has_split, dataset.notices) == (
+        "pets",
+        list(NAMES),
+        True,
+        [],
+    )
     assert {number_of(sample.image): sample.split for sample in dataset.samples} == SPLIT_OF
     assert {sample.group for sample in dataset.samples} == {""}
     reopened = open_masks(dataset.truths, "truth", MaskOptions())
@@ -298,5 +303,5 @@ def test_a_model_is_no_annotation(tmp_path):
 )
 def test_real_exports(shared_data, name, frames, empty, names):
     dataset = open_dataset(shared_data / "as-distributed" / name)
-    assert (dataset.name, len(dataset.samples), dataset.class_names) == (name, frames, names)
+    assert (dataset.name, len(dataset.samples), dataset.masks.class_names) == (name, frames, names)
     assert sum(not sample.read()[1].any() for sample in dataset.samples) == empty

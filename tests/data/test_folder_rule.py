@@ -7,7 +7,6 @@ from PIL import Image
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import merge_classes
 from rbqe.data.datasets.layouts import open_dataset
-from rbqe.data.masks.binary import decode_mask
 from rbqe.data.masks.mask_set import open_masks
 from rbqe.data.masks.options import mask_options
 from tests.made_up_files import SIZE, dice, disc, frame_of, read_rows, save, save_all, soft
@@ -47,7 +46,7 @@ def test_a_rim_of_255_needs_ignore(tmp_path, label, indexed):
         assert np.array_equal(one(masks, "a").mask, MASK)
         assert np.array_equal(one(masks, "a").ignored, RIM)
         assert one(masks, "b").empty
-        assert "255 are left out" in masks.reading
+        assert "255 are left out" in masks.description
 
 
 def test_ignored_pixels_leave_every_count_but_a_models_white_stays(rbqe_cli, tmp_path, monkeypatch):
@@ -139,7 +138,7 @@ def test_a_photograph_among_colour_masks_is_no_mask(tmp_path):
 def test_plain_masks_stand_for_the_one_class_that_is_named(tmp_path, name, pixels, classes):
     masks = opened(save_all(tmp_path, {name: pixels}), "prediction", classes=classes)
     assert dice(masks.read("a")["polyp"].mask, MASK) > 0.97
-    assert "taken for the class polyp" in masks.reading
+    assert "taken for the class polyp" in masks.description
 
 
 def test_a_label_that_no_file_holds(tmp_path):
@@ -183,8 +182,3 @@ def test_masks_for_some_frames_only_keep_their_numbers(tmp_path):
     masks = opened(save_all(tmp_path, {f"{name}.png": MASK for name in FRAMES[1:]}))
     assert masks.match(FRAMES) == {name: name for name in FRAMES[1:]}
     assert masks.match(FRAMES[:1]) == {}
-
-
-def test_a_mask_from_bytes(tmp_path):
-    assert np.array_equal(decode_mask(save(tmp_path / "a.png", MASK).read_bytes()).mask, MASK)
-    assert np.array_equal(decode_mask(save(tmp_path / "a.npy", soft(MASK)).read_bytes()).probabilities, soft(MASK))

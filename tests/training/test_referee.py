@@ -5,7 +5,8 @@ from transformers import Dinov2Config, Dinov2Model
 
 from rbqe.data.datasets.layouts import open_dataset
 from rbqe.experiment.configs import build
-from rbqe.training.referee import finetune_referee, referee_recipe
+from rbqe.predictors.formats.card import CARD_NAME, ModelCard
+from rbqe.training.referee import _BY_DEVICE, FullTrainer, referee_recipe
 from tests.phantom_sets import snapshot, write_set
 
 
@@ -19,15 +20,18 @@ def comparable(recipe):
 def test_the_recipe_is_that_of_the_profile(device, profile):
     with initialize_config_module("rbqe.conf", version_base="1.3"):
         configured = build(compose("train", ["model=dinov2", f"profile={profile}"]).model)
-    assert comparable(referee_recipe(device)) == comparable(configured)
+    assert comparable(referee_recipe(device, "facebook/dinov2-small", None)) == comparable(configured)
 
 
-def test_it_trains_once_and_again_when_the_data_changes(tmp_path):
+def test_it_trains_once_and_again_when_the_data_changes(tmp_path, monkeypatch):
+    for device, settings in _BY_DEVICE.items():
+        monkeypatch.setitem(_BY_DEVICE, device, settings | {"size": 28, "epochs": 1})
     Dinov2Model(Dinov2Config(hidden_size=8, num_attention_heads=1, num_hidden_layers=4)).save_pretrained(tmp_path / "w")
 
     def tuned(frames):
         dataset = open_dataset(write_set(tmp_path / "data", frames))
-        return finetune_referee(dataset, None, tmp_path / "referee", weights=str(tmp_path / "w"), size=28, epochs=1)
+        FullTrainer(dataset, None, {}, str(tmp_path / "w"), tmp_path / "work").train(tmp_path / "referee")
+        return ModelCard.load(tmp_path / "referee" / CARD_NAME)
 
     first = tuned(5)
     saved = snapshot(tmp_path / "referee")

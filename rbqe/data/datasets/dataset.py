@@ -63,15 +63,6 @@ class Dataset:
     """One line on where the groups come from, if the user did not give them in a table."""
 
     @property
-    def class_names(self) -> list[str]:
-        return self.masks.class_names
-
-    @property
-    def reading(self) -> str:
-        """One line on how the truth is read."""
-        return self.masks.reading
-
-    @property
     def volumes(self) -> bool:
         return any(volume_stem(sample.frame_path.name) for sample in self.samples[:1])
 

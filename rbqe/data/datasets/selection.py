@@ -109,5 +109,5 @@ class DataSelection:
 
 
 def _described(dataset: Dataset) -> Dataset:
-    log.info("%s: %s", dataset.name, f"{dataset.reading} {dataset.grouping}".strip())
+    log.info("%s: %s", dataset.name, f"{dataset.masks.description} {dataset.grouping}".strip())
     return dataset

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Mask, Prediction
-from rbqe.data.io.images import Picture, decode_picture, full_scale, read_picture
+from rbqe.data.io.images import Picture, full_scale, read_picture
 from rbqe.data.masks.label_maps import listed
 from rbqe.data.masks.planes import NOISE, LabelMapError, flatten, painted_area
 
@@ -23,20 +23,14 @@ _FEW_LEVELS = 5
 """Up to here, consecutive values are as likely nested classes as the contours of a faint map."""
 
 
-def read_mask(path: Path, *, soft: bool = False) -> Prediction:
-    """A file's mask, with probabilities where it is a soft map. `soft` says that it is one, whatever it looks like."""
+def read_mask(path: Path) -> Prediction:
+    """A file's mask, with probabilities where it is a soft map."""
     picture = read_picture(path)
-    return plane_mask(flatten(picture), picture, path, soft=soft)
-
-
-def decode_mask(content: bytes, source: str = "the mask") -> Prediction:
-    """`read_mask` for the bytes of a file. `source` names them in an error."""
-    picture = decode_picture(content, source)
-    return plane_mask(flatten(picture), picture, source)
+    return plane_mask(flatten(picture), picture, path)
 
 
 def plane_mask(plane: NDArray[Any], picture: Picture, source: object, *, soft: bool = False) -> Prediction:
-    """The mask in `plane`, which is the flattened `picture`. Raises `LabelMapError` where it has several classes."""
+    """The mask in the flattened `picture`. Raises `LabelMapError` for several classes, unless it must be `soft`."""
     if plane.ndim == 3:
         return Prediction(painted_area(plane, picture.lossy, source))
     if plane.dtype == np.bool_:

@@ -38,7 +38,7 @@ class MaskSet:
         self.path, self.role, self.options = path, role, options
         self.entries: Mapping[str, str] = {}
         """Each mask's name, and the file or record that holds it."""
-        self.reading = ""
+        self.description = ""
         """One line that tells the user how the values are read."""
         self.notices: list[str] = []
         """What any reader of the results must know."""
@@ -128,7 +128,7 @@ class SplitMasks(MaskSet):
                 self._owners[name] = masks, entry
         self.entries = {name: masks.entries[entry] for name, (masks, entry) in self._owners.items()}
         sets = [masks for _, masks in self.members]
-        self.reading = " ".join(dict.fromkeys(masks.reading for masks in sets))
+        self.description = " ".join(dict.fromkeys(masks.description for masks in sets))
         self.notices = list(dict.fromkeys(notice for masks in sets for notice in masks.notices))
         self.class_names = list(dict.fromkeys(name for masks in sets for name in masks.class_names))
         # A split may lack a class, and so have only one, which has no name there.

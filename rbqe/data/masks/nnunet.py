@@ -12,7 +12,7 @@ DATASET_FILE = "dataset.json"
 
 
 @dataclass(frozen=True)
-class _Document:
+class _DatasetJson:
     labels: dict[str, int | list[int] | str]
     regions_class_order: list[int] | None = None
 
@@ -49,7 +49,7 @@ def find_labels(masks: Path, truth: Path | None = None) -> DatasetLabels:
 
 
 def _read_labels(path: Path) -> DatasetLabels:
-    document = read_json(path, _Document, "an nnU-Net dataset.json")
+    document = read_json(path, _DatasetJson, "an nnU-Net dataset.json")
     classes: Classes = {}
     for key, value in document.labels.items():
         # The Decathlon and nnU-Net 1 write "1": "liver", and nnU-Net 2 writes "liver": 1.

@@ -41,16 +41,11 @@ class _Contents:
     holds_a_class: bool = False
 
 
-def choose_rule(folder: Path, files: Sequence[str], role: Role, options: MaskOptions) -> tuple[PixelRule, list[str]]:
-    """The rule for a folder, and notices about it. A folder that stays ambiguous is refused."""
-    return _Survey(folder, files, role, options).choose()
-
-
-class _Survey:
+class Survey:
     def __init__(self, folder: Path, files: Sequence[str], role: Role, options: MaskOptions) -> None:
         self._folder, self._role, self._options = folder, role, options
         self._named = [label for labels in options.classes.values() for label in labels]
-        self._notices: list[str] = []
+        self.notices: list[str] = []
         sample = files[:: max(1, len(files) // _SAMPLED_FILES)][:_SAMPLED_FILES]
         self._seen = list(self._describe(sample))
         soft = sum(file.soft for file in self._seen)
@@ -61,10 +56,11 @@ class _Survey:
             if not self._look_further():
                 break
 
-    def choose(self) -> tuple[PixelRule, list[str]]:
+    def choose_rule(self) -> PixelRule:
+        """The rule for the folder. Doubts about it go to `notices`, and a folder that stays ambiguous is refused."""
         rule = self._with_classes() if self._options.classes else self._one_mask()
         left_out = f" Pixels labelled {listed(rule.ignore)} are left out of every count." if rule.ignore else ""
-        return replace(rule, description=rule.description + left_out), self._notices
+        return replace(rule, description=rule.description + left_out)
 
     def _with_classes(self) -> PixelRule:
         classes = self._options.classes
@@ -77,7 +73,7 @@ class _Survey:
                 break
         else:
             if VOID in self._objects() and VOID not in self._named and self._role == "truth":
-                self._notices.append(
+                self.notices.append(
                     f"{self._folder} also holds the label {VOID}, which is read as background. "
                     f"If it marks pixels that are not labelled, pass --ignore {VOID}."
                 )
@@ -86,7 +82,7 @@ class _Survey:
             return rule
         absent = f"No file in {self._folder} holds the label {listed(self._named)}. The files hold {listed(held)}."
         if any(self._is_same_kind(label) for label in held):
-            self._notices.append(f"{absent} All its masks are therefore empty. Check --classes.")
+            self.notices.append(f"{absent} All its masks are therefore empty. Check --classes.")
             return rule
         try:
             return self._as_one_class(self._one_mask())
@@ -139,7 +135,7 @@ class _Survey:
                 f"{cause} The files are label maps with the labels {listed(labels)}. "
                 f"Name the classes to score, as in --classes 'object={found[-1]}'."
             )
-        self._notices.append(
+        self.notices.append(
             f"{cause} The label {background} lines the pictures' borders, so it is read as the background, and "
             f"{found[0]} as the object. If that is wrong, name the object's label with --classes."
         )
@@ -149,13 +145,13 @@ class _Survey:
     def _note_doubts(self, objects: list[Label]) -> None:
         if len(objects) > 1:
             void = " If 255 marks pixels that are not labelled, pass --ignore 255." if VOID in objects else ""
-            self._notices.append(
+            self.notices.append(
                 f"The masks in {self._folder} use several labels ({listed(objects)}), which are read as one object. "
                 f"To score them apart, name them with --classes.{void}"
             )
         drawn = [file for file in self._seen if len(file.border) > 1]
         if len(drawn) > 2 and all(file.border.get(0, 0) < 1 - _MOST_OF_THE_BORDER for file in drawn):
-            self._notices.append(
+            self.notices.append(
                 f"In {self._folder}, the object lines the border of every mask that was looked at. If the files show "
                 "black objects on a light background, they are read the wrong way round: invert them."
             )

@@ -1,10 +1,8 @@
 """Reading and writing NIfTI, NRRD and MetaImage files. Arrays are slices × rows × columns, as in SimpleITK."""
 
 import math
-import struct
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +13,7 @@ from numpy.typing import NDArray
 from rbqe.core.atomic import atomic_path
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import Geometry, PixelGrid, geometry_of
-from rbqe.data.volumes.itk import grid_of, open_header, require_within_limit, simple_itk
+from rbqe.data.volumes.itk import grid_of, open_header, require_voxel_limit, simple_itk
 from rbqe.data.volumes.nifti import nifti_slices, require_nifti
 from rbqe.data.volumes.text_headers import StoredVoxels, metaimage_voxels, nrrd_voxels
 
@@ -50,14 +48,13 @@ def volume_stem(name: str) -> str | None:
     >>> volume_stem("liver_1.nii.gz"), volume_stem("liver_1.png")
     ('liver_1', None)
     """
-    suffix = _suffix(name)
-    return name[: -len(suffix)] if suffix else None
+    return next((name[: -len(suffix)] for suffix in VOLUME_SUFFIXES if name.lower().endswith(suffix)), None)
 
 
 def volume_files(path: Path) -> list[Path]:
     """The file and, where it is only a header, the one that holds its voxels."""
     with suppress(ValueError, OSError):
-        if _READERS.get(_suffix(path.name) or "") in (_NRRD, _META) and (voxels := _stored_voxels(path).path) != path:
+        if _image_io(path) in (_NRRD, _META) and (voxels := _stored_voxels(path).path) != path:
             return [path, voxels]
     return [path]
 
@@ -67,17 +64,30 @@ def read_volume(path: Path, *, first_channel: bool = False) -> Volume:
 
     A file with several channels or time points is refused, unless `first_channel` says that the first will do.
     """
-    with _opened(path) as (sitk, header):
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    if not (image_io := _image_io(path)):
+        raise InputError(f"{path} is not a volume. The formats are {', '.join(VOLUME_SUFFIXES)}.")
+    with simple_itk(
+        f"{path} cannot be read as {_FORMAT_NAMES[image_io]}. It is cut short or damaged, or its name has the "
+        "extension of another format. Copy or save it again."
+    ) as sitk:
+        # SimpleITK would print its own complaint about these.
+        if image_io == _NIFTI:
+            require_nifti(path)
+        elif not _stored_voxels(path).path.is_file():
+            raise InputError(f"{path} is only a header, and the file of voxels that it names is missing. Copy both.")
+        header = open_header(sitk, path, image_io)
         grid = grid_of(header, path)
         shape, geometry = grid.shape, geometry_of(grid)
-        components, image_io = header.GetNumberOfComponents(), header.GetImageIO()
+        components = header.GetNumberOfComponents()
         channels = components * math.prod(header.GetSize()[3:])
         if components > 1 or (channels > 1 and not first_channel):
             raise InputError(
                 f"{path} holds {channels} values for each voxel, such as channels, time points or overlapping "
                 "segments. Save it as a 3D volume with one value for each voxel."
             )
-        require_within_limit((channels, *shape) if channels > 1 else shape, path)
+        require_voxel_limit((channels, *shape) if channels > 1 else shape, path)
         if image_io == _NIFTI:
             return Volume(stacked(nifti_slices(path, shape), shape), geometry)
         _stored_voxels(path).require_whole((channels, *shape))
@@ -94,13 +104,7 @@ def write_volume(path: Path, volume: Volume) -> None:
         image.SetSpacing(geometry.spacing[::-1])
         image.SetOrigin(geometry.origin)
         image.SetDirection(np.transpose(geometry.directions[::-1]).ravel().tolist())
-        # SimpleITK tells the format by the whole suffix, and the draft has only its last part.
-        named = draft.with_suffix(".nii.gz")
-        try:
-            sitk.WriteImage(image, str(named))
-            named.replace(draft)
-        finally:
-            named.unlink(missing_ok=True)
+        sitk.WriteImage(image, str(draft))
 
 
 def stacked(slices: Iterable[NDArray[Any]], shape: tuple[int, ...]) -> NDArray[Any]:
@@ -117,35 +121,9 @@ def stacked(slices: Iterable[NDArray[Any]], shape: tuple[int, ...]) -> NDArray[A
     return voxels
 
 
-def _suffix(name: str) -> str | None:
-    return next((suffix for suffix in VOLUME_SUFFIXES if name.lower().endswith(suffix)), None)
+def _image_io(path: Path) -> str | None:
+    return next((reader for suffix, reader in _READERS.items() if path.name.lower().endswith(suffix)), None)
 
 
 def _stored_voxels(path: Path) -> StoredVoxels:
-    return (nrrd_voxels if _READERS[_suffix(path.name) or ""] == _NRRD else metaimage_voxels)(path)
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[Any, Any]]:
-    """Yield SimpleITK and the file's header. Whatever goes wrong with the file becomes one error."""
-    if not path.is_file():
-        raise InputError(f"There is no file {path}.")
-    if (suffix := _suffix(path.name)) is None:
-        raise InputError(f"{path} is not a volume. The formats are {', '.join(VOLUME_SUFFIXES)}.")
-    image_io = _READERS[suffix]
-    failure = (
-        f"{path} cannot be read as {_FORMAT_NAMES[image_io]}. It is cut short or damaged, or its name has the "
-        "extension of another format. Copy or save it again."
-    )
-    try:
-        # SimpleITK would print its own complaint about these.
-        if image_io == _NIFTI:
-            require_nifti(path)
-        elif not _stored_voxels(path).path.is_file():
-            raise InputError(f"{path} is only a header, and the file of voxels that it names is missing. Copy both.")
-        with simple_itk(failure) as sitk:
-            yield sitk, open_header(sitk, path, image_io)
-    except InputError:
-        raise
-    except (ValueError, EOFError, OSError, struct.error, zlib.error):
-        raise InputError(failure) from None
+    return (nrrd_voxels if _image_io(path) == _NRRD else metaimage_voxels)(path)

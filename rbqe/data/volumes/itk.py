@@ -1,6 +1,8 @@
 """The meeting point with SimpleITK, which is imported on first use."""
 
 import math
+import struct
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,13 +19,15 @@ MAX_VOXELS = 1_000_000_000
 
 @contextmanager
 def simple_itk(failure: str) -> Iterator[Any]:
-    """Yield SimpleITK, and turn its errors into `failure`. Its own messages may quote a header, so none is shown."""
+    """Yield SimpleITK, and turn any fault of the file into `failure`. Its own messages may quote a header."""
     import SimpleITK
 
     SimpleITK.ProcessObject.SetGlobalWarningDisplay(False)
     try:
         yield SimpleITK
-    except RuntimeError:
+    except InputError:
+        raise
+    except (RuntimeError, ValueError, EOFError, OSError, struct.error, zlib.error):
         raise InputError(failure) from None
 
 
@@ -50,14 +54,14 @@ def grid_of(header: Any, source: Path) -> PixelGrid:
 def checked_grid(shape: Any, spacing: Any, origin: Any, directions: Any, source: Path) -> PixelGrid:
     """All in the order of the array's axes. A negative spacing runs against its direction."""
     shape, directions = tuple(map(int, shape)), np.sign(spacing)[:, None] * directions
-    require_within_limit(shape, source)
+    require_voxel_limit(shape, source)
     if not (min(shape) > 0 and np.isfinite([*spacing, *origin]).all() and abs(np.linalg.det(directions)) > 0.5):
         raise InputError(f"{source} has no usable size, spacing or orientation in its header. Save it again.")
     vectors = [tuple(np.asarray(vector, float).tolist()) for vector in (np.abs(spacing), origin, *directions)]
     return PixelGrid(shape, Geometry(vectors[0], vectors[1], tuple(vectors[2:])))
 
 
-def require_within_limit(shape: tuple[int, ...], source: Path) -> None:
+def require_voxel_limit(shape: tuple[int, ...], source: Path) -> None:
     if math.prod(shape) > MAX_VOXELS:
         raise InputError(
             f"{source} has {'×'.join(map(str, reversed(shape)))} voxels, and the limit is {MAX_VOXELS:,}. "

@@ -1,11 +1,12 @@
 """The Lightning adapter that runs the scorer under a `Trainer`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from lightning.pytorch import Callback, LightningModule, Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from rbqe.core.console import progress
 from rbqe.core.errors import InputError
@@ -13,7 +14,6 @@ from rbqe.core.hashing import short_hash
 from rbqe.core.prediction import merge_classes
 from rbqe.pipeline.cases.case import Case
 from rbqe.pipeline.scorer import ScoredFrame, Scorer
-from rbqe.training.lightning.setup import single_machine
 
 
 class ScoringModule(LightningModule):
@@ -49,25 +49,12 @@ def predict_cases(module: ScoringModule, cases: Sequence[Case], callback: Callba
         accelerator="cpu",
         devices=1,
         callbacks=[callback],
-        plugins=single_machine(),
+        plugins=[LightningEnvironment()],  # Otherwise Lightning takes a Slurm job for its own.
         logger=False,
         enable_progress_bar=False,
         enable_checkpointing=False,
         inference_mode=False,
     )
     title = " and ".join(source.name for source in module.scorer.models)
-    trainer.predict(module, _Loader(cases, title), return_predictions=False)
-
-
-class _Loader:
-    """Lightning would take a plain list for a list of loaders."""
-
-    def __init__(self, cases: Sequence[Case], title: str) -> None:
-        self.cases, self.title = cases, title
-
-    def __len__(self) -> int:
-        return len(self.cases)
-
-    def __iter__(self) -> Iterator[Case]:
-        # Copies, so that a frame's pixels go when it is done.
-        return progress(map(replace, self.cases), self.title, len(self.cases))
+    # Copies, so that a frame's pixels go when it is done.
+    trainer.predict(module, progress(map(replace, cases), title, len(cases)), return_predictions=False)

@@ -13,7 +13,7 @@ from rbqe.core.prediction import Frame
 from rbqe.data.io.images import IMAGE_SUFFIXES
 from rbqe.data.masks.options import MaskOptions
 from rbqe.data.pairing import list_files
-from rbqe.data.volumes.scans import find_scans, read_scan, scan_files
+from rbqe.data.scans import find_scans, read_scan, scan_files
 from rbqe.data.volumes.slices import Slices, describe_slices
 from rbqe.data.volumes.window import Window
 from rbqe.pipeline.cases.case import Case, Cases

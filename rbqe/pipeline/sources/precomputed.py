@@ -57,7 +57,7 @@ class PrecomputedSource(MaskSource):
             # An unreadable file is reported when its mask is read.
             with suppress(OSError):
                 stored = self.sets[case.dataset]
-                return json_sha256(stored.fingerprint(entry), stored.options.model_dump(), stored.reading)
+                return json_sha256(stored.fingerprint(entry), stored.options.model_dump(), stored.description)
         return ""
 
     def locations(self) -> dict[str, Path]:
@@ -69,8 +69,8 @@ class PrecomputedSource(MaskSource):
     def describe(self, notices: Notices) -> None:
         """Say how the masks are read."""
         for stored in self.sets.values():
-            if stored.reading:
-                log.info("%s: %s", self.name, stored.reading)
+            if stored.description:
+                log.info("%s: %s", self.name, stored.description)
             notices.add(*stored.notices)
 
     def report(self, dataset: str, images: Sequence[str], notices: Notices) -> None:

@@ -11,8 +11,9 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from rbqe.core.atomic import write_bytes
 from rbqe.core.console import command_line
+from rbqe.core.errors import InputError
 from rbqe.training.checkpoints import read_checkpoint, write_checkpoint
-from rbqe.training.job import FULL_PRECISION, diverged
+from rbqe.training.job import FULL_PRECISION
 from rbqe.training.pace import Pace
 
 OVERFLOW_MARKER = "overflowed"
@@ -33,7 +34,10 @@ class FiniteLoss(Callback):
             return
         if trainer.precision != FULL_PRECISION:
             write_bytes(self.folder / OVERFLOW_MARKER, b"")
-        raise diverged(self.name, trainer.current_epoch, "model.optimizer.lr")
+        raise InputError(
+            f"The training of {self.name} diverged in epoch {trainer.current_epoch + 1}: its loss is no longer a "
+            "finite number. Try a lower learning rate with model.optimizer.lr."
+        )
 
 
 class Epochs(Callback):

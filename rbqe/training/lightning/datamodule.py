@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, Dataset, DistributedSampler
 from rbqe.core.prediction import Frame
 from rbqe.data.datasets.dataset import Sample
 from rbqe.predictors.processing.inputs import InputSpec
-from rbqe.training.labels import BACKGROUND, IGNORED, OBJECT, Labels, read_labels
+from rbqe.training.labels import BACKGROUND, IGNORED, OBJECT, Labels, read_training_pair
 from rbqe.training.lightning.crops import distant_view, polyp_free_view
 
 Item = tuple[torch.Tensor, torch.Tensor]
@@ -37,7 +37,7 @@ class _Frames(Dataset):
         """Keep as many as `MEMORY_BYTES` allows, since decoding a frame can cost a third as much as a training step."""
         if index in self._kept:
             return self._kept[index]
-        pair = _resize(*read_labels(self.samples[index]), self.spec)
+        pair = _resize(*read_training_pair(self.samples[index]), self.spec)
         if len(self._kept) * sum(part.nbytes for part in pair) < MEMORY_BYTES:
             self._kept[index] = pair
         return pair
@@ -64,7 +64,7 @@ class TrainingFrames(_Frames):
         draw = random.random()
         if draw >= self.polyp_free_share + self.distant_share:
             return self.resized(index)
-        frame, labels = read_labels(self.samples[index])
+        frame, labels = read_training_pair(self.samples[index])
         # Ignored pixels may hide an object, so they are kept out of a view that is said to hold none.
         background = polyp_free_view(frame, labels != BACKGROUND, random)
         if background is not None and draw >= self.distant_share:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from lightning.pytorch.plugins import TorchSyncBatchNorm
 from timm.layers import convert_sync_batchnorm
@@ -11,7 +10,10 @@ from torch import nn
 from torch.multiprocessing import ProcessRaisedException
 
 from rbqe.core.errors import RbqeError
-from rbqe.training.job import Compute
+
+SPAWN = "ddp_spawn_find_unused_parameters_true"
+"""The other strategies start the whole command again, and so a sweep's other jobs. An encoder that is cut short, or a
+user's network, may have weights that take no part in the output."""
 
 
 class SyncBatchNorm(TorchSyncBatchNorm):
@@ -28,12 +30,6 @@ class SyncBatchNorm(TorchSyncBatchNorm):
         return model
 
 
-def strategy(compute: Compute) -> str:
-    """Spawn the processes, since the other strategies start the whole command again, and so a sweep's other jobs."""
-    # An encoder that is cut short, or a user's network, may have weights that take no part in the output.
-    return "ddp_spawn_find_unused_parameters_true" if compute.devices > 1 else "auto"
-
-
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """Show one of our errors as one message, also when it comes back from a spawned process inside a traceback."""
@@ -43,8 +39,3 @@ def plain_errors() -> Iterator[None]:
         if ours := re.search(r"^rbqe\.[\w.]+Error: (.*)", str(error), re.MULTILINE | re.DOTALL):
             raise RbqeError(ours[1].strip()) from error
         raise
-
-
-def synchronisation(compute: Compute) -> list[Any]:
-    """The plugins that synchronise batch norm. PyTorch can do that only on GPUs."""
-    return [SyncBatchNorm()] if compute.devices > 1 and compute.device == "cuda" else []

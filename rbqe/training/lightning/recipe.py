@@ -9,6 +9,7 @@ import albumentations as A
 import torch
 from lightning.pytorch import Trainer, seed_everything
 from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from rbqe.core.console import log
 from rbqe.core.errors import InputError, RbqeError
@@ -22,10 +23,9 @@ from rbqe.training.graph import checked_graph
 from rbqe.training.job import FULL_PRECISION, Fitted, Recipe, TrainingJob
 from rbqe.training.lightning.callbacks import OVERFLOW_MARKER, AtomicCheckpoints, BestEpoch, Epochs, FiniteLoss
 from rbqe.training.lightning.datamodule import FramesModule, TrainingFrames, ValidationFrames, batch_share
-from rbqe.training.lightning.distributed import plain_errors, strategy, synchronisation
+from rbqe.training.lightning.distributed import SPAWN, SyncBatchNorm, plain_errors
 from rbqe.training.lightning.module import SegmentationModule
 from rbqe.training.lightning.networks import build_network, require_trainable
-from rbqe.training.lightning.setup import single_machine
 from rbqe.training.pace import Pace
 
 
@@ -70,7 +70,7 @@ class DenseRecipe(Recipe):
             self._trainer(job, sizes).fit(module, self._data(job, spec), ckpt_path=last if last.exists() else None)
         module.load_state_dict(read_checkpoint(job.folder / "best.ckpt")["state_dict"])
         network.cpu().to(memory_format=torch.contiguous_format)
-        return Fitted(network, spec, DenseOutput(), network.description, job.compute.resolved_precision)
+        return Fitted(network, spec, DenseOutput(), job.compute.resolved_precision)
 
     def _require_usable(self, network: Network, spec: InputSpec, job: TrainingJob) -> None:
         """Refuse now what would fail in training, or could not be loaded afterwards."""
@@ -93,10 +93,14 @@ class DenseRecipe(Recipe):
         return FramesModule(training, validation, self.batch_size, job.compute.resolved_workers)
 
     def _trainer(self, job: TrainingJob, sizes: Sequence[int]) -> Trainer:
+        # Without its own environment, Lightning takes a Slurm job for its own.
+        plugins = [AtomicCheckpoints(), LightningEnvironment()]
+        if job.compute.devices > 1 and job.compute.device == "cuda":
+            plugins.append(SyncBatchNorm())
         return Trainer(
             accelerator=job.compute.device,
             devices=job.compute.devices,
-            strategy=strategy(job.compute),
+            strategy=SPAWN if job.compute.devices > 1 else "auto",
             precision=job.compute.resolved_precision,
             max_epochs=self.epochs,
             gradient_clip_val=self.gradient_clip,
@@ -106,7 +110,7 @@ class DenseRecipe(Recipe):
                 BestEpoch(job.folder, first_epoch=sizes.index(self.size)),
                 ModelCheckpoint(job.folder, "last", enable_version_counter=False),
             ],
-            plugins=[AtomicCheckpoints(), *single_machine(), *synchronisation(job.compute)],
+            plugins=plugins,
             logger=list(job.loggers) or False,
             log_every_n_steps=1,
             default_root_dir=job.folder,

@@ -3,8 +3,6 @@
 import logging
 import warnings
 
-from lightning.pytorch.plugins.environments import LightningEnvironment
-
 _EXPECTED = (
     r".*does not have many workers.*",
     r"Checkpoint directory .* exists and is not empty.*",
@@ -12,11 +10,6 @@ _EXPECTED = (
     r"The `srun` command is available.*",
     r"GPU available but not used.*",
 )
-
-
-def single_machine() -> list[LightningEnvironment]:
-    """The plugins of a job that a launcher has already placed. Lightning would take a Slurm job for its own."""
-    return [LightningEnvironment()]
 
 
 def quieten_lightning() -> None:

@@ -37,7 +37,7 @@ FEWEST_VIEWS, MOST_VIEWS_A_FRAME = 200, 4
 
 
 @dataclass(frozen=True, eq=False)
-class Example:
+class EncodedView:
     features: NDArray[np.float16]
     """Rows × columns × channels."""
     target: NDArray[np.float32]
@@ -78,7 +78,7 @@ class Encoder:
         return features
 
 
-def encode(encoder: Encoder, samples: Sequence[Sample], negatives: Sequence[Sample]) -> dict[Sample, list[Example]]:
+def encode(encoder: Encoder, samples: Sequence[Sample], negatives: Sequence[Sample]) -> dict[Sample, list[EncodedView]]:
     """Each labelled frame as it is and in varied views, and each negative as it is."""
     backgrounds = [encoder.input.resize(sample.read()[0]) for sample in negatives]
     views = min(-(-FEWEST_VIEWS // len(samples)), MOST_VIEWS_A_FRAME)
@@ -89,18 +89,18 @@ def encode(encoder: Encoder, samples: Sequence[Sample], negatives: Sequence[Samp
     }
 
 
-def _examples(encoder: Encoder, sample: Sample, views: int, backgrounds: Sequence[Frame]) -> Iterator[Example]:
+def _examples(encoder: Encoder, sample: Sample, views: int, backgrounds: Sequence[Frame]) -> Iterator[EncodedView]:
     frame, truth = sample.read_labelled()
     image = encoder.input.resize(frame)
     features = encoder.features(image)
     cells = (TARGET_SCALE * features.shape[0], TARGET_SCALE * features.shape[1])
     counted = np.ones(cells, dtype=np.float32) if truth.ignored is None else 1 - _shares(truth.ignored, cells)
-    yield Example(features, _shares(truth.mask, cells), counted)
+    yield EncodedView(features, _shares(truth.mask, cells), counted)
     # A view moves only the frame and its truth, so ignored pixels would be learnt as background.
     for number in range(views if counted.min() == 1 else 0):
         random = np.random.default_rng([int(pixels_sha256(image)[:16], 16), number])
         view, mask = varied_view(image, _shares(truth.mask, encoder.input.shape) > 0.5, backgrounds, random)
-        yield Example(encoder.features(view), _shares(mask, cells), counted)
+        yield EncodedView(encoder.features(view), _shares(mask, cells), counted)
 
 
 def _shares(mask: NDArray[np.bool_], shape: tuple[int, int]) -> NDArray[np.float32]:

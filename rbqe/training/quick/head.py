@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from rbqe.core.console import progress
 from rbqe.predictors.architectures.dinov2_quick import Head
-from rbqe.training.quick.features import TARGET_SCALE, Example
+from rbqe.training.quick.features import TARGET_SCALE, EncodedView
 
 STEPS, BATCH_SIZE = 400, 16
 LEARNING_RATE, WEIGHT_DECAY = 3e-3, 0.05
@@ -17,7 +17,7 @@ MOST_EMPTY_SHARE = 0.3
 """Examples with no object fill at most this share of the batches, however many there are."""
 
 
-def train_head(examples: Sequence[Example], steps: int = STEPS, seed: int = 0) -> Head:
+def train_head(examples: Sequence[EncodedView], steps: int = STEPS, seed: int = 0) -> Head:
     """The schedule is fixed, so no frames need to be held back to choose an epoch."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
@@ -37,14 +37,14 @@ def train_head(examples: Sequence[Example], steps: int = STEPS, seed: int = 0) -
     return head.to(memory_format=torch.contiguous_format).eval()
 
 
-def _order(examples: Sequence[Example], count: int, random: np.random.Generator) -> np.ndarray:
+def _order(examples: Sequence[EncodedView], count: int, random: np.random.Generator) -> np.ndarray:
     empty = np.array([not example.target.any() for example in examples])
     empties = count if empty.all() else round(count * min(empty.mean(), MOST_EMPTY_SHARE))
     parts = [(np.flatnonzero(empty), empties), (np.flatnonzero(~empty), count - empties)]
     return random.permutation(np.concatenate([np.resize(random.permutation(part), size) for part, size in parts]))
 
 
-def _stacked(examples: Sequence[Example], mirrored: bool) -> list[Tensor]:
+def _stacked(examples: Sequence[EncodedView], mirrored: bool) -> list[Tensor]:
     columns = slice(None, None, -1 if mirrored else 1)
     arrays = zip(*((each.features, each.target, each.counted) for each in examples), strict=True)
     return [torch.from_numpy(np.stack([array[:, columns] for array in part])).float() for part in arrays]

@@ -22,7 +22,7 @@ from rbqe.predictors.formats.card import CARD_NAME, ModelCard, SplitRecord, weig
 from rbqe.predictors.network_predictor import Engine, NetworkPredictor
 from rbqe.predictors.processing.decoding import DenseOutput, Outputs
 from rbqe.predictors.weights.fetch import find_weights, start_name
-from rbqe.training.quick.features import Encoder, Example, encode
+from rbqe.training.quick.features import EncodedView, Encoder, encode
 from rbqe.training.quick.head import STEPS, train_head
 from rbqe.training.quick.sizes import RefereeSize
 
@@ -100,7 +100,7 @@ class QuickTrainer:
         return _spread(self.dataset.samples, MOST_FRAMES), _spread(self.negatives, MOST_NEGATIVES)
 
     @cached_property
-    def _examples(self) -> dict[Sample, list[Example]]:
+    def _examples(self) -> dict[Sample, list[EncodedView]]:
         return encode(self.encoder, *self._used)
 
     def _head(self, samples: Sequence[Sample]) -> Head:

@@ -13,7 +13,7 @@ from rbqe.core.prediction import Mask
 from rbqe.data.datasets.dataset import Sample
 from rbqe.data.io.images import write_image
 from rbqe.predictors.processing.inputs import InputSpec
-from rbqe.training.labels import IGNORED, OBJECT, read_labels
+from rbqe.training.labels import IGNORED, OBJECT, read_training_pair
 
 
 def write_yolo_data(folder: Path, train: Sequence[Sample], validation: Sequence[Sample], spec: InputSpec) -> Path:
@@ -21,7 +21,7 @@ def write_yolo_data(folder: Path, train: Sequence[Sample], validation: Sequence[
     ignores = False
     for part, samples in (("train", train), ("val", validation)):
         for number, sample in enumerate(samples):
-            frame, labels = read_labels(sample)
+            frame, labels = read_training_pair(sample)
             ignores |= IGNORED in labels
             write_image(folder / "images" / part / f"{number}.png", spec.resize(frame))
             write_text(folder / "labels" / part / f"{number}.txt", polygon_labels(labels == OBJECT))

@@ -45,7 +45,9 @@ class YoloRecipe(Recipe):
             raise InputError(f"model.settings: {str(error).strip().splitlines()[0]}") from error
         trainer.train()
         best = read_checkpoint(job.folder / BEST_NAME)
-        return Fitted(Yolo(restore(best["architecture"], best["state_dict"])), spec, YoloOutput(), description)
+        network = Yolo(restore(best["architecture"], best["state_dict"]))
+        network.description = description
+        return Fitted(network, spec, YoloOutput())
 
     def _start(self, folder: Path) -> tuple[Path, str]:
         if self.weights is None:

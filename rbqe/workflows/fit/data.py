@@ -109,7 +109,7 @@ def _open(path: Path, option: str, groups: str | None, options: MaskOptions) -> 
         which = "validation and test" if held_out else "training"
         log.info("%s has its own split, so %s takes its %d %s frames.", path, option, len(part), which)
         dataset = replace(dataset, samples=part)
-    for line in filter(None, (dataset.reading, dataset.grouping if option == "--validation" else "")):
+    for line in filter(None, (dataset.masks.description, dataset.grouping if option == "--validation" else "")):
         log.info("%s: %s", dataset.name, line)
     return dataset
 

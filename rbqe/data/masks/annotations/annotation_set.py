@@ -21,7 +21,7 @@ IGNORE_NAME = "__ignore__"
 
 
 @dataclass(frozen=True)
-class Drawing:
+class DrawnAreas:
     """One image's annotations, by category."""
 
     shape: tuple[int, ...]
@@ -31,22 +31,22 @@ class Drawing:
 
 
 class AnnotationSet(MaskSet):
-    """A format lists its entries, calls `set_categories`, and implements `draw` and `describe`."""
+    """A format lists its entries, calls `set_categories`, and implements `draw` and `drawn_from`."""
 
     scored = False
     """The annotations are a model's detections, each with a confidence."""
     _sizes_from: tuple[MaskSet, Mapping[str, str]] | None = None
     _absent: Collection[str] = ()
 
-    def draw(self, name: str, grid: PixelGrid | None) -> Drawing:
+    def draw(self, name: str, grid: PixelGrid | None) -> DrawnAreas:
         raise NotImplementedError
 
-    def describe(self, name: str) -> object:
+    def drawn_from(self, name: str) -> object:
         """What an entry's drawing depends on, in a form that JSON can hold."""
         raise NotImplementedError
 
     def fingerprint(self, name: str) -> str:
-        return json_sha256(None if name in self._absent else self.describe(name), list(self.categories.items()))
+        return json_sha256(None if name in self._absent else self.drawn_from(name), list(self.categories.items()))
 
     def set_categories(self, categories: Mapping[Label, str], kind: str) -> None:
         """Choose the classes. `categories` gives the name of each label, and `kind` is what the files are."""
@@ -62,9 +62,9 @@ class AnnotationSet(MaskSet):
         self.class_names = list(self._classes)
         meanings = [self._meaning(name, labels) for name, labels in self._classes.items()]
         classes = f"The {'class is' if len(meanings) == 1 else 'classes are'} {listed(meanings)}."
-        self.reading = f"The masks are drawn from {kind}. {classes if meanings else 'They hold no object.'}"
+        self.description = f"The masks are drawn from {kind}. {classes if meanings else 'They hold no object.'}"
         if self._ignored:
-            self.reading += f" Areas of {listed(self._names_of(self._ignored))} are left out of every count."
+            self.description += f" Areas of {listed(self._names_of(self._ignored))} are left out of every count."
         if not self.options.classes and len(self._classes) < 2:
             self._classes = {"": set().union(*self._classes.values())}
         self.classes = list(self._classes)
@@ -73,7 +73,7 @@ class AnnotationSet(MaskSet):
         if grid is None and self._sizes_from and name in self._sizes_from[1]:
             other, entries = self._sizes_from
             grid = next(iter(other.read(entries[name]).values())).grid
-        drawing = Drawing(grid.shape, {}) if grid and name in self._absent else self.draw(name, grid)
+        drawing = DrawnAreas(grid.shape, {}) if grid and name in self._absent else self.draw(name, grid)
         nothing = np.zeros(drawing.shape, dtype=bool)
 
         def union(labels: set[Label]) -> Mask:

@@ -22,7 +22,7 @@ _Names = Annotated[
 
 
 @dataclass(frozen=True)
-class Description:
+class DataYaml:
     """The content of `data.yaml`. Its `download` script is never run."""
 
     path: str = ""
@@ -47,8 +47,8 @@ class YoloImage:
     split: SplitName = ""
 
 
-def read_description(path: Path) -> Description:
-    description = read_yaml(path, Description, "a YOLO data.yaml")
+def read_description(path: Path) -> DataYaml:
+    description = read_yaml(path, DataYaml, "a YOLO data.yaml")
     if description.kpt_shape:
         raise InputError(f"{path} describes key points, not outlines. Export the data as instance segmentation.")
     if description.names and description.nc not in (None, len(description.names)):
@@ -56,7 +56,7 @@ def read_description(path: Path) -> Description:
     return description
 
 
-def list_images(path: Path, description: Description, prefer: str | None) -> tuple[dict[Path, YoloImage], list[str]]:
+def list_images(path: Path, description: DataYaml, prefer: str | None) -> tuple[dict[Path, YoloImage], list[str]]:
     """Each image by its path without the extension, and a notice for each split that is not there."""
     homes = [path.parent / description.path.replace("\\", "/"), path.parent]
     splits: dict[SplitName, list[str]] = {

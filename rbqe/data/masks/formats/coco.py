@@ -18,7 +18,7 @@ from rbqe.core.prediction import Mask
 from rbqe.data.folders import find_parts
 from rbqe.data.io.documents import first_bytes, is_coco_file, read_json
 from rbqe.data.io.images import require_within_limit
-from rbqe.data.masks.annotations.annotation_set import AnnotationSet, Drawing, boxes_error
+from rbqe.data.masks.annotations.annotation_set import AnnotationSet, DrawnAreas, boxes_error
 from rbqe.data.masks.annotations.drawing import as_polygon, fill_as_coco, from_run_lengths, require_drawable
 from rbqe.data.masks.label_maps import Label
 from rbqe.data.masks.options import MaskOptions
@@ -54,7 +54,7 @@ class _Annotation:
 
 
 @dataclass(frozen=True)
-class _Document:
+class _CocoDocument:
     images: list[_Image]
     annotations: list[_Annotation]
     categories: list[_Category] = field(default_factory=list)
@@ -92,10 +92,10 @@ class CocoFile(AnnotationSet):
     def location(self, name: str) -> Path:
         return self.path
 
-    def describe(self, name: str) -> object:
+    def drawn_from(self, name: str) -> object:
         return self._records[name]
 
-    def draw(self, name: str, grid: PixelGrid | None) -> Drawing:
+    def draw(self, name: str, grid: PixelGrid | None) -> DrawnAreas:
         shape, annotations = self._records[name]
         source = f"In {self.path}, {self.entries[name]}"
         shape = shape or _stated_shape(annotations[0], source) or (grid.shape if grid else None)
@@ -120,9 +120,9 @@ class CocoFile(AnnotationSet):
                 areas[label] = _run_lengths(annotation, shape, source) | areas.get(label, False)
             if self.scored and annotation.score is not None:
                 scores[label] = max(scores.get(label, 0), annotation.score)
-        return Drawing(shape, areas, scores)
+        return DrawnAreas(shape, areas, scores)
 
-    def _naming_document(self, results: list[_Annotation]) -> _Document | None:
+    def _naming_document(self, results: list[_Annotation]) -> _CocoDocument | None:
         """The annotations whose images a results file refers to by number: the truth, or a file beside it."""
         truth = self.options.names_from
         files = [part.masks for part in find_parts(truth)] or [truth] if truth else []
@@ -143,7 +143,7 @@ class CocoFile(AnnotationSet):
             )
         return _document(fitting[0]) if fitting else None
 
-    def _list_entries(self, annotations: list[_Annotation], document: _Document | None) -> None:
+    def _list_entries(self, annotations: list[_Annotation], document: _CocoDocument | None) -> None:
         files: list[tuple[Label, str, tuple[int, int] | None]]
         if document:
             files = [(image.id, image.file_name, (image.height, image.width)) for image in document.images]
@@ -171,7 +171,7 @@ class CocoFile(AnnotationSet):
         if document and not entries:
             raise InputError(f"{self.path} lists no image. Export it again.")
 
-    def _categories(self, annotations: list[_Annotation], document: _Document | None) -> Mapping[Label, str]:
+    def _categories(self, annotations: list[_Annotation], document: _CocoDocument | None) -> Mapping[Label, str]:
         used = {annotation.category_id for annotation in annotations}
         if not (document and document.categories):
             return {label: str(label) for label in sorted(used, key=str)}
@@ -198,14 +198,14 @@ class CocoFile(AnnotationSet):
                     return
 
 
-def _document(path: Path) -> _Document:
+def _document(path: Path) -> _CocoDocument:
     status = path.stat()
     return _cached_document(path, status.st_mtime_ns, status.st_size)
 
 
 @lru_cache(maxsize=1)
-def _cached_document(path: Path, modified: int, size: int) -> _Document:
-    return read_json(path, _Document, "a COCO file")
+def _cached_document(path: Path, modified: int, size: int) -> _CocoDocument:
+    return read_json(path, _CocoDocument, "a COCO file")
 
 
 def _polygons(segmentation: list[Any], shape: tuple[int, ...], source: str) -> Iterator[Any]:

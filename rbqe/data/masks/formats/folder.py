@@ -13,7 +13,7 @@ from rbqe.data.io.images import IMAGE_SUFFIXES, read_picture
 from rbqe.data.masks.binary import to_grid
 from rbqe.data.masks.mask_set import MaskSet, holds_weights
 from rbqe.data.masks.options import MaskOptions
-from rbqe.data.masks.survey import choose_rule
+from rbqe.data.masks.survey import Survey
 from rbqe.data.pairing import Role, further_masks, index_names, list_files
 
 
@@ -32,12 +32,13 @@ class MaskFolder(MaskSet):
             )
         self._further = {name: [files.pop(one) for one in more] for name, more in further_masks(files).items()}
         self.entries = files
-        self._rule, self.notices = choose_rule(path, [files[name] for name in self.own_entries()], role, options)
+        survey = Survey(path, [files[name] for name in self.own_entries()], role, options)
+        self._rule, self.notices = survey.choose_rule(), survey.notices
         self.classes = list(self._rule.classes) or [self._rule.name]
-        self.reading = self._rule.description
+        self.description = self._rule.description
         if self._further:
             example = next(iter(self._further.values()))[0]
-            self.reading += f" Further files, such as {example}, add to {counted(len(self._further), 'mask')}."
+            self.description += f" Further files, such as {example}, add to {counted(len(self._further), 'mask')}."
 
     @classmethod
     def recognises(cls, path: Path) -> bool:

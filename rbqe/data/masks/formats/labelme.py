@@ -16,7 +16,7 @@ from rbqe.core.hashing import file_sha256
 from rbqe.core.prediction import Mask
 from rbqe.data.io.documents import first_bytes, read_json
 from rbqe.data.io.images import decode_picture, decoding, image_size, require_within_limit
-from rbqe.data.masks.annotations.annotation_set import BACKGROUND_NAMES, AnnotationSet, Drawing, boxes_error
+from rbqe.data.masks.annotations.annotation_set import BACKGROUND_NAMES, AnnotationSet, DrawnAreas, boxes_error
 from rbqe.data.masks.annotations.drawing import Polygon, as_polygon, require_drawable
 from rbqe.data.masks.label_maps import Label
 from rbqe.data.masks.options import MaskOptions
@@ -45,7 +45,7 @@ class _Shape:
 
 
 @dataclass(frozen=True)
-class _Document:
+class _LabelMeDocument:
     shapes: list[_Shape]
     height: Annotated[PositiveInt | None, Field(alias="imageHeight")] = None
     width: Annotated[PositiveInt | None, Field(alias="imageWidth")] = None
@@ -70,14 +70,14 @@ class LabelMeFolder(AnnotationSet):
         files = sorted(list_files(path, [".json"]))[:_FILES_SNIFFED] if path.is_dir() else []
         return any(_is_labelme(path / file) for file in files)
 
-    def describe(self, name: str) -> object:
+    def drawn_from(self, name: str) -> object:
         return file_sha256(self.location(name))
 
-    def draw(self, name: str, grid: PixelGrid | None) -> Drawing:
+    def draw(self, name: str, grid: PixelGrid | None) -> DrawnAreas:
         path = self.location(name)
         if name not in self._files:
-            return Drawing(image_size(path), {})
-        document = read_json(path, _Document, "a LabelMe file")
+            return DrawnAreas(image_size(path), {})
+        document = read_json(path, _LabelMeDocument, "a LabelMe file")
         if document.height and document.width:
             size: tuple[int, ...] = (document.height, document.width)
         elif name in self.frames or grid:
@@ -97,14 +97,14 @@ class LabelMeFolder(AnnotationSet):
             if shape.label not in canvases:
                 canvases[shape.label] = Image.new("L", (size[1], size[0]))
             _paint(canvases[shape.label], shape, points, 1, path)
-        return Drawing(size, {label: np.asarray(canvas) > 0 for label, canvas in canvases.items()})
+        return DrawnAreas(size, {label: np.asarray(canvas) > 0 for label, canvas in canvases.items()})
 
     def _labels_in_use(self) -> set[str]:
         """LabelMe keeps no list of classes, so every file is read. A damaged one is reported when its turn comes."""
         labels, kinds = set(), set()
         for file in self._files.values():
             try:
-                shapes = read_json(self.path / file, _Document, "a LabelMe file").shapes
+                shapes = read_json(self.path / file, _LabelMeDocument, "a LabelMe file").shapes
             except InputError:
                 continue
             labels |= {shape.label for shape in shapes}

@@ -39,7 +39,7 @@ class ProbabilityFolder(MaskSet):
         meanings = (
             f"{name or 'the object'} is channel {'+'.join(map(str, one))}" for name, one in self._classes.items()
         )
-        self.reading = f"The files hold a probability for each class, in which {listed(meanings)}."
+        self.description = f"The files hold a probability for each class, in which {listed(meanings)}."
 
     @classmethod
     def recognises(cls, path: Path) -> bool:

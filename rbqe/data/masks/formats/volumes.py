@@ -36,7 +36,8 @@ class LabelVolumes(MaskSet):
         self._classes = {name: _numbers(labels, path) for name, labels in options.classes.items()}
         self._ignored = _numbers(options.ignore, path)
         self._soft = options.soft and role == "prediction" and not options.classes
-        self.reading = "Volumes, with probabilities from their .npz files." * any(map(self._softmax, self.entries))
+        if any(map(self._softmax, self.entries)):
+            self.description = "Volumes, with probabilities from their .npz files."
 
     @classmethod
     def recognises(cls, path: Path) -> bool:

@@ -19,7 +19,7 @@ from rbqe.core.prediction import Prediction
 from rbqe.data.folders import find_parts
 from rbqe.data.io.documents import first_bytes, is_yolo_description, read_lines
 from rbqe.data.io.images import IMAGE_SUFFIXES, image_size
-from rbqe.data.masks.annotations.annotation_set import AnnotationSet, Drawing, boxes_error
+from rbqe.data.masks.annotations.annotation_set import AnnotationSet, DrawnAreas, boxes_error
 from rbqe.data.masks.annotations.drawing import fill_as_ultralytics, require_drawable
 from rbqe.data.masks.annotations.yolo_files import YoloImage, frames_of, list_images, read_description
 from rbqe.data.masks.binary import read_mask, to_grid
@@ -79,7 +79,7 @@ class YoloLabels(AnnotationSet):
     def location(self, name: str) -> Path:
         return self._images[name].labels if name in self._images else self.path
 
-    def describe(self, name: str) -> object:
+    def drawn_from(self, name: str) -> object:
         image = self._images[name]
         labels = file_sha256(image.labels) if image.labels.exists() else ""
         size = None
@@ -92,7 +92,7 @@ class YoloLabels(AnnotationSet):
         stretch = self.options.stretch or name not in self.frames
         return to_grid(prediction, grid.shape, self.location(name), stretch=stretch)
 
-    def draw(self, name: str, grid: PixelGrid | None) -> Drawing:
+    def draw(self, name: str, grid: PixelGrid | None) -> DrawnAreas:
         image = self._images[name]
         shape = image_size(image.frame) if image.frame else grid.shape if grid else _SHAPE_WITHOUT_IMAGE
         if len(shape) != 2:
@@ -113,7 +113,7 @@ class YoloLabels(AnnotationSet):
             if outline.score is not None:
                 scores[outline.label] = max(scores.get(outline.label, 0), outline.score)
         require_drawable(len(counting), [one for own in polygons.values() for one in own], str(image.labels))
-        return Drawing(
+        return DrawnAreas(
             shape, {label: fill_as_ultralytics(outlines, shape) for label, outlines in polygons.items()}, scores
         )
 
