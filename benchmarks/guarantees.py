@@ -14,8 +14,8 @@ import pandas as pd
 
 from rbqe.core.errors import InputError
 from rbqe.gate.calibration.cutoff import choose_cutoff
-from rbqe.gate.calibration.fitting import fit_dice_estimate, fit_drift_limits
-from rbqe.gate.calibration.frames import gate_frames
+from rbqe.gate.calibration.fitting import NEARLY_ALWAYS, fit_class_rule, fit_dice_estimate, fit_drift_limits
+from rbqe.gate.calibration.frames import gate_frames, with_signal
 from rbqe.gate.calibration.rates import estimable, gate_rates
 from rbqe.gate.calibration.selection import read_calibration_table
 from rbqe.gate.calibration.tables import labelled_frames
@@ -81,6 +81,30 @@ def drift_row(frames: pd.DataFrame, factor: float) -> str:
     return f"| ×{factor} | {np.mean(warned):.0%} |"
 
 
+def class_rule_row(invented: float, missed: float, cases: int = 300, trials: int = 1000) -> str:
+    """SYNTHETIC cases whose tumour is so common that it is expected in about half of the calibrations.
+
+    The primary invents or misses it in these shares of the cases without or with one, and its score does not show it.
+    """
+    size, rng = 100_000, np.random.default_rng(0)
+    score, present = rng.random(size), rng.random(size) < NEARLY_ALWAYS
+    found = present ^ (rng.random(size) < np.where(present, missed, invented))
+    failed = (found != present) | (rng.random(size) < 0.6 * (1 - score) ** 2)
+    whole = dict.fromkeys(["primary_empty", "referee_empty", "truth_empty", "faulty"], False)
+    tumour = {"primary_empty:tumour": ~found, "truth_empty:tumour": ~present, "true_dice:tumour": 1.0 * ~failed}
+    labels = {"referee": REFEREES[0], "group": "", "group_id": np.arange(size), "failed": 1.0 * failed}
+    frames = pd.DataFrame(whole | tumour | labels | {SIGNAL.name: score})
+    promise, broken, expecting = Promise(kind="max_risk", level=0.15, confidence=0.9, bound="certified"), 0, 0
+    for _ in range(trials):
+        sample = frames.sample(cases, random_state=rng)
+        rule = fit_class_rule(sample, several=True)
+        expecting += bool(rule.expected)
+        with suppress(InputError):
+            accepted = score > choose_cutoff(with_signal(sample, SIGNAL, True, rule), promise)
+            broken += failed[accepted & found if rule.expected else accepted].mean() > promise.level
+    return f"| {invented:.0%} | {missed:.0%} | {expecting / trials:.0%} | {broken / trials:.1%} |"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
@@ -97,6 +121,9 @@ def main() -> None:
     print("|---" * 4 + "|", *(estimate_row(frames, groups) for groups in (15, 40, 78)), sep="\n")
     print("\n| scores of a stream of 30 groups | streams with a drift warning |")
     print("|---" * 2 + "|", *(drift_row(frames, factor) for factor in (1, 0.8, 0.6)), sep="\n")
+    print("\n| tumours invented | tumours missed | calibrations that expect one | promise broken |")
+    shares = ((0, 0), (0, 0.05), (0.5, 0.05), (1, 0), (1, 0.05))
+    print("|---" * 4 + "|", *(class_rule_row(*each) for each in shares), sep="\n")
 
 
 if __name__ == "__main__":

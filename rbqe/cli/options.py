@@ -90,16 +90,16 @@ _MASK_OPTIONS = {
 
 
 def reads_masks(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command every option on how files are read. It gets them as one `MaskOptions`, in `reading`."""
+    """Give a command every option on how files are read. It gets them as one `MaskOptions`, in `mask_options`."""
 
     @wraps(command)
     def with_options(**given: Any) -> None:
         from rbqe.data.masks.options import mask_options
 
         chosen = {name: value for name, (_, usual) in _MASK_OPTIONS.items() if (value := given.pop(name)) != usual}
-        command(**given, reading=mask_options(**chosen))
+        command(**given, mask_options=mask_options(**chosen))
 
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != "mask_options"]
     own += [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=usual, annotation=annotation)
         for name, (annotation, usual) in _MASK_OPTIONS.items()

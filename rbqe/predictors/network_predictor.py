@@ -20,7 +20,7 @@ from rbqe.predictors.processing.classes import (
     needs_class,
     numbered,
 )
-from rbqe.predictors.processing.decoding import Output, Outputs
+from rbqe.predictors.processing.decoding import FAMILIES_WITH_FEATURES, Output, Outputs
 from rbqe.predictors.processing.inputs import InputSpec
 
 
@@ -58,7 +58,12 @@ class LoadedPredictor:
     def __call__(self, frame: Frame) -> Prediction:
         if needs_class(self.output):
             raise InputError(f"This model has {listed(self.class_names)}. Call its method `classes` to choose some.")
-        return self.output.decode(self.outputs(frame), self.spec, (frame.shape[0], frame.shape[1]))
+        outputs = self.outputs(frame)
+        prediction = self.output.decode(outputs, self.spec, (frame.shape[0], frame.shape[1]))
+        if self.identity.family in FAMILIES_WITH_FEATURES and len(outputs) > 1:
+            # A copy, since a GPU's outputs lie in pinned memory, of which there is little.
+            return prediction.changed(features=outputs[1][0].copy())
+        return prediction
 
     def classes(self, frame: Frame, classes: Classes) -> dict[str, Prediction]:
         """Predict several classes with one forward pass.

@@ -49,6 +49,8 @@ def describe_rule(gate: Gate) -> list[str]:
     judges = {"": "no referee", "referee": "the referee"}.get(names, f"{panel}{names} as referee")
     of_class = "" if gate.class_name is None else f" for the class {gate.class_name}"
     lines = [f"The gate accepts a frame where {gate.signal}{of_class} is {side} {cutoff}, with {judges}."]
+    if gate.classes and gate.classes.expected:
+        lines.append(f"It sends to review a case that lacks any of these classes: {', '.join(gate.classes.expected)}.")
     if not gate.void_promise:
         lines.append(str(gate.promise or "It was not calibrated, and promises nothing."))
     reviewed = gate.calibrated_on.rates.get("reviewed", 1)

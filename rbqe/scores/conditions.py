@@ -1,5 +1,7 @@
 """How a table's scores were made, beside its models. A gate seals this, and refuses scores that are made otherwise."""
 
+from collections import ChainMap
+from collections.abc import Sequence
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -30,6 +32,14 @@ class Conditions(BaseModel):
         """As far as the options tell, which is all that tables and bundles of earlier formats record."""
         slicing: dict[str, Any] = {"window": options.usual_window, "plane": options.plane} if sliced else {}
         return cls(volumes=volumes, classes=options.classes, **slicing)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Conditions"]) -> Self:
+        """All that any of several tables knows. One input's annotations may name classes that another's lack."""
+        fields = dict(ChainMap(*(part.model_dump(exclude_none=True) for part in parts)))
+        if "classes" in fields:
+            fields["classes"] = {name: labels for part in parts for name, labels in (part.classes or {}).items()}
+        return cls(**fields)
 
     @property
     def options(self) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rbqe.core.cells import unprotect
 from rbqe.core.errors import InputError
+from rbqe.scores.conditions import Conditions
 from rbqe.scores.meta import ModelRecord, ScoresMeta, load_meta, meta_path, relative_location
 from rbqe.scores.write import write_scores
 
@@ -21,6 +22,7 @@ def join_tables(paths: Sequence[Path], joined: Path, notices: Sequence[str] = ()
     meta = parts[0].model_copy(
         update={
             "synthetic": any(part.synthetic for part in parts),
+            "conditions": Conditions.joined([part.known_conditions for part in parts]),
             "benchmark_referee": next(filter(None, (part.benchmark_referee for part in parts)), None),
             "models": list(models.values()),
             "frames": {name: place for part in parts for name, place in part.frames.items()},

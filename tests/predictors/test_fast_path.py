@@ -163,6 +163,6 @@ def test_export_overwrites_no_model_and_refuses_a_newer_file(trained, tmp_path, 
     assert "ends in .onnx" in rbqe_cli("export", trained["yolo"], "--out", trained["yolo"] / "model.safetensors").err
     rbqe_cli("export", trained["yolo"], "--out", out)
     assert "ONNX already" in rbqe_cli("export", out, "--out", out).err
-    out.write_bytes(out.read_bytes().replace(b'"format_version":2', b'"format_version":9'))
+    out.write_bytes(out.read_bytes().replace(b'"format_version":3', b'"format_version":9'))
     with pytest.raises(RbqeError, match="newer rbqe"):
         load_predictor(out)

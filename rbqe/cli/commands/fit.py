@@ -52,7 +52,7 @@ def fit(
     bound: targets.BoundChoice = targets.Bound.CERTIFIED,
     independent_frames: targets.IndependentFrames = False,
     *,
-    reading: Any,
+    mask_options: Any,
 ) -> None:
     """Train a referee for your model, calibrate a gate, and write both as a bundle."""
     if real_time and effort is Effort.FULL:
@@ -69,7 +69,7 @@ def fit(
 
     model = None
     if primary is not None:
-        ((name, path),) = build_request(primary, [], options=reading).models.items()
+        ((name, path),) = build_request(primary, [], options=mask_options).models.items()
         model = ("primary" if name.casefold() == REFEREE else name, path)
     request = FitRequest(
         out=out,
@@ -84,7 +84,7 @@ def fit(
         effort="quick" if effort is Effort.QUICK else "full",
         real_time=real_time,
         weights=weights,
-        options=reading,
+        options=mask_options,
     )
     result = run(request)
     lines = list(describe_fit(request, result))

@@ -47,7 +47,7 @@ def run(
     ] = None,
     plugins: options.Plugins = None,
     *,
-    reading: Any,
+    mask_options: Any,
 ) -> None:
     """Run a model and its referees on frames or videos, and write scores, verdicts, masks and overlays."""
     from rbqe.pipeline.request import build_request
@@ -57,7 +57,7 @@ def run(
     request = build_request(
         primary,
         referee or [],
-        options=reading,
+        options=mask_options,
         gate_path=gate,
         bundle_path=bundle,
         shard=shard,

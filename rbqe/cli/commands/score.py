@@ -23,7 +23,7 @@ def score(
     boundary_tolerance: options.BoundaryTolerance = None,
     plugins: options.Plugins = None,
     *,
-    reading: Any,
+    mask_options: Any,
 ) -> None:
     """Compare the stored masks of any models, and write a scores table."""
     from rbqe.pipeline.request import build_request
@@ -32,7 +32,7 @@ def score(
     request = build_request(
         primary,
         referee or [],
-        options=reading,
+        options=mask_options,
         gate_path=gate,
         shard=shard,
         boundary_tolerance=boundary_tolerance,

@@ -69,7 +69,7 @@ class JobModels:
             path = Path(str(settings["path"])).expanduser()
             if holds_masks(path):
                 return ModelSpec(model_name(entry), stored_masks(path, self.datasets))
-            settings["path"] = path.as_posix()
+            settings = {"classes": self.options.classes or None} | settings | {"path": path.as_posix()}
         predictor = _predictor(json.dumps(settings), config.sweep_id)
         if not callable(predictor):
             raise InputError(f"{settings['_target_']} must build something that can be called with a frame.")

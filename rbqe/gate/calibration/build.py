@@ -1,6 +1,5 @@
 """From scores tables to a calibrated gate."""
 
-from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -144,13 +143,13 @@ def _check_table(
 
 
 def _conditions(data: CalibrationSet) -> Conditions | None:
-    """All that any of the tables knows. They are known not to differ."""
-    known = [table.meta.known_conditions.model_dump(exclude_none=True) for table in data.tables if table.meta]
-    fields = dict(ChainMap(*known))
-    if data.classes and data.classes.apart and not fields.get("classes"):
+    if not (known := [table.meta.known_conditions for table in data.tables if table.meta]):
+        return None
+    conditions = Conditions.joined(known)
+    if data.classes and data.classes.apart and not conditions.classes:
         # The files named the classes, which a table of an earlier format does not record.
-        fields["classes"] = None
-    return Conditions(**fields) if known else None
+        return conditions.model_copy(update={"classes": None})
+    return conditions
 
 
 def _models(data: CalibrationSet) -> Models:

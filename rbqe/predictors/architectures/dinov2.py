@@ -34,11 +34,14 @@ class Dinov2Segmenter(TransformersNetwork):
             nn.Conv2d(32, 1, 1),
         )
 
-    def forward(self, images: Tensor) -> Tensor:
+    def forward(self, images: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         states = self.encoder(pixel_values=images, output_hidden_states=True).hidden_states[-TAPPED_BLOCKS:]
         patches = torch.cat([self.encoder.layernorm(state[:, 1:]) for state in states], dim=2)
         grid = [side // self.size_multiple for side in images.shape[2:]]
-        return self.decoder(patches.transpose(1, 2).reshape(images.shape[0], -1, *grid))
+        logits = self.decoder(patches.transpose(1, 2).reshape(images.shape[0], -1, *grid))
+        if not self.gives_features:
+            return logits
+        return logits, patches[..., -self.encoder.config.hidden_size :].reshape(images.shape[0], *grid, -1)
 
     def head(self) -> nn.Module:
         return self.decoder

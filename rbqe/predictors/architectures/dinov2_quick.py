@@ -61,8 +61,9 @@ class QuickDinov2(TransformersNetwork):
         super().__init__()
         self.encoder, self.decoder = encoder, head
 
-    def forward(self, images: Tensor) -> Tensor:
-        return self.decoder(_patch_features(self.encoder, images))
+    def forward(self, images: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        features = _patch_features(self.encoder, images)
+        return (self.decoder(features), features) if self.gives_features else self.decoder(features)
 
     def save(self, folder: Path) -> None:
         self.encoder.save_pretrained(folder / "encoder")

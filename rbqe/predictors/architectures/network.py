@@ -17,6 +17,8 @@ class Network(nn.Module):
     size_multiple: int = 32
     channels_last: bool = True
     """Whether it may train in that memory layout, which is faster in half precision."""
+    gives_features = False
+    """Whether `forward` returns its encoder's features too, as batch × rows × columns × channels."""
 
     def save(self, folder: Path) -> None:
         """Write safetensors and JSON, and no pickle."""

@@ -38,6 +38,8 @@ def convert(network: torch.nn.Module, description: Description) -> OnnxModel:
 
 def trace(network: torch.nn.Module, batch: NDArray[np.float32], description: Description) -> bytes:
     names = ["candidates", "prototypes"] if isinstance(description.output, YoloOutput) else ["logits"]
+    if getattr(network, "gives_features", False):
+        names.append("features")
     content = io.BytesIO()
     try:
         with _TRACING, warnings.catch_warnings(), torch.no_grad():

@@ -13,9 +13,9 @@ USUAL_SIZE = 512
 
 
 class Description(StoredRecord):
-    """Version 2 added `classes` and label maps as an output. Version 1 reads as it is."""
+    """Version 2 added `classes` and label maps, and version 3 the output `features`. Earlier ones read as they are."""
 
-    format_version: int = 2
+    format_version: int = 3
     input: InputSpec
     output: Output
     model: ModelIdentity

@@ -11,6 +11,7 @@ from rbqe.data.io.documents import read_config
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard, stored_graph, weights_sha256
 from rbqe.predictors.formats.description import Description, OnnxModel
 from rbqe.predictors.formats.model_yaml import WAYS_TO_LOAD_WEIGHTS, YAML_SUFFIXES, ModelYaml, read_model_yaml
+from rbqe.predictors.processing.decoding import FAMILIES_WITH_FEATURES
 
 _KINDS = (
     "A model is a folder that rbqe trained, an Ultralytics .pt, a folder from save_pretrained of transformers or "
@@ -41,6 +42,7 @@ class TorchSource:
             return network.eval(), description.of_weights(self.weights_sha256)
         card = ModelCard.load(self.overrides.model / CARD_NAME)
         network = import_module(f"rbqe.predictors.architectures.{card.family}").load(self.overrides.model)
+        network.gives_features = card.family in FAMILIES_WITH_FEATURES
         return network.eval(), Description(input=card.input, output=card.output, model=card.identity(""))
 
 

@@ -18,6 +18,8 @@ from rbqe.predictors.processing.resampling import FrameSampler, Plane, Window
 Outputs = Sequence[NDArray[np.float32]]
 Activation = Literal["sigmoid", "softmax", "none"]
 MAX_INSTANCES = 300
+FAMILIES_WITH_FEATURES = ("dinov2", "dinov2_quick")
+"""Their second output is their encoder's features. Exports before format version 3 lack it."""
 ANY_CLASS = -1
 """The `class_index` where the user has chosen none. YOLO then takes all classes, and other networks need a choice."""
 _ROUNDING = 0.01

@@ -59,9 +59,8 @@ def calibrate_fit(table: Selection, request: FitRequest, folds: int) -> Calibrat
     if choice is None:
         return Calibrated(table, comparison, refusal)
     chosen = choice.candidate
-    data = replace(
-        data, signal=signal_named(chosen.name), referees=[REFEREE] * chosen.uses_referee, frames=chosen.frames
-    )
+    referees = [REFEREE] if chosen.uses_referee else []
+    data = replace(data, signal=signal_named(chosen.name), referees=referees, frames=chosen.frames)
     gate, rates = build_gate(
         data,
         choice.promise,
