@@ -80,7 +80,7 @@ def compare_estimates(scores: Path) -> None:
     table = read_scores([scores])
     known, hidden = (combinations(runs_of(own), 2) for own in (table, table.drop(columns=["true_dice", "truth_empty"])))
     for runs in zip(known, hidden, strict=True):
-        true, estimate = (primaries([PrimaryPair.of(*pair)], 0.5).iloc[0] for pair in runs)
+        true, estimate = (primaries([PrimaryPair.of(*pair)], 0.5)[0] for pair in runs)
         results = (f"{row['difference']:+.3f} (p = {row['p_value']:.3f})" for row in (true, estimate))
         print_row(f"{true['primary']} minus {true['against']}: mean Dice, and its estimate", " and ".join(results))
 

@@ -57,6 +57,14 @@ def own_conversions(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def small_pages():
+    """A report's further views take seconds, and the tests of the page ask for them."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("rbqe.report.page.choices.MOST_VIEWS", 3)
+        yield
+
+
 def _shared(name):
     if not (SHARED / name).is_dir():
         pytest.skip(f"needs the real {name} in ../shared/{name}")

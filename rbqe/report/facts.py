@@ -2,31 +2,30 @@
 
 from collections.abc import Sequence
 
-from rbqe.report.text import fill
 from rbqe.signals.catalog import SIGNALS
-from rbqe.study.findings import StudyConclusions
+from rbqe.study.conclusions import StudyConclusions
 
-FACTS = {
-    "primary": "Primary: {primary}",
-    "seed": "Seed: {seed}",
-    "class": "Class: {class}",
-    "threshold": "Failure: true Dice below {threshold:g}",
-    "subset": "Subset: {subset}",
-    "dataset": "Data set: {dataset}",
-    "signal": "Signal: {signal}",
+CHOICES = {
+    "primary": "Primary",
+    "seed": "Seed",
+    "class": "Class",
+    "threshold": "Failure",
+    "subset": "Subset",
+    "dataset": "Data set",
+    "signal": "Signal",
 }
 
 
-def facts(findings: StudyConclusions, subsets: Sequence[str], **changes: object) -> list[str]:
+def facts(conclusions: StudyConclusions, subsets: Sequence[str], **changes: object) -> list[str]:
     """The choices behind a table or a figure. `changes` replace them, and a change to None leaves one out."""
-    run = findings.run
+    run = conclusions.run
     values = {
-        "primary": findings.label() if run.primary else None,
+        "primary": conclusions.label() if run.primary else None,
         "seed": run.seed,
-        "class": findings.class_name,
-        "threshold": findings.threshold if run.judged.any() else None,
+        "class": conclusions.class_name,
+        "threshold": f"true Dice below {conclusions.threshold:g}" if conclusions.has_truth else None,
         "subset": ", ".join(subsets),
-        "dataset": findings.dataset,
-        "signal": SIGNALS[findings.signal].title,
+        "dataset": conclusions.dataset,
+        "signal": SIGNALS[conclusions.signal].title,
     } | changes
-    return [fill(template, **values) for name, template in FACTS.items() if values[name]]
+    return [f"{label}: {values[name]}" for name, label in CHOICES.items() if values[name]]

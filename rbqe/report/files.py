@@ -1,19 +1,19 @@
 """The files of a study's folder."""
 
 import re
-from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-import pandas as pd
-
 from rbqe.core.atomic import write_bytes, write_text
-from rbqe.report.figures.catalog import GALLERY, PLOTS, Drawings
+from rbqe.report.figures.canvas import rendered
+from rbqe.report.figures.catalog import PLOTS, drawing, heading
+from rbqe.report.figures.gallery import Gallery
 from rbqe.report.latex import latex_figure, latex_table
 from rbqe.report.page.html import report_page
 from rbqe.report.tables.grid import grid
 from rbqe.report.tables.sheets import SHEETS
 from rbqe.scores.write import write_csv
-from rbqe.study.notices import weights_notices
+from rbqe.study.conclusions import LeftOutError
 from rbqe.study.study import Study
 
 
@@ -34,44 +34,39 @@ def figure_folders(study: Study, out: Path) -> dict[str, Path]:
 
 def write_tables(study: Study, out: Path) -> None:
     """Write each table as CSV and as LaTeX. A table of an earlier study that this one lacks is removed."""
-    tables = {"metrics": study.metrics, "comparisons": study.comparisons} | study.tables
-    for name, path in csv_paths(out).items():
-        if name not in tables:
+    paths = csv_paths(out)
+    for name, table in (("metrics", study.metrics), ("comparisons", study.comparisons)):
+        write_csv(paths[name], list(table.columns), table.to_dict("records"))
+    for name in SHEETS:
+        path, tex = paths[name], paths[name].with_suffix(".tex")
+        if rows := study.rows(name):
+            write_csv(path, list({column: None for row in rows for column in row}), rows)
+            write_text(tex, latex_table(grid(name, rows, study.conclusions[0]), study.remark))
+        else:
             path.unlink(missing_ok=True)
-            path.with_suffix(".tex").unlink(missing_ok=True)
-            continue
-        write_csv(path, list(tables[name].columns), _records(tables[name]))
-        if name in SHEETS:
-            shown = grid(name, tables[name], study.findings[0])
-            write_text(path.with_suffix(".tex"), latex_table(shown, _remark(study)))
+            tex.unlink(missing_ok=True)
 
 
-def write_report(study: Study, drawings: Mapping[str, Drawings], out: Path) -> None:
+def write_report(study: Study, gallery: Gallery, out: Path) -> None:
     """Write each primary's figures, each with the LaTeX that includes it, and `report.html`."""
     _remove_earlier_figures(out / "figures")
-    folders = {primary: folder.as_posix() for primary, folder in figure_folders(study, Path()).items()}
-    for primary, folder in folders.items():
-        for name, drawing in drawings[primary].figures.items():
-            for suffix, content in drawing.files.items():
-                write_bytes(out / folder / f"{name}.{suffix}", content)
-            words = drawing.title, drawing.caption, drawing.facts, _remark(study)
-            write_text(out / folder / f"{name}.tex", latex_figure(name, f"{folder}/{name}.pdf", *words))
-    write_text(out / "report.html", report_page(study, drawings, folders))
+    written: dict[str, dict[str, str]] = {}
+    for primary, folder in figure_folders(study, Path()).items():
+        conclusions, pairs = study.primaries[primary], [pair for pair in study.pairs if pair.new == primary]
+        for name in PLOTS:
+            with suppress(LeftOutError):
+                drawn, stem = drawing(name, conclusions, pairs, gallery), (folder / name).as_posix()
+                for suffix, content in rendered(drawn.content, heading(drawn, conclusions)).items():
+                    write_bytes(out / f"{stem}.{suffix}", content)
+                words = drawn.title, drawn.caption, drawn.facts, study.remark
+                write_text(out / f"{stem}.tex", latex_figure(name, f"{stem}.pdf", *words))
+                written.setdefault(name, {})[primary] = stem
+    write_text(out / "report.html", report_page(study, gallery, written))
 
 
 def write_page(study: Study, path: Path) -> None:
-    """Write the report alone. It embeds no frames, and its script draws the figures."""
-    undrawn = Drawings(left_out={GALLERY: "this report holds no pictures"})
-    write_text(path, report_page(study, dict.fromkeys(study.primaries, undrawn), {}))
-
-
-def _remark(study: Study) -> str:
-    return " ".join(weights_notices(study.provenance))
-
-
-def _records(table: pd.DataFrame) -> Iterator[dict[str, object]]:
-    for start in range(0, len(table), 10_000):
-        yield from table[start : start + 10_000].to_dict("records")
+    """Write the report alone. It embeds no frames."""
+    write_text(path, report_page(study, Gallery(off_because="this report holds no pictures"), None))
 
 
 def _remove_earlier_figures(folder: Path) -> None:

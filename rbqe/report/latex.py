@@ -3,12 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from string import Template
 
 from rbqe.report.tables.grid import TableLayout
 from rbqe.report.text import printable
 
 ROWS_ON_A_PAGE = 30
+_TEXTS_KEPT = 20_000
+"""A page holds its tables under many choices, and these repeat their texts."""
 TABLE = Template(r"""% Needs \usepackage{booktabs,graphicx}
 \begin{table}[htbp]
 \centering
@@ -51,10 +54,7 @@ _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 
 def latex_table(grid: TableLayout, remark: str = "") -> str:
     """A long table comes in parts of a page each, and a wide one is scaled down to the line's width."""
-    lines = [
-        " & ".join(escape(cell.text) if cell.value is None else _numeral(cell.text) for cell in row)
-        for row in grid.rows
-    ]
+    lines = [_line(row, grid.numeric) for row in grid.rows]
     headings = (
         _stacked(text) if numeric else escape(text) for text, numeric in zip(grid.headings, grid.numeric, strict=True)
     )
@@ -80,16 +80,17 @@ def latex_figure(name: str, file: str, title: str, caption: str, facts: Iterable
     return FIGURE.substitute(file=file, caption=_caption(title, caption, facts, remark), label=name.replace("_", "-"))
 
 
+@lru_cache(_TEXTS_KEPT)
 def escape(text: str) -> str:
     r"""Users' text as LaTeX. A character that pdflatex has no font for stands as its code, and as itself in XeLaTeX.
 
     >>> print(escape("α_1 Müller"))
     $\alpha$\_1 M\"{u}ller
     """
-    return "".join(map(escape_character, printable(text)))
+    return "".join(map(_escaped, printable(text)))
 
 
-def escape_character(character: str) -> str:
+def _escaped(character: str) -> str:
     letter, *marks = list(unicodedata.normalize("NFD", character))
     if character in _SPECIAL or character.isascii():
         return _SPECIAL.get(character, character)
@@ -102,7 +103,12 @@ def escape_character(character: str) -> str:
 
 
 def _caption(title: str, caption: str, facts: Iterable[str], remark: str) -> str:
-    return escape(" ".join(filter(None, (f"{title}.", caption, *(f"{fact}." for fact in facts), remark))))
+    return " ".join(map(escape, filter(None, (f"{title}.", caption, *(f"{fact}." for fact in facts), remark))))
+
+
+@lru_cache(_TEXTS_KEPT)
+def _line(cells: tuple[str, ...], numeric: tuple[bool, ...]) -> str:
+    return " & ".join(_numeral(text) if own else escape(text) for text, own in zip(cells, numeric, strict=True))
 
 
 def _stacked(heading: str) -> str:
@@ -111,6 +117,7 @@ def _stacked(heading: str) -> str:
     return rf"\shortstack[r]{{{escape(start)}\\{escape(last)}}}" if start else escape(last)
 
 
+@lru_cache(_TEXTS_KEPT)
 def _numeral(text: str) -> str:
     """A dash between two numbers is a range, and one before a number is a minus."""
-    return re.sub(r"(^| )-", r"\1$-$", re.sub(r"(?<=\d)-", "--", escape(text)))
+    return re.sub(r"(^| )-(?=\d)", r"\1$-$", re.sub(r"(?<=\d)-", "--", escape(text)))

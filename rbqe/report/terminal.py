@@ -2,9 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 
-import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -13,12 +12,12 @@ from rich.text import Text
 from rbqe.report.answer import Statement, answer, primary_verdicts
 from rbqe.report.tables import cells
 from rbqe.report.tables.cells import COLUMNS
-from rbqe.report.tables.grid import grid
+from rbqe.report.tables.grid import first_of_each_run, grid
 from rbqe.report.text import absent, number, printable
 from rbqe.scores.rows import Row
 from rbqe.signals.catalog import SIGNALS
-from rbqe.study.evidence import MIN_PER_CLASS
-from rbqe.study.findings import StudyConclusions
+from rbqe.study.conclusions import StudyConclusions
+from rbqe.study.evidence import MIN_PER_CLASS, too_few
 from rbqe.study.study import Study
 
 LISTED_FRAMES = 10
@@ -32,24 +31,24 @@ _NARROW_COLUMNS = {
 
 def print_summary(study: Study) -> None:
     screen = _Screen()
-    for findings in study.findings:
-        _print_run(screen, study, findings)
-    for primary, findings in study.primaries.items():
-        seeds = study.rows("seeds", primary=primary, subset=findings.subsets.headline)
-        _print_sheet(screen, "seeds", seeds, findings, f", mean ± SD: {findings.label()}")
+    for conclusions in study.conclusions:
+        _print_run(screen, study, conclusions)
+    for primary, conclusions in study.primaries.items():
+        seeds = study.rows("seeds", primary=primary, subset=conclusions.headline_subset)
+        _print_sheet(screen, "seeds", seeds, conclusions, f", mean ± SD: {conclusions.label()}")
     screen.say("")
     for notice in study.notices:
         screen.say(f"Notice: {notice}", "yellow")
-    for findings in study.findings:
-        _print_tests(screen, study, findings)
-    for findings in study.primaries.values():
-        screen.say(f"\nThe answer for {findings.label()}" if len(study.primaries) > 1 else "\nThe answer", "bold")
-        screen.statements(answer(study, findings))
+    for conclusions in study.conclusions:
+        _print_tests(screen, study, conclusions)
+    for conclusions in study.primaries.values():
+        screen.say(f"\nThe answer for {conclusions.label()}" if len(study.primaries) > 1 else "\nThe answer", "bold")
+        screen.statements(answer(conclusions))
     if verdicts := primary_verdicts(study):
         screen.say("\nThe primaries compared", "bold")
         screen.statements(verdicts)
-        worst = study.rows("got_worse").groupby("primary", sort=False).head(LISTED_FRAMES // 2)
-        _print_sheet(screen, "got_worse", worst, study.findings[0], ", the worst few")
+        worst = first_of_each_run(study.rows("got_worse"), LISTED_FRAMES // 2)
+        _print_sheet(screen, "got_worse", worst, study.conclusions[0], ", the worst few")
     if study.out:
         screen.say(f"\nReport: {study.out / 'report.html'}", "bold", wrap=False)
 
@@ -89,44 +88,50 @@ class _Screen:
         self.console.print(table)
 
 
-def _print_run(screen: _Screen, study: Study, findings: StudyConclusions) -> None:
-    run = findings.run
-    title = ", ".join(filter(None, (run.primary and f"Primary {findings.label()}", run.seed and f"seed {run.seed}")))
-    within = "" if findings.dataset is None else f" on {findings.dataset}"
-    screen.say(f"\n{title or 'Results'}{within}" + " (SYNTHETIC DATA)" * study.provenance.synthetic, "bold")
-    if run.judged.any():
-        _print_jobs(screen, findings)
-    _print_weights(screen, findings)
-    for name in ("classes",) if run.judged.any() else ("distribution", "classes", "worst_first"):
+def _print_run(screen: _Screen, study: Study, conclusions: StudyConclusions) -> None:
+    run = conclusions.run
+    title = ", ".join(filter(None, (run.primary and f"Primary {conclusions.label()}", run.seed and f"seed {run.seed}")))
+    within = "" if conclusions.dataset is None else f" on {conclusions.dataset}"
+    synthetic = " (SYNTHETIC DATA)" if study.provenance.synthetic else ""
+    screen.say(f"\n{title or 'Results'}{within}{synthetic}", "bold")
+    if conclusions.has_truth:
+        _print_jobs(screen, conclusions)
+    _print_weights(screen, conclusions)
+    for name in ("classes",) if conclusions.has_truth else ("distribution", "classes", "worst_first"):
         rows = study.rows(name, **run.key)
-        _print_sheet(screen, name, rows[:LISTED_FRAMES] if name == "worst_first" else rows, findings)
+        _print_sheet(screen, name, rows[:LISTED_FRAMES] if name == "worst_first" else rows, conclusions)
 
 
-def _print_jobs(screen: _Screen, findings: StudyConclusions) -> None:
-    headline, *other = findings.shown_subsets
-    scores = [*findings.referee_scores, *findings.rivals[:1]] if findings.referee_scores else findings.rivals
-    rows = findings.of_scores(scores, threshold=findings.thresholds).to_dict("records")
-    beside = findings.of_scores(scores, threshold=findings.thresholds, subset=other).to_dict("records")
+def _print_jobs(screen: _Screen, conclusions: StudyConclusions) -> None:
+    headline, *other = conclusions.shown_subsets
+    scores = (
+        [*conclusions.referee_scores, *conclusions.rivals[:1]] if conclusions.referee_scores else conclusions.rivals
+    )
+    rows, *beside = (
+        conclusions.select(scores, [subset], thresholds=conclusions.thresholds) for subset in (headline, *other)
+    )
     screen.say(
-        f"The AUC of {SIGNALS[findings.signal].title} on the subset {headline}. A failure is a true Dice below Thr."
+        f"The AUC of {SIGNALS[conclusions.signal].title} on the subset {headline}. A failure is a true Dice below Thr."
     )
     headings = [
-        "Referee" if findings.referee_scores else "Signal",
+        "Referee" if conclusions.referee_scores else "Signal",
         "Thr.",
-        findings.worded("Failures\n/ frames"),
+        conclusions.worded("Failures\n/ frames"),
         "Primary\nDice",
         "Own\nDice",
         "AUC",
         "95% CI over\ngroups",
     ]
-    lines = [[*_job_cells(row), *map(_short_auc, beside[index : index + 1])] for index, row in enumerate(rows)]
+    lines = [[*_job_cells(row), *map(_short_auc, others)] for row, *others in zip(rows, *beside, strict=True)]
     screen.table([*headings, *(f"AUC on\n{name}" for name in other)], 1, _blocks(lines))
-    if any(absent(row["group_ci_low"]) and not cells.too_few(row) for row in rows):
+    if any(absent(row["group_ci_low"]) and not too_few(row) for row in rows):
         screen.say(
-            findings.worded("  * This interval treats the frames as independent, since there are not enough groups."),
+            conclusions.worded(
+                "  * This interval treats the frames as independent, since there are not enough groups."
+            ),
             "dim",
         )
-    if any(map(cells.too_few, [*rows, *beside])):
+    if any(map(too_few, chain(rows, *beside))):
         screen.say(f"  too few: An AUC needs {MIN_PER_CLASS} failures and {MIN_PER_CLASS} successes.", "dim")
 
 
@@ -138,7 +143,7 @@ def _blocks(lines: list[list[str]]) -> Iterator[list[str]]:
 
 
 def _job_cells(row: Row) -> list[str]:
-    over_images = absent(row["group_ci_low"]) and not cells.too_few(row)
+    over_images = absent(row["group_ci_low"]) and not too_few(row)
     return [
         cells.score_label(row),
         f"{row['threshold']:g}",
@@ -146,49 +151,49 @@ def _job_cells(row: Row) -> list[str]:
         number(row["primary_dice"]),
         number(row["referee_dice"]),
         _short_auc(row),
-        f"*{COLUMNS['ci'].text(row)}" if over_images else COLUMNS["group_ci"].text(row | {"note": ""}),
+        f"*{COLUMNS['ci'].texts([row])[0]}" if over_images else COLUMNS["group_ci"].texts([row | {"note": ""}])[0],
     ]
 
 
 def _short_auc(row: Row) -> str:
-    return "too few" if cells.too_few(row) else number(row["roc_auc"])
+    return "too few" if too_few(row) else number(row["roc_auc"])
 
 
-def _print_weights(screen: _Screen, findings: StudyConclusions) -> None:
-    for name, described in findings.descriptions.items():
+def _print_weights(screen: _Screen, conclusions: StudyConclusions) -> None:
+    for name, described in conclusions.descriptions.items():
         weights = described["weights"] if described["weights"] != "unknown" else ""
         category = described["category"] if name else "the primary"
         facts = [category if category != name else "", weights]
         if name or weights:
-            screen.say(f"  {findings.label(name)}: {'; '.join(filter(None, facts))}", "dim")
+            screen.say(f"  {conclusions.label(name)}: {'; '.join(filter(None, facts))}", "dim")
 
 
-def _print_sheet(screen: _Screen, name: str, rows: pd.DataFrame, findings: StudyConclusions, whose: str = "") -> None:
-    if len(rows):
-        shown = grid(name, rows, findings, _NARROW_COLUMNS.get(name))
+def _print_sheet(screen: _Screen, name: str, rows: list[Row], conclusions: StudyConclusions, whose: str = "") -> None:
+    if rows:
+        shown = grid(name, rows, conclusions, _NARROW_COLUMNS.get(name))
         screen.say(f"\n{shown.title}{whose}", "bold")
-        screen.table(shown.headings, shown.numeric.index(True), ([cell.text for cell in row] for row in shown.rows))
+        screen.table(shown.headings, shown.numeric.index(True), shown.rows)
 
 
-def _print_tests(screen: _Screen, study: Study, findings: StudyConclusions) -> None:
-    run, subset = findings.run, findings.subsets.headline
-    rows = study.rows("tests", **run.key, subset=subset).to_dict("records")
+def _print_tests(screen: _Screen, study: Study, conclusions: StudyConclusions) -> None:
+    run, subset = conclusions.run, conclusions.headline_subset
+    rows = study.rows("tests", **run.key, subset=subset)
     if not rows:
         return
-    whose = f"{run.primary}{f' at seed {run.seed}' if run.seed else ''}, " if len(study.findings) > 1 else ""
-    screen.say(f"\nPaired DeLong tests: {whose}{subset}, threshold {findings.threshold}", "bold")
+    whose = f"{run.primary}{f' at seed {run.seed}' if run.seed else ''}, " if len(study.conclusions) > 1 else ""
+    screen.say(f"\nPaired DeLong tests: {whose}{subset}, threshold {conclusions.threshold}", "bold")
     lines = [
         [
             *(cells.side_label(row, side) for side in ("first", "second")),
             str(row["n"]),
-            "too few" if cells.too_few(row) else number(row["auc_difference"], "+.3f"),
+            "too few" if too_few(row) else number(row["auc_difference"], "+.3f"),
             *(number(row[column], "p") for column in ("p_delong", "p_clustered", "p_holm")),
         ]
         for row in rows
     ]
     headings = ["First", "Second", "Frames", "AUC\ndiff.", "p over\nframes", "p over\ngroups", "p,\ncorrected"]
-    screen.table(list(map(findings.worded, headings)), 2, lines)
+    screen.table(list(map(conclusions.worded, headings)), 2, lines)
     if notes := [row["note"] for row in rows if row["note"]]:
         screen.say(f"  A p-value is blank where there are {', or '.join(dict.fromkeys(notes))}.", "dim")
     if any(row["holm_of"] == "p_delong" for row in rows):
-        screen.say(findings.worded("  The corrected p-values are those over frames."), "dim")
+        screen.say(conclusions.worded("  The corrected p-values are those over frames."), "dim")

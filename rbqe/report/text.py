@@ -1,16 +1,20 @@
-"""Numbers and names as text. The page's script has a twin of each function, in `templates/js/report/text.js`."""
+"""Numbers and names as text."""
 
 import math
+from collections.abc import Mapping
+from functools import cache, lru_cache
 from string import Formatter
 from typing import Any
 
 BLANK = "-"
+_NUMBERS = int | float
 
 
 def absent(value: Any) -> bool:
-    return not isinstance(value, int | float) or math.isnan(value)
+    return not isinstance(value, _NUMBERS) or math.isnan(value)
 
 
+@lru_cache(50_000)
 def number(value: Any, form: str = ".3f") -> str:
     """Format a number as `format` does, or with the form `p` as a p-value.
 
@@ -32,21 +36,15 @@ def number(value: Any, form: str = ".3f") -> str:
 
 def printable(text: str) -> str:
     """Users' text without control characters, which a terminal would obey."""
-    return "".join(character if character.isprintable() else " " for character in text)
+    return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)
 
 
-def listed(items: list[str]) -> str:
-    """
-    >>> listed(["a", "b", "c"])
-    'a, b and c'
-    """
-    return " and ".join(filter(None, (", ".join(items[:-1]), items[-1])))
+def fill(template: str, values: Mapping[str, Any]) -> str:
+    """`str.format_map`, with numbers written by `number`."""
+    return "".join(
+        text if not name else text + (number(float(values[name]), form) if form else str(values[name]))
+        for text, name, form, _ in _parsed(template)
+    )
 
 
-class _Filler(Formatter):
-    def format_field(self, value: Any, format_spec: str) -> str:
-        return number(float(value), format_spec) if format_spec else str(value)
-
-
-fill = _Filler().format
-"""`str.format`, with numbers written by `number`."""
+_parsed = cache(lambda template: list(Formatter().parse(template)))

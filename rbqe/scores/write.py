@@ -31,10 +31,14 @@ def write_scores(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
 
 
 def write_rows(file: IO[str], columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    file.write(csv_line(columns))
+    file.writelines(csv_line(map(row.get, columns)) for row in rows)
+
+
+def csv_line(values: Iterable[object]) -> str:
     # The csv module quotes only the characters of its line ending, so it is given both, and \r is then taken off.
-    writer = csv.writer(SimpleNamespace(write=lambda line: file.write(f"{line[:-2]}\n")), lineterminator="\r\n")
-    writer.writerow(map(protect, columns))
-    writer.writerows([cell(row.get(column)) for column in columns] for row in rows)
+    writer = csv.writer(SimpleNamespace(write=str), lineterminator="\r\n")
+    return f"{writer.writerow(map(cell, values))[:-2]}\n"
 
 
 class Spool:

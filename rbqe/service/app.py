@@ -31,7 +31,7 @@ def create_app(judge: Judge, token: str | None = None, limits: Limits | None = N
     """The service as an ASGI application. Its OpenAPI page is served whole from here, and calls no other host."""
     app = FastAPIOffline(title="rbqe", version=__version__, description=_DESCRIPTION, redoc_url=None)
     dispatcher = Dispatcher(judge, limits or Limits())
-    refusals = {InputError: _bad_input, RequestValidationError: _bad_option}
+    refusals: dict[type[Exception], Any] = {InputError: _bad_input, RequestValidationError: _bad_option}
     answer_errors(app, refusals, lambda status: dispatcher.metrics.refusals.labels(status).inc())
 
     async def require_access(request: Request) -> None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array
 
 from rbqe.stats.ranking import Codes, Floats
 from rbqe.stats.roc import Roc
@@ -16,6 +16,7 @@ from rbqe.stats.roc import Roc
 RESAMPLES = 1000
 SEED = 0
 _DRAWS_AT_ONCE = 100
+_TAILS = np.array([0.025, 0.975])
 
 
 class Interval(NamedTuple):
@@ -35,8 +36,9 @@ class Bootstrap:
     def interval(self, roc: Roc, groups: Codes | None = None) -> Interval:
         """The 95% percentile interval. `groups` are numbered from 0 without gaps."""
         aucs = self.aucs(roc, groups)
-        kept = aucs[~np.isnan(aucs)]
-        low, high = np.quantile(kept, [0.025, 0.975]) if len(kept) else (np.nan, np.nan)
+        if not len(kept := np.sort(aucs[~np.isnan(aucs)])):
+            return Interval(np.nan, np.nan, len(aucs))
+        low, high = np.interp(_TAILS * (len(kept) - 1), np.arange(len(kept)), kept)
         return Interval(float(low), float(high), len(aucs) - len(kept))
 
     def aucs(self, roc: Roc, groups: Codes | None = None) -> Floats:
@@ -64,11 +66,16 @@ def weighted_aucs(roc: Roc, units: Codes, counts: NDArray[np.float32]) -> Floats
     step = np.append(0, np.cumsum((kind[1:] != kind[:-1]) | (kind[1:] == 0)))
     steps = step[-1] + 1
     cells = step[roc.risk.level] + steps * roc.failed
-    members = csr_array((np.ones(len(units), dtype=np.float32), (cells, units)), shape=(2 * steps, len(counts)))
-    totals = members @ counts
+    by_unit, ends = np.argsort(units, kind="stable"), np.cumsum(np.bincount(units, minlength=len(counts)))
+    members = np.ones(len(units), dtype=np.float32), cells[by_unit], np.append(0, ends)
+    totals = csc_array(members, shape=(2 * steps, len(counts))) @ counts
     successes, failures = totals[:steps], totals[steps:]
     # Counts and their halves are exact in float32; their products are not.
-    below = np.cumsum(successes, axis=0) - successes / 2
-    pairs = failures.sum(axis=0).astype(np.float64) * successes.sum(axis=0)
+    below, passed = successes / 2, np.zeros(counts.shape[1], dtype=np.float32)
+    # Row by row is several times as fast as a cumulative sum down the columns.
+    for own, count in zip(below, successes, strict=True):
+        own += passed
+        passed += count
+    pairs = failures.sum(axis=0).astype(np.float64) * passed
     right = np.einsum("sr,sr->r", failures, below, dtype=np.float64)
     return np.divide(right, pairs, out=np.full(len(pairs), np.nan), where=pairs > 0)

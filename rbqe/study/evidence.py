@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rbqe.scores.rows import Row
 from rbqe.stats.ranking import Codes, Flags
 
 MIN_PER_CLASS = 5
@@ -15,6 +16,11 @@ def too_few_images(failures: int, successes: int) -> str | None:
     if count >= MIN_PER_CLASS:
         return None
     return f"too few {kind} ({count})" if count else f"no {kind}"
+
+
+def too_few(row: Row) -> str | None:
+    """Why a row's AUC means nothing, if that is so."""
+    return too_few_images(row["failures"], row["n"] - row["failures"]) if "failures" in row else None
 
 
 def too_few_groups(failed: Flags, groups: Codes | None) -> str | None:

@@ -2,35 +2,35 @@
 
 import numpy as np
 
-from rbqe.stats.ranking import Flags, Floats, Ranking
-from rbqe.stats.roc import Roc
-from rbqe.stats.youden import youden
-from rbqe.study.runs import Run, Score
+from rbqe.stats.ranking import Flags, Floats
+from rbqe.study.conclusions import StudyConclusions
+from rbqe.study.tables.review import worst_places, youden_risk
 
 WORST_SHOWN = 5
 
 
-def example_candidates(run: Run, score: Score, threshold: float, chosen: Flags) -> dict[str, list[int]]:
-    """For each kind of example, the places of the `chosen` images that fit it, the most fitting first."""
-    risk, dice, chosen = run.risk(score), run.true_dice, chosen & run.has(score)
-    if not run.judged.any():
-        worst = _ordered(chosen & ~run.nothing_found(score), -risk)
-        return {f"Worst score {place + 1}": worst[place:] for place in range(min(WORST_SHOWN, len(worst)))}
-    chosen &= run.judged
-    predicted = chosen if run.primary_empty is None else chosen & ~run.primary_empty
+def example_candidates(conclusions: StudyConclusions) -> dict[str, tuple[list[int], int]]:
+    """For each kind of example, the places of the images that fit it, the most fitting first, and how many to show."""
+    run, score, threshold = conclusions.run, conclusions.lead, conclusions.threshold
+    if not conclusions.has_truth:
+        return {"Among the worst scores": (worst_places(conclusions).tolist(), WORST_SHOWN)}
+    if (sample := conclusions.sample(score)) is None:
+        return {}
+    risk, dice = run.risk(score), run.true_dice
+    predicted = sample.chosen if run.primary_empty is None else sample.chosen & ~run.primary_empty
     failed, good = predicted & (dice < threshold), predicted & (dice >= threshold)
     typical = float(np.median(risk[good])) if good.any() else 0.0
-    roc = Roc(dice[chosen] < threshold, Ranking.of(risk[chosen]))
-    trusted = risk < (youden(roc)[0] if roc.failures and roc.successes else -np.inf)
+    trusted = risk < youden_risk(conclusions, score)
     # A frame on which the referee found something shows more, so the others go last.
     referee = run.referees.get(score.referee)
-    blank = np.zeros_like(chosen) if referee is None or referee.empty is None else referee.empty
+    blank = np.zeros_like(good) if referee is None or referee.empty is None else referee.empty
+    unseen = run.judged & run.has(score) & run.nothing_found(score)
     return {
-        "A success": _ordered(good & (risk <= typical), -dice),
-        "A middling case": _ordered(good, np.abs(dice - (2 * threshold + 1) / 3), blank),
-        "A caught failure": _ordered(failed & ~trusted, -risk, blank),
-        "A missed failure": _ordered(failed & trusted, risk),
-        "No model found the object": _ordered(chosen & run.nothing_found(score), risk),
+        "A success": (_ordered(good & (risk <= typical), -dice), 1),
+        "A middling case": (_ordered(good, np.abs(dice - (2 * threshold + 1) / 3), blank), 1),
+        "A caught failure": (_ordered(failed & ~trusted, -risk, blank), 1),
+        "A missed failure": (_ordered(failed & trusted, dice, risk), WORST_SHOWN),
+        "No model found the object": (_ordered(unseen, risk), 1),
     }
 
 

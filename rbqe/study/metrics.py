@@ -1,6 +1,7 @@
 """`metrics.csv`: how well each score predicts failure, on each subset and stratum and at each threshold."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache, lru_cache
 from itertools import product
 
 import numpy as np
@@ -8,16 +9,16 @@ import pandas as pd
 
 from rbqe.core.errors import InputError, require_fraction
 from rbqe.scores.rows import Row
-from rbqe.signals.catalog import DEFAULT_SIGNAL, SIGNALS
+from rbqe.signals.catalog import DEFAULT_SIGNAL
 from rbqe.stats.bootstrap import RESAMPLES, Bootstrap, Interval
 from rbqe.stats.delong import delong_interval
-from rbqe.stats.ranking import Codes, Flags, Floats, Ranking, spearman
+from rbqe.stats.ranking import Codes, Flags, Floats
 from rbqe.stats.roc import Roc
-from rbqe.stats.selective import risk_areas
 from rbqe.stats.youden import held_out_youden, youden
 from rbqe.study.evidence import too_few_groups, too_few_images
 from rbqe.study.runs import Run, Score, runs_of
-from rbqe.study.subsets import BENCHMARK_REFEREE, Subsets, part_strata, whole_strata
+from rbqe.study.samples import Sample, StatisticsCache
+from rbqe.study.subsets import BENCHMARK_REFEREE, Subsets
 
 METRICS_COLUMNS = (
     *("primary", "referee", "seed", "signal", "subset", "stratum", "threshold", "n", "groups", "failures"),
@@ -26,11 +27,76 @@ METRICS_COLUMNS = (
     *("held_out_accuracy", "held_out_precision", "held_out_recall", "held_out_f1"),
     *("primary_dice", "referee_dice", "shared_failures", "coupled"),
 )
+_BLANK_ROW = dict.fromkeys(METRICS_COLUMNS, np.nan)
 _COUNTS = ("groups", "tp", "fp", "fn", "tn")
 THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7)
 BOOTSTRAP_LIMIT, HEADLINE_BOOTSTRAP_LIMIT = 2_500, 150_000
 """On more images than this, an interval comes from DeLong's variance, which then agrees with the bootstrap.
-The headline is the main signal at the main threshold, over all data sets."""
+The headline is the chosen signal at the main threshold, over all data sets."""
+_IMAGES_KEPT_SORTED = 2_000_000
+
+
+class RunMetrics:
+    """The metrics of one run. A row is computed when it is first asked for."""
+
+    def __init__(self, run: Run, benchmark_referee: str | None, statistics: StatisticsCache) -> None:
+        self.run, self.subsets, self.statistics = run, Subsets(run, benchmark_referee), statistics
+        self._samples = lru_cache(max(8, _IMAGES_KEPT_SORTED // len(run.cases)))(self._new_sample)
+        self._row, self._context = cache(self._new_row), cache(self._new_context)
+
+    def sample(self, score: Score, chosen: Flags) -> Sample:
+        return self._samples(score, chosen.tobytes())
+
+    def rows(
+        self,
+        scores: Collection[Score],
+        subsets: Sequence[str],
+        strata: Sequence[str],
+        thresholds: Sequence[float],
+        headline: tuple[str, float],
+    ) -> Iterator[Row]:
+        """`headline` is the chosen signal and the main threshold."""
+        ordered = [score for score in self.run.scores if score in scores]
+        for stratum, subset, score, threshold in product(strata, subsets, ordered, sorted(thresholds)):
+            leading = (score.signal, threshold) == headline and stratum in self.subsets.whole_strata
+            limit = HEADLINE_BOOTSTRAP_LIMIT if leading else BOOTSTRAP_LIMIT
+            if row := self._row(score, subset, stratum, threshold, min(limit, len(self.run.cases))):
+                yield row
+
+    def all_rows(self, subsets: Sequence[str], thresholds: Sequence[float], headline: tuple[str, float]) -> list[Row]:
+        """The parts of a run, such as its data sets, are studied at the main threshold only."""
+        if not self.run.judged.any():
+            return []
+        whole = self.rows(self.run.scores, subsets, [*self.subsets.whole_strata], thresholds, headline)
+        parts = self.rows(self.run.scores, subsets, [*self.subsets.part_strata], [headline[1]], headline)
+        return [*whole, *parts]
+
+    def _new_sample(self, score: Score, chosen: bytes) -> Sample:
+        return Sample(self.run, score, np.frombuffer(chosen, dtype=bool))
+
+    def _new_row(self, score: Score, subset: str, stratum: str, threshold: float, limit: int) -> Row | None:
+        if (chosen := self.subsets.images(subset, score, stratum)) is None:
+            return None
+        sample = self.sample(score, chosen)
+        bootstrap = self.statistics.bootstrap(sample) if len(sample.dice) <= limit else None
+        # Two thresholds with no image between them have the same failures.
+        key = sample.content, sample.roc(threshold).failures, bootstrap is None
+        row = _BLANK_ROW | self._context(score, stratum) | sample.summary
+        row |= self.statistics.row(key, lambda: _statistics(sample, threshold, bootstrap))
+        if score.referee:
+            own = self.run.referees[score.referee].dice[chosen][sample.roc(threshold).failed]
+            row["shared_failures"] = known_mean(own[~np.isnan(own)] < threshold)
+        return row | {"subset": subset, "stratum": stratum, "threshold": threshold}
+
+    def _new_context(self, score: Score, stratum: str) -> Row:
+        """The models' own Dice is over the frames with an object, empty masks included, whatever the subset."""
+        run = self.run
+        covered, referee = run.judged & run.has(score) & self.subsets.strata[stratum], run.referees.get(score.referee)
+        return (run.key | score._asdict()) | {
+            "primary_dice": known_mean(run.true_dice[covered]),
+            "referee_dice": known_mean(referee.dice[covered]) if referee else np.nan,
+            "coupled": bool(referee and referee.coupled),
+        }
 
 
 def metrics_table(
@@ -41,19 +107,14 @@ def metrics_table(
     resamples: int = RESAMPLES,
 ) -> pd.DataFrame:
     """The columns of `metrics.csv` for a table from `read_scores`. It has no rows where there is no truth."""
-    samples = [Subsets(run, benchmark_referee) for run in runs_of(table)]
-    return study_metrics(samples, checked_thresholds(thresholds), DEFAULT_SIGNAL, resamples)
-
-
-def study_metrics(
-    samples: Iterable[Subsets], thresholds: Sequence[float], signal: str, resamples: int = RESAMPLES
-) -> pd.DataFrame:
-    bootstrap = Bootstrap(resamples)
-    return metrics_frame([row for subsets in samples for row in _run_rows(subsets, thresholds, signal, bootstrap)])
+    thresholds, statistics = checked_thresholds(thresholds), StatisticsCache(resamples)
+    headline = DEFAULT_SIGNAL, main_threshold(thresholds)
+    runs = (RunMetrics(run, benchmark_referee, statistics) for run in runs_of(table))
+    return metrics_frame([row for run in runs for row in run.all_rows(run.subsets.names, thresholds, headline)])
 
 
 def metrics_frame(rows: Sequence[Row]) -> pd.DataFrame:
-    return pd.DataFrame(rows, columns=METRICS_COLUMNS).astype(dict.fromkeys(_COUNTS, "Int64"))
+    return pd.DataFrame(rows, columns=None if rows else METRICS_COLUMNS).astype(dict.fromkeys(_COUNTS, "Int64"))
 
 
 def checked_thresholds(thresholds: Sequence[float]) -> tuple[float, ...]:
@@ -69,58 +130,16 @@ def main_threshold(thresholds: Sequence[float]) -> float:
 
 def known_mean(values: Floats | Flags) -> float:
     known = values[~np.isnan(values)]
-    return float(known.mean()) if len(known) else np.nan
+    return float(known.sum() / len(known)) if len(known) else np.nan
 
 
-def _run_rows(subsets: Subsets, thresholds: Sequence[float], signal: str, bootstrap: Bootstrap) -> Iterator[Row]:
-    run, main = subsets.run, main_threshold(thresholds)
-    whole = whole_strata(run)
-    for stratum, within in (whole | part_strata(run)).items() if run.judged.any() else ():
-        context = {score: _context(run, score, within) for score in run.scores}
-        for subset, score in product(subsets.names, run.scores):
-            if (chosen := subsets.images(subset, score)) is None:
-                continue
-            chosen, leading = chosen & within, stratum in whole and score.signal == signal
-            sample = _Sample(run, score, chosen)
-            for threshold in sorted(thresholds) if stratum in whole else [main]:
-                limit = HEADLINE_BOOTSTRAP_LIMIT if leading and threshold == main else BOOTSTRAP_LIMIT
-                row = sample.row(threshold, bootstrap if len(sample.dice) <= limit else None)
-                yield context[score] | {"subset": subset, "stratum": stratum} | row
-
-
-def _context(run: Run, score: Score, within: Flags) -> Row:
-    """The models' own Dice counts their empty masks too, whatever the subset."""
-    covered, referee = run.judged & run.has(score) & within, run.referees.get(score.referee)
-    return (run.key | score._asdict()) | {
-        "primary_dice": known_mean(run.true_dice[covered]),
-        "referee_dice": known_mean(referee.dice[covered]) if referee else np.nan,
-        "coupled": bool(referee and referee.coupled),
-    }
-
-
-class _Sample:
-    """A score on some of a run's images, sorted once for every threshold."""
-
-    def __init__(self, run: Run, score: Score, chosen: Flags) -> None:
-        self.dice, self.risk = run.true_dice[chosen], Ranking.of(run.risk(score)[chosen])
-        self.groups, self.signal = run.groups_of(chosen), SIGNALS[score.signal]
-        self.referee_dice = run.referees[score.referee].dice[chosen] if score.referee else None
-        groups = None if self.groups is None else int(self.groups.max(initial=-1)) + 1
-        self.shared: Row = {"n": len(self.dice), "groups": groups}
-        if len(self.dice):
-            self.shared["aurc"], self.shared["augrc"] = risk_areas(1 - self.dice, self.risk)
-            self.shared["spearman"] = self.signal.gate_score(-spearman(self.risk, Ranking.of(self.dice)))
-
-    def row(self, threshold: float, bootstrap: Bootstrap | None) -> Row:
-        roc = Roc(self.dice < threshold, self.risk)
-        row = self.shared | {"threshold": threshold, "failures": roc.failures, "roc_auc": roc.auc}
-        if roc.failures and roc.successes:
-            cutoff, confusion = youden(roc)
-            row |= {"cutoff": self.signal.gate_score(-cutoff)} | confusion._asdict() | confusion.rates()
-        if self.referee_dice is not None:
-            own = self.referee_dice[roc.failed]
-            row["shared_failures"] = known_mean(own[~np.isnan(own)] < threshold)
-        return row | _uncertainty(roc, self.groups, bootstrap)
+def _statistics(sample: Sample, threshold: float, bootstrap: Bootstrap | None) -> Row:
+    roc = sample.roc(threshold)
+    row: Row = {"failures": roc.failures, "roc_auc": roc.auc}
+    if roc.failures and roc.successes:
+        cutoff, confusion = youden(roc)
+        row |= {"cutoff": sample.signal.gate_score(-cutoff)} | confusion._asdict() | confusion.rates()
+    return row | _uncertainty(roc, sample.groups, bootstrap)
 
 
 def _uncertainty(roc: Roc, groups: Codes | None, bootstrap: Bootstrap | None) -> Row:

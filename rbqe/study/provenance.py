@@ -1,9 +1,10 @@
 """What stands behind a study: its files, and their meta files joined into one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import file_sha256
@@ -42,11 +43,11 @@ class Provenance:
         _refuse_mixtures(metas)
         return cls({path: file_sha256(path) for path in scores_paths}, metas, shared_name)
 
-    @property
+    @cached_property
     def synthetic(self) -> bool:
         return any(meta.synthetic for meta in self.metas.values())
 
-    @property
+    @cached_property
     def volumes(self) -> bool:
         return any(meta.volumes for meta in self.metas.values())
 
@@ -68,10 +69,16 @@ class Provenance:
 
     def record(self, run: Run, referee: str = "") -> ModelRecord:
         """The referee's record, or without one the primary's. It is blank where the meta files have none."""
-        blank = ModelRecord(name=referee or run.primary, role="referee" if referee else "primary")
-        named = (model for model in self.models if model.name == blank.name)
-        models = sorted(named, key=lambda model: model.role != blank.role)
-        return ScoresMeta(models=models).model(blank.name, seed_number(run.seed)) or blank
+        return self._records(referee or run.primary, "referee" if referee else "primary", run.seed)
+
+    @cached_property
+    def _records(self) -> Callable[[str, Any, str], ModelRecord]:
+        @cache
+        def find(name: str, role: Any, seed: str) -> ModelRecord:
+            models = sorted((each for each in self.models if each.name == name), key=lambda each: each.role != role)
+            return ScoresMeta(models=models).model(name, seed_number(seed)) or ModelRecord(name=name, role=role)
+
+        return find
 
     def describe(self, run: Run, referee: str) -> Row:
         """The category and the weights behind a score. A baseline's weights are the primary's."""

@@ -11,6 +11,7 @@ import pandas as pd
 from rbqe.scores.checks import CASE, SOURCE
 from rbqe.scores.columns import NO_REFEREE, PANEL, TRUTH
 from rbqe.scores.panel import panel_rows
+from rbqe.scores.rows import Row
 from rbqe.signals.catalog import SIGNALS
 from rbqe.stats.ranking import Codes, Flags, Floats
 
@@ -20,6 +21,10 @@ class Score(NamedTuple):
 
     referee: str
     signal: str
+
+    @classmethod
+    def of(cls, row: Row) -> "Score":
+        return cls(row["referee"], row["signal"])
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +55,7 @@ class Run:
     def key(self) -> dict[str, str]:
         return {"primary": self.primary, "seed": self.seed}
 
-    @property
+    @cached_property
     def independent(self) -> list[str]:
         """The real referees that are not coupled to the primary."""
         return [name for name, referee in self.referees.items() if name != PANEL and not referee.coupled]
@@ -58,6 +63,20 @@ class Run:
     @property
     def baselines(self) -> list[Score]:
         return [score for score in self.scores if not score.referee]
+
+    @cached_property
+    def dataset_names(self) -> np.ndarray:
+        return self.cases["dataset"].to_numpy()
+
+    @cached_property
+    def image_names(self) -> np.ndarray:
+        return self.cases["image"].to_numpy()
+
+    @cached_property
+    def datasets(self) -> dict[str, Flags]:
+        """The images of each data set."""
+        codes, names = pd.factorize(self.dataset_names)
+        return {name: codes == code for code, name in enumerate(names)}
 
     @cached_property
     def true_dice(self) -> Floats:
@@ -82,8 +101,24 @@ class Run:
 
     @cached_property
     def judged(self) -> Flags:
-        """The images that the statistics are about: they have a truth, and it is not empty."""
+        """The images that the paper's statistics are about: they have a truth, and it is not empty."""
         return ~np.isnan(self.true_dice) & ~self.truth_empty
+
+    @cached_property
+    def false_alarms(self) -> Flags:
+        """The images with nothing to find on which the primary found something."""
+        found = False if self.primary_empty is None else ~self.primary_empty
+        return ~np.isnan(self.true_dice) & self.truth_empty & found
+
+    @cached_property
+    def repeats(self) -> Flags:
+        """Each judged image or false alarm whose pixels an earlier one has too."""
+        hashes = self.cases["image_sha256"].where(self.judged | self.false_alarms, "")
+        return (hashes.duplicated() & (hashes != "")).to_numpy()
+
+    @cached_property
+    def ungrouped(self) -> Flags:
+        return (self.cases["group"] == "").to_numpy()
 
     @cached_property
     def groups(self) -> Codes | None:

@@ -1,69 +1,167 @@
-"""The whole study of a scores table."""
+"""The whole study of a scores table, under the command's choices or any others."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from rbqe.scores.classes import class_names, select_class
+from rbqe.scores.rows import Row
 from rbqe.study.choices import checked_dataset, checked_signal, checked_subset
-from rbqe.study.findings import LeftOutError, StudyConclusions
-from rbqe.study.metrics import checked_thresholds
-from rbqe.study.notices import study_notices
+from rbqe.study.comparisons import COMPARISONS_COLUMNS
+from rbqe.study.conclusions import Choices, LeftOutError, StudyConclusions, Table
+from rbqe.study.metrics import RunMetrics, checked_thresholds, main_threshold, metrics_frame
+from rbqe.study.notices import study_notices, weights_notices
 from rbqe.study.provenance import Provenance
-from rbqe.study.runs import Run, runs_of
+from rbqe.study.runs import NO_REFEREE, Run, is_scored, runs_of
+from rbqe.study.samples import StatisticsCache
 from rbqe.study.tables import across_runs, many_referees, primaries, review, selections, tallies
-from rbqe.study.tables.across_runs import WORST_CLASS, joined
-from rbqe.study.tables.primaries import PrimaryPair
 from rbqe.study.tables.published import published
 
-BUILDERS: tuple[Callable[[StudyConclusions], pd.DataFrame], ...] = (
-    *(selections.referees, selections.subsets, selections.tests, selections.signal_tests, selections.descriptors),
-    *(selections.best_descriptor, selections.youden, selections.thresholds, selections.baselines),
-    *(selections.datasets, selections.sizes, selections.distinct, selections.cost, published),
-    *(tallies.primary_quality, tallies.emptiness, tallies.polyp_free, tallies.distribution),
-    *(review.workload, review.risk_coverage, review.worst_first),
-)
-"""Each makes the table of its own name, for one run."""
+RUN_TABLES: dict[str, Table] = {
+    build.__name__: build
+    for build in (
+        *(selections.referees, selections.subsets, selections.tests, selections.signal_tests, selections.descriptors),
+        *(selections.best_descriptor, selections.youden, selections.thresholds, selections.baselines),
+        *(selections.datasets, selections.sizes, selections.distinct, selections.cost, published),
+        *(tallies.primary_quality, tallies.emptiness, tallies.polyp_free, tallies.distribution),
+        *(review.workload, review.risk_coverage, review.worst_first),
+    )
+}
+"""Each is built for one run."""
+PAIR_TABLES = {build.__name__: build for build in (primaries.primaries, primaries.primary_groups, primaries.got_worse)}
+"""Each sets the later primaries against the first."""
+_ACROSS_RUNS: dict[str, Callable[["Study"], list[Row]]] = {
+    "seeds": lambda study: across_runs.seeds(study.conclusions),
+    "classes": lambda study: across_runs.classes(
+        {name: study.under(class_name=name).conclusions for name in study.scores.runs}
+    ),
+    "best_referees": lambda study: across_runs.best_referees(list(study.primaries.values())),
+    "all_referees": lambda study: study.scores.all_referees,
+}
+TABLES = (*RUN_TABLES, *PAIR_TABLES, *_ACROSS_RUNS)
+_SELECTIONS_KEPT = 32
+
+
+class StudiedScores:
+    """A scores table as runs, with all that its studies share whatever the choices."""
+
+    def __init__(self, table: pd.DataFrame, provenance: Provenance, class_name: str | None) -> None:
+        classes = class_names(table) if class_name is None else []
+        self.provenance, self._statistics = provenance, StatisticsCache()
+        self.runs: dict[str | None, list[Run]] = {class_name: list(runs_of(table))}
+        """Those of each class, over all data sets."""
+        self.runs |= {name: list(runs_of(select_class(table, name))) for name in classes}
+        self.unscored = table.loc[~is_scored(table), "dataset"].tolist()
+        """The data set of each row that has no signal."""
+        pairs, self.unpaired = primaries.primary_pairs(self.runs[class_name])
+        self.pairs_within = cache(lambda dataset: [pair.within(dataset) for pair in pairs])
+        self.all_referees: list[Row] = []
+        self.selection, self.pair_rows = lru_cache(_SELECTIONS_KEPT)(self._selection), cache(self._pair_rows)
+
+    def keep_best_referees(self, crowded: Iterable[StudyConclusions]) -> None:
+        """Rank every referee of these runs, and from then on study only the best."""
+        for each in crowded:
+            self.all_referees += each.labelled(many_referees.all_referees(each))
+            best = many_referees.best_names(each)
+            for runs in self.runs.values():
+                runs[:] = [run.with_referees(best) if run.key == each.run.key else run for run in runs]
+        self.selection.cache_clear()
+
+    def _selection(self, class_name: str | None, dataset: str | None) -> list[tuple[RunMetrics, dict[str, Row]]]:
+        """Each run that has the data set, with the descriptions of its models."""
+        runs = (run.within(dataset) for run in self.runs[class_name])
+        return [
+            (
+                RunMetrics(run, self.provenance.benchmark_referee, self._statistics),
+                {name: self.provenance.describe(run, name) for name in (*run.referees, NO_REFEREE)},
+            )
+            for run in runs
+            if len(run.cases)
+        ]
+
+    def _pair_rows(self, name: str, dataset: str | None, threshold: float) -> list[Row]:
+        rows = PAIR_TABLES[name](self.pairs_within(dataset), threshold)
+        return [row | {"synthetic": self.provenance.synthetic} for row in rows]
 
 
 @dataclass(eq=False)
 class Study:
-    findings: list[StudyConclusions]
-    """One for each primary and seed."""
-    metrics: pd.DataFrame
-    comparisons: pd.DataFrame
-    notices: list[str]
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    """Each holds the rows of every primary and seed."""
-    left_out: dict[tuple[str, str], str] = field(default_factory=dict)
-    """For a primary and the name of a part, the reason."""
-    runs: dict[str | None, list[Run]] = field(default_factory=dict)
-    """The runs of each class over all data sets, from which the page computes other choices. The first were studied."""
-    pairs: list[PrimaryPair] = field(default_factory=list)
-    """Each later primary with the first, over all data sets."""
+    """Each of its parts is computed when it is first asked for."""
+
+    scores: StudiedScores
+    choices: Choices
     out: Path | None = None
     """The folder that it was written to."""
 
+    def under(self, **changes: Any) -> "Study":
+        """The same scores under other choices."""
+        return Study(self.scores, replace(self.choices, **changes))
+
     @property
     def provenance(self) -> Provenance:
-        return self.findings[0].provenance
+        return self.scores.provenance
+
+    @property
+    def pairs(self) -> list[primaries.PrimaryPair]:
+        return self.scores.pairs_within(self.choices.dataset)
+
+    @cached_property
+    def conclusions(self) -> list[StudyConclusions]:
+        """One for each primary and seed."""
+        return [
+            StudyConclusions(**vars(self.choices), metrics=metrics, provenance=self.provenance, descriptions=described)
+            for metrics, described in self.scores.selection(self.choices.class_name, self.choices.dataset)
+        ]
 
     @property
     def primaries(self) -> dict[str, StudyConclusions]:
         """Each primary at its first seed."""
         firsts: dict[str, StudyConclusions] = {}
-        for findings in self.findings:
-            firsts.setdefault(findings.run.primary, findings)
+        for conclusions in self.conclusions:
+            firsts.setdefault(conclusions.run.primary, conclusions)
         return firsts
 
-    def rows(self, name: str, **key: str) -> pd.DataFrame:
-        """A table's rows for a primary, or for a primary and a seed. There are none where it was left out."""
-        rows = self.tables.get(name, pd.DataFrame(columns=["primary", "seed"]))
-        for column, value in key.items():
-            rows = rows[rows[column] == value] if column in rows else rows
-        return rows
+    @cached_property
+    def metrics(self) -> pd.DataFrame:
+        return metrics_frame([row for each in self.conclusions for row in each.all_metrics()])
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        rows = [row for each in self.conclusions for row in each.comparisons(each.subset_names, each.thresholds)]
+        return pd.DataFrame(rows, columns=None if rows else COMPARISONS_COLUMNS)
+
+    @cached_property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Those that were not left out. Each holds the rows of every primary and seed."""
+        return {name: pd.DataFrame(rows) for name in TABLES if (rows := self.rows(name))}
+
+    @cached_property
+    def notices(self) -> list[str]:
+        scores = self.scores
+        return study_notices(self.conclusions, scores.runs, scores.unscored) + scores.unpaired
+
+    @cached_property
+    def remark(self) -> str:
+        """What is not real, for the caption of a table or a figure that is pasted elsewhere."""
+        return " ".join(weights_notices(self.provenance))
+
+    def rows(self, name: str, **key: str) -> list[Row]:
+        """A table's rows, or those that have the values of `key`. There are none where it was left out."""
+        rows: list[Row] = []
+        if name in PAIR_TABLES:
+            rows = self.scores.pair_rows(name, self.choices.dataset, self.choices.threshold)
+        elif name in _ACROSS_RUNS:
+            rows = _ACROSS_RUNS[name](self)
+        else:
+            for conclusions in self.conclusions:
+                with suppress(LeftOutError):
+                    rows += conclusions.table(RUN_TABLES[name])
+        return [row for row in rows if all(row.get(column, value) == value for column, value in key.items())]
 
 
 def build_study(
@@ -76,83 +174,14 @@ def build_study(
     subset: str | None = None,
     dataset: str | None = None,
 ) -> Study:
-    """Compute every statistic and table of a scores table, as `read_scores` gives it."""
-    thresholds, classes = checked_thresholds(thresholds), class_names(table) if class_name is None else []
+    """Check the choices, and return the study of a scores table as `read_scores` gives it."""
+    thresholds = checked_thresholds(thresholds)
     many_referees.require_few_enough(table)
     if class_name is not None:
         table = select_class(table, class_name)
-    signal, runs = checked_signal(table, signal), list(runs_of(table))
-    dataset = checked_dataset(runs, dataset)
-    choices = StudyConclusions(runs[0], provenance, thresholds, signal, None, dataset, class_name)
-    choices = replace(choices, subset=checked_subset(list(_findings(runs, choices)), subset))
-    pairs, unpaired = _primary_pairs(runs)
-    crowded = [each for each in _findings(runs, choices) if many_referees.has_too_many(each.run)]
-    runs = _narrowed(runs, crowded)
-
-    findings = list(_findings(runs, choices))
-    metrics, comparisons = joined([each.metrics for each in findings]), joined([each.comparisons for each in findings])
-    notices = study_notices(table, findings, classes) + unpaired
-    study = Study(findings, metrics, comparisons, notices, runs={class_name: runs}, pairs=pairs)
-    study.runs |= {name: _narrowed(runs_of(select_class(table, name)), crowded) for name in classes}
-    for build in BUILDERS:
-        if parts := list(_parts(study, build)):
-            study.tables[build.__name__] = joined(parts)
-    study.tables |= {name: rows for name, rows in _across_runs(study, choices, crowded).items() if len(rows)}
-    return study
-
-
-def _findings(runs: Iterable[Run], choices: StudyConclusions) -> Iterator[StudyConclusions]:
-    """Each run under the same choices. A run that lacks the chosen data set is passed over."""
-    for run in runs:
-        if len((within := run.within(choices.dataset)).cases):
-            yield replace(choices, run=within)
-
-
-def _narrowed(runs: Iterable[Run], crowded: Sequence[StudyConclusions]) -> list[Run]:
-    best = {(each.run.primary, each.run.seed): many_referees.best_names(each) for each in crowded}
-    return [run.with_referees(names) if (names := best.get((run.primary, run.seed))) else run for run in runs]
-
-
-def _primary_pairs(runs: Sequence[Run]) -> tuple[list[PrimaryPair], list[str]]:
-    """The pairs, and a notice for each primary that cannot be paired with the first."""
-    firsts: dict[str, Run] = {}
-    for run in runs:
-        firsts.setdefault(run.primary, run)
-    (old, *later), pairs, notices = firsts.values(), [], []
-    for new in later:
-        try:
-            pairs.append(PrimaryPair.of(old, new))
-        except LeftOutError as reason:
-            notices.append(f"{new.primary} is not compared with {old.primary}, because {reason}.")
-    return pairs, notices
-
-
-def _parts(study: Study, build: Callable[[StudyConclusions], pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    for findings in study.findings:
-        try:
-            yield findings.labelled(build(findings))
-        except LeftOutError as reason:
-            study.left_out.setdefault((findings.run.primary, build.__name__), findings.worded(str(reason)))
-
-
-def _across_runs(
-    study: Study, choices: StudyConclusions, crowded: Sequence[StudyConclusions]
-) -> dict[str, pd.DataFrame]:
-    threshold, (_, *classes) = choices.threshold, study.runs
-    at_threshold = replace(choices, thresholds=(threshold,))
-    by_class = {
-        str(name): list(_findings(study.runs[name], replace(at_threshold, class_name=name))) for name in classes
-    }
-    pairs = [pair.within(choices.dataset) for pair in study.pairs]
-    ranked = [each for each in crowded if each.run.judged.any() and each.referee_scores]
-    compared = {
-        "primaries": primaries.primaries(pairs, threshold),
-        "primary_groups": primaries.primary_groups(pairs),
-        "got_worse": primaries.got_worse(pairs, threshold),
-    }
-    return {name: rows.assign(synthetic=study.provenance.synthetic) for name, rows in compared.items()} | {
-        "seeds": across_runs.seeds(study.findings),
-        "classes": across_runs.classes({WORST_CLASS: study.findings} | by_class if classes else {}),
-        "best_referees": across_runs.best_referees(list(study.primaries.values())),
-        "all_referees": joined([each.labelled(many_referees.all_referees(each)) for each in ranked]),
-    }
+    signal, scores = checked_signal(table, signal), StudiedScores(table, provenance, class_name)
+    runs = scores.runs[class_name]
+    subset, dataset = checked_subset(runs, provenance, signal, subset), checked_dataset(runs, dataset)
+    choices = Choices(thresholds, main_threshold(thresholds), signal, subset, dataset, class_name)
+    scores.keep_best_referees(each for each in Study(scores, choices).conclusions if many_referees.has_too_many(each))
+    return Study(scores, choices)

@@ -6,11 +6,19 @@ from functools import cached_property
 import numpy as np
 
 from rbqe.stats.ranking import Flags
-from rbqe.study.runs import NO_REFEREE, Run, Score
+from rbqe.study.runs import Run, Score
 
 ALL, SHARED, DISTINCT = "all", "shared", "distinct"
 BENCHMARK, PRIMARY_NONEMPTY, BOTH_NONEMPTY = "benchmark", "primary_nonempty", "both_nonempty"
-SUBSETS = (PRIMARY_NONEMPTY, ALL, BENCHMARK, BOTH_NONEMPTY)
+FINDINGS = "findings"
+SUBSETS = {
+    FINDINGS: "All findings, false alarms included",
+    PRIMARY_NONEMPTY: "Findings on frames with an object",
+    ALL: "All frames with an object",
+    BENCHMARK: "The paper's benchmark",
+    BOTH_NONEMPTY: "Both models found something",
+}
+"""The first is what a gate judges. The others are the paper's, and hold only frames with an object."""
 BENCHMARK_REFEREE = "segformer"
 SIZES = {"small": (0.0, 0.02), "medium": (0.02, 0.10), "large": (0.10, np.inf)}
 """Classes of `truth_area_share`, each from its first bound up to its second."""
@@ -20,15 +28,12 @@ SIZES = {"small": (0.0, 0.02), "medium": (0.02, 0.10), "large": (0.10, np.inf)}
 class Subsets:
     run: Run
     benchmark_referee: str | None
-    chosen: str | None = None
 
     @cached_property
     def names(self) -> list[str]:
-        return [name for name in SUBSETS if not self.why_absent(name)]
-
-    @property
-    def headline(self) -> str:
-        return self.chosen if self.chosen in self.names else self.names[0]
+        """The first is the default. Without a false alarm, `findings` would only repeat `primary_nonempty`."""
+        present = [name for name in SUBSETS if not self.why_absent(name)]
+        return [name for name in present if name != FINDINGS or self.run.false_alarms.any()]
 
     def why_absent(self, name: str) -> str | None:
         run = self.run
@@ -45,15 +50,45 @@ class Subsets:
             return f"its referee, {self.benchmark_referee}, {cause}" if self.benchmark_referee else "it has no referee"
         return None
 
-    def images(self, name: str, score: Score) -> Flags | None:
+    def images(self, name: str, score: Score, stratum: str = ALL) -> Flags | None:
         """The subset's images that have `score`. None for a baseline on a subset that depends on the referee."""
-        members = self.members(name, score.referee)
-        return None if members is None else members & self.run.has(score)
+        members = self._members(name, score.referee)
+        return None if members is None else members & self.run.has(score) & self.strata[stratum]
 
-    def members(self, name: str, referee_name: str = NO_REFEREE) -> Flags | None:
+    @cached_property
+    def strata(self) -> dict[str, Flags]:
+        return self.whole_strata | self.part_strata
+
+    @cached_property
+    def whole_strata(self) -> dict[str, Flags]:
+        """`all`, and `shared` where the uncoupled referees cover different images. The last is fair to rank on."""
+        run = self.run
+        strata: dict[str, Flags] = {ALL: np.ones(len(run.cases), dtype=bool)}
+        covers = np.array([run.referees[name].covers for name in run.independent])
+        if len(covers) and (covers != covers[0])[:, run.judged | run.false_alarms].any():
+            strata[SHARED] = np.logical_and.reduce(covers)
+        return strata
+
+    @cached_property
+    def part_strata(self) -> dict[str, Flags]:
+        """Each data set where there are several, each size class, and `distinct` where frames repeat."""
+        run = self.run
+        counted = run.judged | run.false_alarms
+        datasets = {dataset_stratum(name): own for name, own in run.datasets.items() if (own & counted).any()}
+        strata = datasets if len(datasets) > 1 else {}
+        if "truth_area_share" in run.cases:
+            share = run.cases["truth_area_share"].to_numpy()
+            strata |= {name: run.judged & (low <= share) & (share < high) for name, (low, high) in SIZES.items()}
+        if run.repeats.any():
+            strata[DISTINCT] = ~run.repeats
+        return {name: chosen for name, chosen in strata.items() if (chosen & counted).any()}
+
+    def _members(self, name: str, referee_name: str) -> Flags | None:
         run = self.run
         if name == ALL or run.primary_empty is None:
             return run.judged
+        if name == FINDINGS:
+            return (run.judged & ~run.primary_empty) | run.false_alarms
         if name == PRIMARY_NONEMPTY:
             return run.judged & ~run.primary_empty
         if name == BENCHMARK and run.in_benchmark is not None:
@@ -65,34 +100,5 @@ class Subsets:
         return run.judged & ~excluded
 
 
-def whole_strata(run: Run) -> dict[str, Flags]:
-    """`all`, and `shared` where the uncoupled referees cover different images. The last is the fair one to rank on."""
-    strata: dict[str, Flags] = {ALL: np.ones(len(run.cases), dtype=bool)}
-    covers = np.array([run.referees[name].covers for name in run.independent])
-    if len(covers) and (covers != covers[0])[:, run.judged].any():
-        strata[SHARED] = np.logical_and.reduce(covers)
-    return strata
-
-
-def part_strata(run: Run) -> dict[str, Flags]:
-    """Each data set where there are several, each size class, and `distinct` where frames repeat."""
-    strata = {}
-    datasets = run.cases["dataset"]
-    if len(names := datasets[run.judged].unique()) > 1:
-        strata = {dataset_stratum(name): (datasets == name).to_numpy() for name in names}
-    if "truth_area_share" in run.cases:
-        share = run.cases["truth_area_share"].to_numpy()
-        strata |= {name: (low <= share) & (share < high) for name, (low, high) in SIZES.items()}
-    if (repeats := repeated_frames(run)).any():
-        strata[DISTINCT] = ~repeats
-    return {name: chosen for name, chosen in strata.items() if (chosen & run.judged).any()}
-
-
 def dataset_stratum(name: str) -> str:
     return f"{name or 'unnamed'} (data set)" if name in ("", ALL, SHARED, DISTINCT, *SIZES) else name
-
-
-def repeated_frames(run: Run) -> Flags:
-    """Every judged image whose pixels an earlier one has too."""
-    hashes = run.cases["image_sha256"].where(run.judged, "")
-    return (hashes.duplicated() & (hashes != "")).to_numpy()

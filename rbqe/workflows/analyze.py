@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rbqe.core.errors import InputError
-from rbqe.report.figures.catalog import draw_figures
+from rbqe.report.figures.gallery import Gallery
 from rbqe.report.files import csv_paths, write_report, write_tables
 from rbqe.signals.plugins import load_plugins
 from rbqe.study.inputs import read_inputs
@@ -36,9 +36,7 @@ def analyze(
     table, provenance, lead = read_inputs(scores_paths, [signal] if isinstance(signal, str) else signal or ())
     study = build_study(table, provenance, thresholds, lead, class_name, subset=subset, dataset=dataset)
     write_tables(study, out)
-    pairs = {pair.new: pair for pair in study.pairs}
-    drawings = {name: draw_figures(first, pairs.get(name), images, gallery) for name, first in study.primaries.items()}
-    write_report(study, drawings, out)
+    write_report(study, Gallery(images, off_because="" if gallery else "it was switched off"), out)
     study.out = out
     return study
 

@@ -1,11 +1,23 @@
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import sync_playwright
 
+from rbqe.report.page import choices
+
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 SMALL = {"width": 1000, "height": 300}
 """A figure is drawn only near the screen, so a small one keeps the tests quick."""
+
+
+@contextmanager
+def every_view(thresholds):
+    """A page holds every combination of choices, with these thresholds beside the command's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(choices, "MOST_VIEWS", 10_000)
+        patch.setattr(choices, "THRESHOLDS", thresholds)
+        yield
 
 
 class Reader:

@@ -3,18 +3,25 @@
 import shlex
 import shutil
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from playwright.sync_api import expect
 
-from rbqe.report.figures.catalog import GALLERY, PLOTS, PRIMARIES, Drawing, Drawings
-from rbqe.report.page import html
+from rbqe.report.figures.catalog import GALLERY, PLOTS, PRIMARIES, drawing
+from rbqe.report.figures.gallery import Gallery
+from rbqe.report.files import write_page
+from rbqe.report.page import choices, html
+from rbqe.report.page.views import SECTIONS
 from rbqe.report.tables.sheets import SHEETS
+from rbqe.scores.read import read_scores
+from rbqe.study.provenance import Provenance
+from rbqe.study.study import build_study
 from rbqe.workflows.analyze import analyze
-from tests.study.builders import model, save, study_of, synthetic_rows
+from tests.report.conftest import every_view
+from tests.study.builders import model, save, study_of, synthetic_rows, without
 
 MARKUP, FORMULA, PRIMARY = "<b>b</b></script>", r"=1+$\x{_%#&~^", "Netz α Müller 肝"
 DRAWN = sorted(PLOTS.keys() - {GALLERY, PRIMARIES})
@@ -35,7 +42,8 @@ def out(tmp_path_factory):
     rows = [row | {"dataset": "[* " + row["dataset"], "image": "<img src=x>" + row["image"]} for row in rows]
     models = [model(MARKUP, seconds=0.05, stand_in=True, origin=FORMULA, weights_sha256="5eed" * 16)]
     scores = save(folder / "scores.csv", rows, synthetic=True, models=models, versions={"torch": "2.99"})
-    return analyze([scores], folder, [0.05, 0.5]).out
+    with every_view(thresholds=[0.6]):
+        return analyze([scores], folder, [0.05, 0.5]).out
 
 
 @pytest.fixture(scope="module")
@@ -50,19 +58,14 @@ def page(reader, opened):
     return reader.settled()
 
 
-def test_every_script_is_in_the_page():
-    folder = Path(html.__file__).parents[1] / "templates" / "js"
-    assert {folder / f"{name}.js" for name in html.SCRIPTS.split()} == set(folder.rglob("*.js"))
-
-
 def test_every_table_and_figure_has_a_place_on_the_page():
     parts = [*(f"{name}.csv" for name in SHEETS), *(f"{name}.png" for name in PLOTS)]
-    assert sorted(" ".join(html.SECTIONS.values()).split()) == sorted(parts)
+    assert sorted(" ".join(SECTIONS.values()).split()) == sorted(parts)
 
 
 def test_the_page_leads_with_the_answer_and_names_stay_text(reader, page):
     assert page.locator("#statements dd").first.inner_text().startswith(f"{MARKUP} (stand-in) has the highest AUC")
-    assert "Synthetic data" in page.locator(".banner").inner_text()
+    assert "Synthetic data" in page.locator(".banner:visible").inner_text()
     reader.traces("roc")
     assert reader.part("roc.png").locator(".legendtext").first.text_content().startswith(MARKUP)
     assert page.locator("b, img").count() == 0
@@ -105,19 +108,25 @@ def test_the_choices_survive_a_reload_and_the_page_prints_their_command(reader, 
     reader.choose(threshold=0.6, dataset="[* B", subset="both_nonempty")
     page.reload()
     words = shlex.split(reader.settled().inner_text("#command"))
-    assert words[2:-2] == [
-        "scores.csv",
-        "--threshold",
-        "0.6",
-        "--subset",
-        "both_nonempty",
-        "--dataset",
-        "[* B",
-        "--signal",
-        "agreement_dice",
+    assert words[2:] == [
+        *("scores.csv", "--no-gallery", "--threshold", "0.6", "--signal", "agreement_dice"),
+        *("--subset", "both_nonempty", "--dataset", "[* B", "--out"),
+        "study-Netz_M_ller_-1-0_6-agreement_dice-both_nonempty-_B",
     ]
     # A baseline has no such subset.
     assert reader.choose(signal="soft_dice_confidence").input_value("#choose-subset") == "primary_nonempty"
+
+
+def test_back_and_forward_step_through_the_choices(reader, page):
+    first = page.inner_text("#statements")
+    second = reader.choose(threshold=0.6).inner_text("#statements")
+    reader.choose(subset="all")
+    for step, subset, text in (("go_back", "primary_nonempty", second), ("go_back", "primary_nonempty", first)):
+        getattr(page, step)()
+        expect(page.locator("#statements")).to_have_text(text, use_inner_text=True)
+        assert page.input_value("#choose-subset") == subset
+    page.go_forward()
+    expect(page.locator("#choose-threshold")).to_have_value("0.6")
 
 
 def test_a_column_sorts_by_its_numbers_with_blanks_last(reader, page):
@@ -145,16 +154,18 @@ def test_the_page_never_scrolls_sideways(reader, page, width):
 
 
 @needs("pdftotext", "pdftoppm")
-def test_a_print_has_the_headings_of_the_tables_and_every_figure(page, tmp_path):
-    page.pdf(path=(pdf := tmp_path / "print.pdf"), format="A4")
+def test_a_print_has_every_figure_and_the_headings_of_a_table_on_each_of_its_pages(page, tmp_path):
+    page.pdf(path=(pdf := tmp_path / "print.pdf"), width="210mm", height="150mm")
     text = pdf_text(pdf)
     for words in ("Share of successes flagged", "Share of the failures caught", "A failure is a true Dice below"):
         assert words in text
     # A heading can be in the text and yet be painted over, so look for its ink.
     boxes = subprocess.run(["pdftotext", "-tsv", pdf, "-"], capture_output=True, check=True).stdout.decode()
     words = [line.split("\t") for line in boxes.splitlines()]
-    headings = [word for word in words if word[-1] in ("Category", "TP")]
-    assert {word[-1] for word in headings} == {"Category", "TP"}
+    headings = [word for word in words if word[-1] in ("Category", "TP", "Missed")]
+    assert {word[-1] for word in headings} == {"Category", "TP", "Missed"}
+    listing = {word[1] for word in words if word[-1].startswith("src=x>")}
+    assert len(listing) > 1 and listing == {word[1] for word in headings if word[-1] == "Missed"}
     for _, sheet, *_, left, top, width, height, _, _ in headings:
         box = [f"{round(2 * float(value))}" for value in (left, top, width, height)]
         crop = [part for pair in zip(("-x", "-y", "-W", "-H"), box, strict=True) for part in pair]
@@ -165,11 +176,13 @@ def test_a_print_has_the_headings_of_the_tables_and_every_figure(page, tmp_path)
 
 def test_no_cell_is_a_formula_and_every_table_says_that_it_is_synthetic(reader, page, out):
     saved = reader.save("referees.csv", "CSV").path()
-    for path in [out / "metrics.csv", out / "comparisons.csv", *out.glob("tables/*.csv"), saved]:
+    for path in [out / "metrics.csv", out / "comparisons.csv", *out.glob("tables/*.csv")]:
         table = pd.read_csv(path, dtype=str, keep_default_na=False)
         assert not table.stack().str.match("[=+@]").any()
         assert set(table["synthetic"]) == {"1"}
-    assert f"'{FORMULA}" in set(pd.read_csv(saved)["referee"]) & set(pd.read_csv(out / "metrics.csv")["referee"])
+    *names, remark = pd.read_csv(saved)["Referee or baseline"]
+    assert f"'{FORMULA}" in set(names) & set(pd.read_csv(out / "metrics.csv")["referee"])
+    assert remark.startswith("SYNTHETIC DATA")
 
 
 def test_latex_escapes_names(out):
@@ -193,19 +206,39 @@ def test_all_latex_compiles_fits_its_page_and_names_the_primary(out):
     assert all("α" in sheet and "U+809D" in sheet for sheet in sheets)
 
 
-@pytest.mark.parametrize("too_large", [True, False])
-def test_without_a_script_the_page_still_has_its_answer_and_tables(browser, tmp_path, monkeypatch, too_large):
-    if too_large:
-        monkeypatch.setattr(html, "MOST_VALUES", 100)
-    Image.new("RGB", (9, 9)).save(tmp_path / "roc.png")
-    drawing = Drawing("ROC", "", [], {"png": (tmp_path / "roc.png").read_bytes()})
-    text = html.report_page(study_of(synthetic_rows(60)), {"main": Drawings({"roc": drawing})}, {"main": "figures"})
-    page = browser.new_page(offline=True, java_script_enabled=too_large)
-    page.set_content(text)
+def test_without_a_script_the_page_still_has_its_answer_and_tables(browser):
+    page = browser.new_page(offline=True, java_script_enabled=False)
+    page.set_content(html.report_page(study_of(synthetic_rows(60)), Gallery(), None))
     shown = page.inner_text("main")
     assert "segformer has the highest AUC" in shown and "95% CI, groups" in shown
-    assert ("too many for the page" in shown, page.locator("img").count(), "<script" in text) == (
-        too_large,
-        too_large,
-        not too_large,
-    )
+
+
+@pytest.mark.parametrize("limit", [{"MOST_VIEWS": 24}, {"MOST_VIEWS": 500, "MOST_FRAMES": 24 * 60}], ids=str)
+def test_past_its_size_a_page_holds_the_nearest_choices_and_prints_the_command_for_the_rest(
+    reader, rbqe_cli, tmp_path, monkeypatch, limit
+):
+    rows = without(synthetic_rows(60), "centroid_distance", "tta_disagreement", "soft_dice_confidence")
+    paths = [save(tmp_path / "scores.csv", rows)]
+    for name, value in limit.items():
+        monkeypatch.setattr(choices, name, value)
+    write_page(build_study(read_scores(paths), Provenance.of(paths), [0.5]), tmp_path / "report.html")
+    reader.open(tmp_path / "report.html")
+    assert reader.choose(threshold=0.35).locator("#statements").is_visible()
+    assert reader.page.locator("#choose-dataset option").all_inner_texts()[1] == "A (by command)"
+    page = reader.choose(dataset="A")
+    assert page.locator("#not-held").is_visible() and not page.locator("#statements, .part table").first.is_visible()
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("rbqe.report.files.rendered", lambda *_: {})
+    _, *arguments = shlex.split(page.inner_text("#command"))
+    assert rbqe_cli(*arguments).code == 0
+    page = reader.open(tmp_path / arguments[-1] / "report.html")
+    assert (page.input_value("#choose-threshold"), page.input_value("#choose-dataset")) == ("0.35", "A")
+
+
+def test_long_names_that_differ_only_in_the_middle_stay_distinct():
+    names = [f"segformer_b0_finetuned_on_{site}_with_augmentations_for_100_epochs" for site in ("oslo", "lyon")]
+    (conclusions,) = study_of(synthetic_rows(referees=dict.fromkeys(names, 0.1))).conclusions
+    for name in ("roc", "workload", "cost"):
+        labels = [series.label for series in drawing(name, conclusions, [], Gallery()).content.panels[0].series]
+        assert [sum(site in label for label in labels) for site in ("oslo", "lyon")] == [1, 1]

@@ -1,6 +1,7 @@
 """Synthetic scores tables with known properties."""
 
 import numpy as np
+import pandas as pd
 
 from rbqe.core.identity import ModelIdentity
 from rbqe.scores.meta import ModelRecord, ScoresMeta, meta_path
@@ -88,6 +89,7 @@ def study_of(rows, thresholds=(0.5,), signal=None, class_name=None, subset=None,
 
 def one(table, **wanted):
     """The only row with these values."""
+    table = pd.DataFrame(table)
     for column, value in wanted.items():
         table = table[table[column] == value]
     (row,) = table.to_dict("records")

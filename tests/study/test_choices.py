@@ -14,7 +14,7 @@ ROWS = synthetic_rows()
 
 
 def words(study):
-    return " ".join(statement.text for statement in answer(study, study.findings[0]))
+    return " ".join(statement.text for statement in answer(study.conclusions[0]))
 
 
 def test_every_table_follows_the_subset_and_the_data_set():
@@ -32,7 +32,7 @@ def test_every_table_follows_the_subset_and_the_data_set():
 @pytest.mark.parametrize(
     ("choices", "dropped", "cause"),
     [
-        ({"subset": "hard"}, [], "no subset 'hard'. Choose from: primary_nonempty, all"),
+        ({"subset": "hard"}, [], "no subset 'hard'. Choose from: findings, primary_nonempty, all"),
         ({"subset": "benchmark"}, ["referee_empty"], "because the table has no referee_empty column"),
         ({"subset": "all"}, ["true_dice"], "Leave out --subset"),
         ({"subset": "both_nonempty", "signal": "tta_disagreement"}, [], "depends on a referee"),
@@ -71,9 +71,9 @@ def test_a_table_with_no_referee_is_a_study_of_its_baselines():
 
 def test_a_study_of_volumes_never_speaks_of_frames():
     study = study_of(synthetic_rows(groups=0), volumes=True)
-    grids = [grid(name, rows, study.findings[0]) for name, rows in study.tables.items()]
+    grids = [grid(name, study.rows(name), study.conclusions[0]) for name in study.tables]
     texts = [text for own in grids for text in (own.title, own.caption, *own.headings)]
-    said = " ".join([words(study), *study.notices, *study.left_out.values(), *texts]).lower()
+    said = " ".join([words(study), *study.notices, *texts]).lower()
     assert "on the 108 volumes" in said
     assert not any(word in said for word in ("frame", "video", "polyp", "lesion"))
 

@@ -80,3 +80,25 @@ def test_with_no_truth_it_compares_agreement_with_the_shared_referees_and_calls_
     assert (row["measure"], row["estimate"], row["referees"]) == ("mean agreement", True, "yolo")
     assert row["new"] == pytest.approx(frames["agreement_dice"].mask(frames["referee_empty"], 1).mean())
     assert verdict(study).startswith("new seems better than old. This is an estimate")
+
+
+@pytest.mark.parametrize(
+    ("gain", "alarms", "verdict"),
+    [
+        (0.15, 1.0, "There is a trade-off: new outlines objects better than main, but it raises more false alarms."),
+        (-0.15, 0.0, "There is a trade-off: new outlines objects worse than main, but it raises fewer false alarms."),
+        (0.15, 0.0, "new is better than main."),
+        (-0.15, 1.0, "new is worse than main."),
+    ],
+)
+def test_a_gain_on_objects_at_the_price_of_false_alarms_is_a_trade_off(gain, alarms, verdict):
+    def with_blanks(rows, share):
+        blank = [rows[0] | {"image": f"blank{index}", "truth_empty": True} for index in range(40)]
+        empty = [index >= 40 * share for index in range(40)]
+        return rows + [
+            row | {"primary_empty": own, "true_dice": float(own)} for row, own in zip(blank, empty, strict=True)
+        ]
+
+    old = synthetic_rows(referees={"r": 0.1})
+    ((_, text),) = primary_verdicts(study_of(with_blanks(old, 0.5) + with_blanks(improved(old, "new", gain), alarms)))
+    assert text.startswith(verdict) and f"The false alarm rate goes from 50.0% to {alarms:.1%}" in text

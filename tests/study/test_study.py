@@ -27,7 +27,7 @@ def study():
 
 
 def words(study):
-    return " ".join(statement.text for statement in answer(study, study.findings[0]))
+    return " ".join(statement.text for statement in answer(study.conclusions[0]))
 
 
 def test_each_referee_has_its_category_and_a_stand_in_is_named(study):
@@ -67,7 +67,7 @@ def test_only_a_significant_lead_is_said_to_beat():
 def test_the_frames_to_review_are_the_fewest_that_hold_that_share_of_the_failures(study):
     images = pd.DataFrame(ROWS).query("referee == 'segformer' and not primary_empty")
     scores, failed = images["agreement_dice"], images["true_dice"] < 0.5
-    for row in study.rows("workload", referee="segformer", **SUBSET).to_dict("records"):
+    for row in study.rows("workload", referee="segformer", **SUBSET):
         enough = [cutoff for cutoff in scores if (failed & (scores <= cutoff)).sum() >= row["catch"] * failed.sum()]
         assert row["reviewed"] == (scores <= min(enough)).sum()
     assert len(study.rows("workload", referee="segformer", **SUBSET)) == 5
@@ -138,7 +138,7 @@ def test_frames_with_nothing_to_find_are_reported_apart():
 def test_without_truth_the_worst_frames_come_first_and_blank_ones_are_not_among_them():
     study = study_of(without(synthetic_rows(), "true_dice", "truth_empty"))
     assert set(study.tables) == {"distribution", "worst_first"}
-    assert study.left_out["main", "referees"] == "there is no truth"
+    assert not study.rows("referees")
     assert len(study.tables["worst_first"]) == 114
     assert study.tables["worst_first"]["score"].is_monotonic_increasing
 
@@ -156,3 +156,20 @@ def test_classes_are_studied_each_and_by_the_worst():
         assert one(classes, referee="yolo", **{"class": name})["roc_auc"] == pytest.approx(expected)
     alone = one(study_of(rows, class_name="tumour").tables["referees"], referee="yolo")
     assert np.isclose(alone["roc_auc"], one(classes, referee="yolo", **{"class": "tumour"})["roc_auc"])
+
+
+def test_the_answer_counts_every_finding_as_a_gate_would_false_alarms_included():
+    rows = synthetic_rows(200, referees={"segformer": 0.2})
+    for row in rows[160:]:
+        row |= {"truth_empty": True, "true_dice": float(row["primary_empty"])}
+    findings = pd.DataFrame([row for row in rows if not row["primary_empty"]])
+    failed, score = findings["true_dice"] < 0.5, findings["agreement_dice"]
+    cutoff = np.sort(score[failed])[int(np.ceil(0.9 * failed.sum())) - 1]
+
+    said = " ".join(text for _, text in answer(study_of(rows).conclusions[0]))
+    assert f"{roc_auc_score(failed, -score):.3f} on the 180 frames where the primary found something" in said
+    assert f"{failed.sum()} are failures" in said and "include 36 false alarms" in said
+    assert f"review the {(score <= cutoff).sum()} of these 180 frames" in said
+
+    said = " ".join(text for _, text in answer(study_of(rows, subset="primary_nonempty").conclusions[0]))
+    assert "144 frames with an object where" in said and "leave out 36 false alarms" in said

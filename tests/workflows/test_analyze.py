@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from rbqe.report.figures import catalog as figures
 from rbqe.report.figures.catalog import PLOTS
 from rbqe.signals.catalog import temporary_signals
 from tests.study.builders import improved, model, one, save, synthetic_rows
@@ -16,7 +15,7 @@ ROWS = synthetic_rows(60)
 @pytest.fixture
 def undrawn(monkeypatch):
     """Figures take most of the time, and other tests look at them."""
-    monkeypatch.setattr(figures, "_DRAW", {})
+    monkeypatch.setattr("rbqe.report.files.rendered", lambda *_: {"png": b""})
 
 
 @pytest.fixture

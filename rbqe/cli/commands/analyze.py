@@ -29,9 +29,9 @@ def analyze(
     subset: Annotated[
         str | None,
         typer.Option(
-            help="Which frames count: primary_nonempty, all, benchmark or both_nonempty.",
+            help="Which frames count: findings, primary_nonempty, all, benchmark or both_nonempty.",
             metavar="NAME",
-            show_default="primary_nonempty",
+            show_default="findings",
             rich_help_panel=_CHOICES,
         ),
     ] = None,

@@ -59,7 +59,7 @@ class StudyAnonymiser:
     """Takes the user's own data sets out of a study's tables and sentences, and also the models' origins."""
 
     def __init__(self, study: Study) -> None:
-        names = {name for findings in study.findings for name in findings.run.cases["dataset"].unique()}
+        names = {name for conclusions in study.conclusions for name in conclusions.run.cases["dataset"].unique()}
         private = sorted(name for name in names if name and not _is_public(name))
         self._datasets = {dataset_stratum(name): f"data set {number}" for number, name in enumerate(private, 1)}
         identities = [model.identity for model in study.provenance.models]

@@ -12,9 +12,9 @@ from rbqe.experiment.tracking.tables import TABLE_ROWS, run_table
 from rbqe.report.answer import answer, primary_verdicts
 from rbqe.report.figures.catalog import GALLERY, PLOTS
 from rbqe.report.files import figure_folders
-from rbqe.report.tables.cells import too_few
 from rbqe.signals.catalog import SIGNALS
-from rbqe.study.findings import StudyConclusions
+from rbqe.study.conclusions import StudyConclusions
+from rbqe.study.evidence import too_few
 from rbqe.study.notices import weights_notices
 from rbqe.study.runs import Score
 from rbqe.study.study import Study
@@ -22,7 +22,7 @@ from rbqe.study.study import Study
 
 def log_summary(tracking: Tracking, study: Study, folder: Path, sweep_id: str) -> None:
     """Log the summary run and plan the Report. Online, also save the Report and print its link."""
-    first = study.findings[0]
+    first = study.conclusions[0]
     config = {"signal": first.signal, "thresholds": sorted(first.thresholds), "synthetic": study.provenance.synthetic}
     with tracking.run(folder, "summary", sweep_id, SUMMARY_JOB, config) as run:
         if run is None:
@@ -48,7 +48,7 @@ def log_summary(tracking: Tracking, study: Study, folder: Path, sweep_id: str) -
             synthetic=study.provenance.synthetic,
             paragraphs=paragraphs,
             charts=charts,
-            job_metric=f"{first.subsets.headline}/{first.signal}/roc_auc",
+            job_metric=f"{first.headline_subset}/{first.signal}/roc_auc",
             tables=list(tables),
             figures=list(figures),
         )
@@ -63,8 +63,8 @@ def log_summary(tracking: Tracking, study: Study, folder: Path, sweep_id: str) -
 
 def _answers(study: Study) -> list[str]:
     return [
-        f"Primary {findings.label()}. " + " ".join(statement.text for statement in answer(study, findings))
-        for findings in study.primaries.values()
+        f"Primary {conclusions.label()}. " + " ".join(statement.text for statement in answer(conclusions))
+        for conclusions in study.primaries.values()
     ]
 
 
@@ -72,23 +72,23 @@ def _threshold_curves(study: Study) -> tuple[list[Chart], dict[float, dict[str, 
     """One chart for each run and subset, and for each threshold the AUC of each of their lines."""
     charts: list[Chart] = []
     steps: dict[float, dict[str, float]] = {}
-    for findings in study.findings:
-        for subset in findings.shown_subsets if findings.run.judged.any() else ():
+    for conclusions in study.conclusions:
+        for subset in conclusions.shown_subsets if conclusions.has_truth else ():
             lines = []
-            rows = findings.of_scores(findings.contenders, subset=subset, threshold=findings.thresholds)
-            for row in (row for row in rows.to_dict("records") if not too_few(row)):
-                label = findings.score_label(Score(row["referee"], row["signal"]))
-                key = "/".join(map(_key, ("auc", _run_name(findings), subset, label)))
+            rows = conclusions.select(conclusions.contenders, [subset], thresholds=conclusions.thresholds)
+            for row in (row for row in rows if not too_few(row)):
+                label = conclusions.score_label(Score.of(row))
+                key = "/".join(map(_key, ("auc", _run_name(conclusions), subset, label)))
                 lines.append(key)
                 steps.setdefault(row["threshold"], {})[key] = row["roc_auc"]
             if lines:
-                title = f"{SIGNALS[findings.signal].title} on {subset}: {_run_name(findings)}"
+                title = f"{SIGNALS[conclusions.signal].title} on {subset}: {_run_name(conclusions)}"
                 charts.append(Chart(title=title, lines=list(dict.fromkeys(lines))))
     return charts, steps
 
 
-def _run_name(findings: StudyConclusions) -> str:
-    return findings.label() + (f" seed {findings.run.seed}" if findings.run.seed else "")
+def _run_name(conclusions: StudyConclusions) -> str:
+    return conclusions.label() + (f" seed {conclusions.run.seed}" if conclusions.run.seed else "")
 
 
 def _key(text: str) -> str:

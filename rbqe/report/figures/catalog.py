@@ -1,20 +1,15 @@
-"""The title and the caption of each figure, and drawing them all."""
+"""The title and the caption of each figure, and what it shows under the reader's choices."""
 
-import textwrap
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
-
-from matplotlib.figure import Figure
 
 from rbqe.report.facts import facts
 from rbqe.report.figures import metric_plots, score_plots
-from rbqe.report.figures.canvas import house_style, rendered, short
-from rbqe.report.figures.gallery import Example, Gallery
+from rbqe.report.figures.chart import Chart, short
+from rbqe.report.figures.gallery import Gallery, Strip
 from rbqe.report.tables.sheets import ESTIMATE
 from rbqe.signals.catalog import SIGNALS
-from rbqe.study.findings import LeftOutError, StudyConclusions
+from rbqe.study.conclusions import StudyConclusions
 from rbqe.study.tables.primaries import NOTABLE_CHANGE, PrimaryPair
 
 GALLERY, PRIMARIES = "gallery", "primaries"
@@ -30,13 +25,15 @@ class Plot(NamedTuple):
     caption: str
     """`{trusted_side}` is filled in with `right` or, for a distance, `left`."""
     ignores: str = ""
-    """The choices, of those in `facts.FACTS`, that do not apply to it."""
+    """The choices, of those in `facts.CHOICES`, that do not apply to it."""
     without_truth: str = ""
     """The caption where there is no truth, if that is another."""
 
 
 PLOTS = {
-    PRIMARIES: Plot("Both models, frame by frame", _DIAGONAL, "threshold subset signal", f"{ESTIMATE} {_DIAGONAL}"),
+    PRIMARIES: Plot(
+        "Both models, frame by frame", _DIAGONAL, "primary seed threshold subset signal", f"{ESTIMATE} {_DIAGONAL}"
+    ),
     "workload": Plot(
         "Failures caught by review", "Frames are reviewed worst score first. The diagonal is review in a random order."
     ),
@@ -65,7 +62,7 @@ PLOTS = {
         "green is where both masks agree, blue is the primary's mask alone, and magenta is the referee's alone.",
     ),
 }
-_DRAW: dict[str, Callable[[StudyConclusions], Figure]] = {
+_CHARTS: dict[str, Callable[[StudyConclusions], Chart]] = {
     draw.__name__: draw
     for draw in (
         *(metric_plots.auc, metric_plots.confusion, metric_plots.baselines, metric_plots.cost, metric_plots.thresholds),
@@ -79,70 +76,33 @@ class Drawing(NamedTuple):
     title: str
     caption: str
     facts: list[str]
-    files: dict[str, bytes]
-    """Its content for each suffix."""
+    content: Chart | list[Strip]
 
 
-@dataclass
-class Drawings:
-    """The figures of one primary."""
-
-    figures: dict[str, Drawing] = field(default_factory=dict)
-    left_out: dict[str, str] = field(default_factory=dict)
-    examples: dict[int, Example] = field(default_factory=dict)
-    """The pictures that the page may show, by their place in the run."""
-    examples_referee: str = ""
-
-
-def draw_figures(
-    findings: StudyConclusions, pair: PrimaryPair | None, images: Path | None, with_gallery: bool
-) -> Drawings:
-    """`pair` sets this primary against the first, where it is a later one."""
-    drawings = Drawings()
-
-    def gallery(findings: StudyConclusions) -> Figure:
-        if not with_gallery:
-            raise LeftOutError("it was switched off")
-        found = Gallery(findings, images)
-        figure = found.figure()
-        drawings.examples, drawings.examples_referee = found.pool(), found.score.referee
-        return figure
-
-    drawers = _DRAW | {GALLERY: gallery}
-    if pair:
-        drawers[PRIMARIES] = lambda findings: score_plots.primaries(pair.within(findings.dataset))
-    with house_style():
-        for name, draw in drawers.items():
-            try:
-                estimate = bool(pair.referees) if pair else False
-                drawings.figures[name] = _finished(name, draw(findings), findings, estimate)
-            except LeftOutError as reason:
-                drawings.left_out[name] = findings.worded(str(reason))
-    return drawings
-
-
-def _finished(name: str, figure: Figure, findings: StudyConclusions, estimate: bool) -> Drawing:
-    plot = PLOTS[name]
-    subsets = findings.shown_subsets if findings.run.judged.any() else []
-    if name in ("cost", "scatter", "distribution"):
+def drawing(name: str, conclusions: StudyConclusions, pairs: Sequence[PrimaryPair], gallery: Gallery) -> Drawing:
+    """The figure `name`. It raises `LeftOutError` where these scores do not allow it."""
+    plot, subsets = PLOTS[name], conclusions.shown_subsets if conclusions.has_truth else []
+    content: Chart | list[Strip]
+    if name == GALLERY:
+        content = gallery.strips(conclusions)
+    else:
+        content = score_plots.primaries(pairs) if name == PRIMARIES else _CHARTS[name](conclusions)
+    if name in ("cost", "scatter", "distribution", GALLERY):
         subsets = subsets[:1]
-    elif name == GALLERY and not findings.subset:
-        subsets = ["all"][: len(subsets)]
-    said = facts(findings, subsets, **dict.fromkeys(plot.ignores.split()))
-    parts = [*(["SYNTHETIC DATA"] * findings.provenance.synthetic), *map(short, said), *_caveats(findings)]
-    heading = " · ".join(part.replace(" ", "\N{NO-BREAK SPACE}") for part in parts)
-    characters = int(15 * figure.get_figwidth())
-    figure.suptitle(textwrap.fill(heading, characters), x=0.005, ha="left", fontsize=8.5, color="#555555")
-    side = "right" if SIGNALS[findings.signal].higher_is_better else "left"
-    caption = findings.worded((estimate and plot.without_truth) or plot.caption).format(trusted_side=side)
-    return Drawing(findings.worded(plot.title), caption, said, rendered(figure))
+    side = "right" if SIGNALS[conclusions.signal].higher_is_better else "left"
+    caption = (any(pair.referees for pair in pairs) and plot.without_truth) or plot.caption
+    said = facts(conclusions, subsets, **dict.fromkeys(plot.ignores.split()))
+    return Drawing(conclusions.worded(plot.title), conclusions.worded(caption).format(trusted_side=side), said, content)
 
 
-def _caveats(findings: StudyConclusions) -> list[str]:
-    run = findings.run
-    dice = [f"Primary's mean Dice: {run.true_dice[run.judged].mean():.3f}"] if run.judged.any() else []
-    return dice + [
-        f"{short(name)} covers {referee.covers.sum():,} {findings.worded('frames')} only"
+def heading(drawn: Drawing, conclusions: StudyConclusions) -> list[str]:
+    """What stands over a figure in a file of its own."""
+    run = conclusions.run
+    synthetic = ["SYNTHETIC DATA"] if conclusions.provenance.synthetic else []
+    dice = [f"Primary's mean Dice: {run.true_dice[run.judged].mean():.3f}"] if conclusions.has_truth else []
+    partial = [
+        f"{short(name)} covers {referee.covers.sum():,} {conclusions.worded('frames')} only"
         for name, referee in run.referees.items()
         if referee.coupled and not referee.covers.all()
     ]
+    return [*synthetic, *map(short, drawn.facts), *dice, *partial]

@@ -1,100 +1,87 @@
 """The gallery of examples: frame, truth, primary, referee and overlay."""
 
-from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
 from PIL import Image
 
 from rbqe.core.prediction import Frame, Prediction
-from rbqe.report.figures.canvas import WIDTH, short
 from rbqe.scores.checks import SOURCE
-from rbqe.scores.rows import Row
 from rbqe.signals.catalog import SIGNALS
-from rbqe.stats.ranking import Flags
+from rbqe.study.conclusions import LeftOutError, StudyConclusions
 from rbqe.study.examples import example_candidates
-from rbqe.study.findings import LeftOutError, StudyConclusions
+
+if TYPE_CHECKING:
+    from rbqe.scores.lookup import FrameLookup
 
 TRIES_FOR_A_KIND = 25
-DATASETS_WITH_EXAMPLES = 6
+MOST_EXAMPLES = 40
+"""The frames of each primary that a study reads. Further choices on its page pick among these."""
 THUMBNAIL = (400, 400)
+Example = tuple[str, dict[str, Frame]]
 
 
-class Example(NamedTuple):
+class Strip(NamedTuple):
+    kind: str
     name: str
     """The data set and the image, and for a volume the slice that is shown."""
+    scores: str
     pictures: dict[str, Frame]
 
 
 class Gallery:
-    """Finds the pictures of a run's examples, and keeps those that it found."""
+    """Finds the pictures of a study's examples, and keeps those that it found."""
 
-    def __init__(self, findings: StudyConclusions, images: Path | None) -> None:
-        if images is None and not any(meta.frames for meta in findings.provenance.metas.values()):
+    def __init__(self, images: Path | None = None, off_because: str = "") -> None:
+        self.images, self._off_because = images, off_because
+        self._lookup = cache(_lookup)
+        self._found: dict[str, dict[tuple[object, ...], Example | None]] = {}
+
+    @property
+    def holds_frames(self) -> bool:
+        return any(any(found.values()) for found in self._found.values())
+
+    def strips(self, conclusions: StudyConclusions) -> list[Strip]:
+        if self._off_because:
+            raise LeftOutError(self._off_because)
+        if self.images is None and not any(meta.frames for meta in conclusions.provenance.metas.values()):
             raise LeftOutError("the frames are not known: name their folder with --images")
-        # OpenCV and the image readers load only for a study that has frames.
-        from rbqe.scores.lookup import FrameLookup
-
-        self.findings, self.score = findings, findings.lead
-        self._lookup = cache(lambda path: FrameLookup(Path(path), images, findings.class_name))
-        self._found: dict[int, Example | None] = {}
-
-    def figure(self) -> Figure:
-        findings, run, score = self.findings, self.findings.run, self.score
-        chosen = findings.images(score) if findings.subset and run.judged.any() else None
-        strips: dict[str, dict[str, Frame]] = {}
-        for kind, place in self._pick(findings.threshold, run.has(score) if chosen is None else chosen):
-            example = self._example(place)
-            assert example is not None
-            truth = "" if np.isnan(run.true_dice[place]) else f", true Dice {run.true_dice[place]:.2f}"
-            value = f"{SIGNALS[score.signal].title} {run.scores[score][place]:.2f}"
-            strips[f"{kind}: {short(example.name, 60)}, {value}{truth}"] = example.pictures
+        run, score, strips = conclusions.run, conclusions.lead, dict[int, Strip]()
+        found = self._found.setdefault(run.primary, {})
+        has_room = sum(map(bool, found.values())) < MOST_EXAMPLES
+        for kind, (places, count) in example_candidates(conclusions).items():
+            enough = len(strips) + count
+            for place in places[:TRIES_FOR_A_KIND] if has_room else places:
+                key = run.seed, conclusions.class_name, score.referee, run.dataset_names[place], run.image_names[place]
+                if has_room and key not in found:
+                    found[key] = self._read(conclusions, place)
+                if place not in strips and (example := found.get(key)):
+                    truth = "" if np.isnan(run.true_dice[place]) else f", true Dice {run.true_dice[place]:.2f}"
+                    scores = f"{SIGNALS[score.signal].title} {run.scores[score][place]:.2f}{truth}"
+                    strips[place] = Strip(kind, example[0], scores, example[1])
+                if len(strips) == enough:
+                    break
+        if not strips and self.holds_frames:
+            raise LeftOutError("this file holds no frames for these choices")
         if not strips:
             raise LeftOutError("the frames were not found: name their folder with --images")
-        return _draw(strips)
+        return list(strips.values())
 
-    def pool(self) -> dict[int, Example]:
-        """By their place in the run, enough examples for the page to follow another threshold or data set."""
-        findings, run = self.findings, self.findings.run
-        datasets = run.cases["dataset"]
-        views = [(threshold, run.has(self.score)) for threshold in (min(findings.thresholds), max(findings.thresholds))]
-        views += [
-            (findings.threshold, (datasets == name).to_numpy()) for name in datasets.unique()[:DATASETS_WITH_EXAMPLES]
-        ]
-        for view in views:
-            list(self._pick(*view))
-        return {place: example for place, example in self._found.items() if example}
-
-    def _pick(self, threshold: float, chosen: Flags) -> Iterator[tuple[str, int]]:
-        shown = set()
-        for kind, places in example_candidates(self.findings.run, self.score, threshold, chosen).items():
-            for place in places[:TRIES_FOR_A_KIND]:
-                if place not in shown and self._example(place):
-                    shown.add(place)
-                    yield kind, place
-                    break
-
-    def _example(self, place: int) -> Example | None:
-        if place not in self._found:
-            row = self.findings.run.cases.iloc[place].to_dict()
-            recorded = self.findings.provenance.shared_name
-            names = {"primary": row["primary"] if recorded is None else recorded, "referee": self.score.referee}
-            self._found[place] = self._read(row | names)
-        return self._found[place]
-
-    def _read(self, row: Row) -> Example | None:
+    def _read(self, conclusions: StudyConclusions, place: int) -> Example | None:
         from rbqe.report.overlay import overlay
 
-        findings, referee, lookup = self.findings, self.score.referee, self._lookup(row[SOURCE])
+        referee, recorded = conclusions.lead.referee, conclusions.provenance.shared_name
+        row = conclusions.run.cases.iloc[place].to_dict() | {"referee": referee}
+        row["primary"] = row["primary"] if recorded is None else recorded
+        lookup = self._lookup(Path(row[SOURCE]), self.images, conclusions.class_name)
         if (frame := lookup.frame(row)) is None:
             return None
         primary, second = lookup.prediction(row["primary"], row), lookup.prediction(referee, row) if referee else None
-        masks = {"Truth": lookup.truth(row), f"Primary: {findings.label()}": primary}
-        masks[f"Referee: {findings.label(referee)}"] = second
-        pictures = {"Slice" if findings.provenance.volumes else "Frame": frame} | {
+        masks = {"Truth": lookup.truth(row), f"Primary: {conclusions.label()}": primary}
+        masks[f"Referee: {conclusions.label(referee)}"] = second
+        pictures = {"Slice" if conclusions.provenance.volumes else "Frame": frame} | {
             title: _white(mask) for title, mask in masks.items() if mask
         }
         if primary:
@@ -102,7 +89,7 @@ class Gallery:
         name = "/".join(filter(None, (row["dataset"], row["image"])))
         if volume := lookup.volume(row):
             name += f", slice {volume.worst_slice + 1} of {len(volume)}"
-        return Example(name, {title: _thumbnail(picture) for title, picture in pictures.items()})
+        return (name, {title: _thumbnail(picture) for title, picture in pictures.items()})
 
 
 def _white(prediction: Prediction) -> Frame:
@@ -115,16 +102,8 @@ def _thumbnail(picture: Frame) -> Frame:
     return np.asarray(image)
 
 
-def _draw(strips: dict[str, dict[str, Frame]]) -> Figure:
-    titles = max((list(pictures) for pictures in strips.values()), key=len)
-    figure = Figure(figsize=(WIDTH, 2.15 * len(strips) + 0.4), layout="constrained")
-    for strip, (caption, pictures) in zip(
-        figure.subfigures(len(strips), squeeze=False).flat, strips.items(), strict=True
-    ):
-        strip.suptitle(caption, x=0.005, ha="left", fontsize=9.5, fontweight="bold")
-        for panel, title in zip(strip.subplots(1, len(titles), squeeze=False).flat, titles, strict=True):
-            panel.set_axis_off()
-            if title in pictures:
-                panel.imshow(pictures[title])
-                panel.set_title(short(title, 32), fontsize=8)
-    return figure
+def _lookup(scores: Path, images: Path | None, class_name: str | None) -> "FrameLookup":
+    # OpenCV and the image readers load only for a study that has frames.
+    from rbqe.scores.lookup import FrameLookup
+
+    return FrameLookup(scores, images, class_name)

@@ -1,146 +1,117 @@
-"""The figures that draw rows of the metrics."""
-
-from collections.abc import Sequence
+"""The charts of rows of the metrics."""
 
 import numpy as np
-import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
-from rbqe.report.figures.canvas import COLOURS, line_style, panels, short
-from rbqe.report.tables.cells import too_few
+from rbqe.report.figures.chart import Axis, Chart, Panel, Series, short, told_apart
 from rbqe.report.text import absent
 from rbqe.scores.rows import Row
-from rbqe.study.findings import LeftOutError, StudyConclusions
+from rbqe.study.conclusions import StudyConclusions, best_first, some
+from rbqe.study.evidence import too_few
 from rbqe.study.runs import Score
 from rbqe.study.tables import selections
 
 MOST_PLOTTED = 6
+_WIDE_RANGE = 50
+"""Times that differ by a larger factor get a logarithmic axis."""
 
 
-def plotted(findings: StudyConclusions) -> list[Score]:
-    """The scores that get a line or a panel each. Of many referees, only the best do."""
-    scores = findings.referee_scores
-    if len(scores) > MOST_PLOTTED and findings.run.judged.any():
-        rows = findings.of_scores(scores).sort_values("roc_auc", ascending=False, kind="stable")
-        scores = list(map(Score, rows["referee"], rows["signal"]))
-    return [*scores[:MOST_PLOTTED], *findings.rivals]
+def plotted(conclusions: StudyConclusions) -> dict[Score, str]:
+    """The scores that get a line or a panel each, with their names. Of many referees, only the best do."""
+    scores = conclusions.referee_scores
+    if len(scores) > MOST_PLOTTED and conclusions.has_truth:
+        scores = list(map(Score.of, best_first(conclusions.select(scores))))
+    return _named(conclusions, [*scores[:MOST_PLOTTED], *conclusions.rivals])
 
 
-def auc(findings: StudyConclusions) -> Figure:
-    return _forest(findings, findings.of_scores(findings.contenders, subset=findings.shown_subsets))
+def auc(conclusions: StudyConclusions) -> Chart:
+    return _forest(conclusions, conclusions.select(conclusions.contenders, conclusions.shown_subsets))
 
 
-def baselines(findings: StudyConclusions) -> Figure:
-    return _forest(findings, selections.baselines(findings))
+def baselines(conclusions: StudyConclusions) -> Chart:
+    return _forest(conclusions, conclusions.table(selections.baselines))
 
 
-def confusion(findings: StudyConclusions) -> Figure:
-    rows = enough(findings.of_scores([findings.lead], subset=findings.shown_subsets))
-    figure, axes = panels([f"{row['subset']}, cutoff {row['cutoff']:.3f}" for row in rows], height=2.9)
-    for panel, row in zip(axes, rows, strict=True):
+def confusion(conclusions: StudyConclusions) -> Chart:
+    by = f"By {short(conclusions.score_label(conclusions.lead))}"
+    x = Axis(by, ticks=((0, "Flagged"), (1, "Not flagged")))
+    y = Axis(limits=(1.5, -0.5), ticks=((0, "Failure"), (1, "Success")))
+    panels = []
+    for row in enough(conclusions.select([conclusions.lead], conclusions.shown_subsets)):
         counts = np.array([[row["tp"], row["fn"]], [row["fp"], row["tn"]]])
         shares = counts / counts.sum(axis=1, keepdims=True)
-        panel.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        for (y, x), share in np.ndenumerate(shares):
-            colour = "white" if share > 0.6 else "black"
-            panel.text(x, y, f"{counts[y, x]:,}\n{share:.0%}", ha="center", va="center", color=colour)
-        panel.set_xticks([0, 1], ["Flagged", "Not flagged"])
-        panel.set_yticks([0, 1], ["Failure", "Success"])
-        panel.set_xlabel(f"By {short(findings.score_label(findings.lead))}")
-        panel.grid(False)
-    return figure
+        notes = [(0.25 + j / 2, i, f"{counts[i, j]:,}\n{share:.0%}") for (i, j), share in np.ndenumerate(shares)]
+        panels.append(Panel(f"{row['subset']}, cutoff {row['cutoff']:.3f}", x, y, [Series("cells", *shares)], notes))
+    return Chart(panels, height=2.9)
 
 
-def thresholds(findings: StudyConclusions) -> Figure:
-    rows = enough(selections.thresholds(findings))
-    figure, axes = panels(findings.shown_subsets, sharey=True)
-    for panel, subset in zip(axes, findings.shown_subsets, strict=True):
-        for index, score in enumerate(plotted(findings)):
-            own = {row["threshold"]: row["roc_auc"] for row in rows if _is(row, score, subset)}
-            ordered = sorted(findings.thresholds)
-            panel.plot(ordered, [own.get(threshold, np.nan) for threshold in ordered], **line_style(index))
-        panel.set(xlabel="A failure is a true Dice below", xticks=findings.thresholds)
-    axes[0].set_ylabel("AUC")
-    _legend_beside(figure, findings, plotted(findings))
-    return figure
+def thresholds(conclusions: StudyConclusions) -> Chart:
+    rows, ordered = enough(conclusions.table(selections.thresholds)), sorted(conclusions.thresholds)
+    aucs = {(row["referee"], row["signal"], row["subset"], row["threshold"]): row["roc_auc"] for row in rows}
+    x = Axis("A failure is a true Dice below", ticks=tuple((each, f"{each:g}") for each in ordered))
+    panels = []
+    for subset in conclusions.shown_subsets:
+        lines = [
+            Series("marked_line", ordered, [aucs.get((*score, subset, each), np.nan) for each in ordered], style, name)
+            for style, (score, name) in enumerate(plotted(conclusions).items())
+        ]
+        panels.append(Panel(subset, x, Axis("AUC"), lines))
+    return Chart(panels, legend_beside=True)
 
 
-def cost(findings: StudyConclusions) -> Figure:
+def cost(conclusions: StudyConclusions) -> Chart:
     """Of the baselines that cost the same, only the best is drawn."""
-    rows = sorted(enough(selections.cost(findings)), key=lambda row: -row["roc_auc"])
-    rows = [
-        row
-        for row in rows
-        if not absent(row["extra_passes"])
-        and (not row["referee"] or Score(row["referee"], row["signal"]) in plotted(findings))
-    ]
-    if not rows:
-        raise LeftOutError("the cost of this signal is not known")
-    best = {row["referee"] or row["extra_passes"]: row for row in reversed(rows)}
-    rows = [row for row in rows if row is best[row["referee"] or row["extra_passes"]]]
-    scores = [Score(row["referee"], row["signal"]) for row in rows]
-    styled = list(dict.fromkeys([*plotted(findings), *scores]))
-    measures = {"extra_passes": "Extra forward passes for each frame"}
-    if any(row["extra_ms"] > 0 for row in rows):
-        measures["extra_ms"] = "Extra time for each frame, as measured (ms)"
-    figure, axes = panels([findings.subsets.headline] * len(measures), sharey=True)
-    for panel, (measure, words) in zip(axes, measures.items(), strict=True):
-        for row, score in zip(rows, scores, strict=True):
-            panel.plot(row[measure], row["roc_auc"], **line_style(styled.index(score), linestyle="", markersize=8))
-        panel.set_xlabel(findings.worded(words))
-        panel.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    times = [row["extra_ms"] for row in rows if row["extra_ms"] > 0]
-    if times and max(times) > 50 * min(times):
-        axes[-1].set_xscale("symlog", linthresh=10 ** np.floor(np.log10(min(times))))
-        axes[-1].xaxis.set_major_formatter("{x:,g}")
-    axes[0].set_ylabel("AUC")
-    _legend_beside(figure, findings, scores)
-    return figure
+    drawn, best = plotted(conclusions), dict[object, Row]()
+    for row in best_first(enough(conclusions.table(selections.cost))):
+        if not absent(row["extra_passes"]) and (not row["referee"] or Score.of(row) in drawn):
+            best.setdefault(row["referee"] or row["extra_passes"], row)
+    rows = some(list(best.values()), "the cost of this signal is not known")
+    names = _named(conclusions, list(dict.fromkeys([*drawn, *map(Score.of, rows)])))
+
+    def panel(title: str, places: list[float], ticks: dict[float, str]) -> Panel:
+        points = [
+            Series("point", [place], [row["roc_auc"]], list(names).index(Score.of(row)), names[Score.of(row)])
+            for place, row in zip(places, rows, strict=True)
+        ]
+        x = Axis(conclusions.worded(title), ticks=tuple(ticks.items()))
+        return Panel(conclusions.headline_subset, x, Axis("AUC"), points)
+
+    passes, times = [row["extra_passes"] for row in rows], [row["extra_ms"] for row in rows]
+    panels = [panel("Extra forward passes for each frame", passes, {count: f"{count:g}" for count in passes})]
+    if measured := [time for time in times if time > 0]:
+        ticks = {}
+        if max(measured) > _WIDE_RANGE * min(measured):
+            powers = [0, *(10**power for power in range(1, int(np.log10(max(measured))) + 1))]
+            times, ticks = list(np.log1p(times)), {float(np.log1p(power)): f"{power:,}" for power in powers}
+        panels.append(panel("Extra time for each frame, as measured (ms)", times, ticks))
+    return Chart(panels, legend_beside=True)
 
 
-def _legend_beside(figure: Figure, findings: StudyConclusions, scores: Sequence[Score]) -> None:
-    labels = [short(findings.score_label(score)) for score in scores]
-    figure.legend(figure.axes[0].lines, labels, loc="outside right center", fontsize=8.5, handlelength=3)
+def enough(rows: list[Row]) -> list[Row]:
+    return some([row for row in rows if not too_few(row)], "there are too few failures or successes")
 
 
-def enough(rows: pd.DataFrame) -> list[Row]:
-    kept = [row for row in rows.to_dict("records") if not too_few(row)]
-    if not kept:
-        raise LeftOutError("there are too few failures or successes")
-    return kept
+def _named(conclusions: StudyConclusions, scores: list[Score]) -> dict[Score, str]:
+    return dict(zip(scores, told_apart(list(map(conclusions.score_label, scores))), strict=True))
 
 
-def _is(row: Row, score: Score, subset: str) -> bool:
-    return (row["referee"], row["signal"], row["subset"]) == (*score, subset)
-
-
-def _forest(findings: StudyConclusions, table: pd.DataFrame) -> Figure:
-    enough(table)
-    table = table.sort_values("roc_auc", ascending=False, kind="stable")
-    first = table[table["subset"] == findings.subsets.headline]
-    scores = list(
-        dict.fromkeys(map(Score, [*first["referee"], *table["referee"]], [*first["signal"], *table["signal"]]))
-    )
-    figure, axes = panels(findings.shown_subsets, height=1.3 + 0.3 * len(scores), sharey=True, sharex=True)
-    for panel, subset in zip(axes, findings.shown_subsets, strict=True):
-        for row in table[table["subset"] == subset].to_dict("records"):
-            _forest_line(panel, scores.index(Score(row["referee"], row["signal"])), row)
-        panel.set_xlabel("AUC")
-    axes[0].set_yticks(range(len(scores)), [short(findings.score_label(score)) for score in scores])
-    axes[0].set_ylim(len(scores) - 0.4, -0.6)
-    return figure
-
-
-def _forest_line(panel: Axes, y: int, row: Row) -> None:
-    beside = panel.get_yaxis_transform()
-    if reason := too_few(row):
-        panel.text(0.5, y, reason, transform=beside, ha="center", va="center", style="italic")
-        return
-    colour, marker = (COLOURS[0], "o") if row["referee"] else (COLOURS[1], "s")
-    panel.plot([row["ci_low"], row["ci_high"]], [y, y], color=colour, linewidth=5, alpha=0.45, solid_capstyle="butt")
-    if not absent(row["group_ci_low"]):
-        panel.plot([row["group_ci_low"], row["group_ci_high"]], [y, y], color=colour, linewidth=1.2, marker="|")
-    panel.plot(row["roc_auc"], y, color=colour, marker=marker)
-    panel.text(1.02, y, f"{row['roc_auc']:.3f}", transform=beside, va="center")
+def _forest(conclusions: StudyConclusions, rows: list[Row]) -> Chart:
+    lows = [row[column] for row in enough(rows) for column in ("ci_low", "group_ci_low") if not absent(row[column])]
+    rows = sorted(best_first(rows), key=lambda row: row["subset"] != conclusions.headline_subset)
+    names = _named(conclusions, list(dict.fromkeys(map(Score.of, rows))))
+    x = Axis("AUC", limits=(min(lows, default=0) - 0.02, 1.005))
+    y = Axis(limits=(len(names) - 0.4, -0.6), ticks=tuple(enumerate(names.values())))
+    panels = []
+    for subset in conclusions.shown_subsets:
+        series, notes = [], []
+        for row in (row for row in rows if row["subset"] == subset):
+            place, style = list(names).index(Score.of(row)), 0 if row["referee"] else 1
+            if reason := too_few(row):
+                notes.append((0.5, place, reason))
+                continue
+            notes.append((1.02, place, f"{row['roc_auc']:.3f}"))
+            series.append(Series("band", (row["ci_low"], row["ci_high"]), (place, place), style))
+            if not absent(row["group_ci_low"]):
+                series.append(Series("whisker", (row["group_ci_low"], row["group_ci_high"]), (place, place), style))
+            series.append(Series("point", (row["roc_auc"],), (place,), style))
+        panels.append(Panel(subset, x, y, series, notes))
+    return Chart(panels, height=1.3 + 0.3 * sum(name.count("\n") + 1 for name in names.values()))

@@ -1,19 +1,17 @@
 """The columns of the tables, and how each words its cells on a page, in LaTeX and in the terminal."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from rbqe.report.text import BLANK, absent, number
+from rbqe.report.text import BLANK, absent, number, printable
 from rbqe.scores.rows import Row
 from rbqe.signals.catalog import SIGNALS
-from rbqe.study.evidence import too_few_images
+from rbqe.study.evidence import too_few
 from rbqe.study.provenance import model_label
 
 
 class Column(NamedTuple):
-    """It is plain data, so that the page's script reads the same declaration."""
-
     heading: str
     field: str
     style: str = "words"
@@ -23,14 +21,15 @@ class Column(NamedTuple):
     over_groups: bool = False
     """Whether a blank cell says that there were too few groups."""
 
-    def text(self, row: Row) -> str:
-        text = STYLES[self.style](self, row)
-        reason = self.over_groups and text == BLANK and re.match("no groups|too few groups", str(row.get("note")))
-        return reason[0] if reason else text
+    def texts(self, rows: Iterable[Row]) -> list[str]:
+        word = _or_why_blank if self.over_groups else STYLES[self.style]
+        return [word(self, row) if self.form else printable(word(self, row)) for row in rows]
 
 
-def too_few(row: Row) -> str | None:
-    return None if absent(row.get("failures")) else too_few_images(row["failures"], row["n"] - row["failures"])
+def _or_why_blank(column: Column, row: Row) -> str:
+    text = STYLES[column.style](column, row)
+    reason = text == BLANK and re.match("no groups|too few groups", str(row.get("note")))
+    return reason[0] if reason else text
 
 
 def score_label(row: Row) -> str:

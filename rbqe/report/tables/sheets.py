@@ -11,7 +11,7 @@ class Sheet(NamedTuple):
     columns: str
     """Keys of `cells.COLUMNS`. A column that is blank throughout is dropped."""
     ignores: str = ""
-    """The choices, of those in `facts.FACTS`, that do not apply to it."""
+    """The choices, of those in `facts.CHOICES`, that do not apply to it."""
     across: tuple[str, str] | None = None
     """A field whose values head further columns, and the template of those headings. They hold the last column."""
     without_truth: str = ""

@@ -3,56 +3,54 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-import pandas as pd
+import numpy as np
 
-from rbqe.study.evidence import MIN_PER_CLASS
-from rbqe.study.findings import StudyConclusions
+from rbqe.scores.rows import Row
+from rbqe.study.conclusions import StudyConclusions
+from rbqe.study.evidence import too_few
+from rbqe.study.metrics import known_mean
+from rbqe.study.runs import Score
 from rbqe.study.tables.tallies import distribution
 
 WORST_CLASS = "worst class"
+_SAME_OVER_SEEDS = ("primary", "referee", "signal", "subset", "threshold")
 
 
-def seeds(findings: Sequence[StudyConclusions]) -> pd.DataFrame:
+def seeds(conclusions: Sequence[StudyConclusions]) -> list[Row]:
     """The mean and the sample standard deviation, over the seeds that have enough failures and successes."""
-    judged = [each for each in findings if each.run.judged.any() and each.contenders]
+    judged = [each for each in conclusions if each.has_truth]
     runs = Counter(each.run.primary for each in judged)
-    rows = joined(
-        [
-            each.of_scores(each.contenders, subset=each.shown_subsets, threshold=each.thresholds)
-            for each in judged
-            if runs[each.run.primary] > 1
-        ]
-    )
-    if rows.empty:
-        return rows
-    enough = (rows["failures"] >= MIN_PER_CLASS) & (rows["n"] - rows["failures"] >= MIN_PER_CLASS)
-    rows = rows.assign(roc_auc=rows["roc_auc"].where(enough))
-    spread = {
-        f"{column}_{name}": (column, statistic)
-        for column in ("roc_auc", "augrc", "primary_dice", "referee_dice")
-        for name, statistic in (("mean", "mean"), ("sd", "std"))
-    }
-    labels = {column: (column, "first") for column in ("category", "weights", "stand_in", "synthetic")}
-    groups = rows.groupby(["primary", "referee", "signal", "subset", "threshold"], sort=False)
-    return groups.agg(seeds=("roc_auc", "count"), **spread, **labels).reset_index()
+    alike: dict[tuple[object, ...], list[Row]] = {}
+    for each in (each for each in judged if runs[each.run.primary] > 1):
+        for row in each.select(each.contenders, each.shown_subsets, thresholds=each.thresholds):
+            alike.setdefault(tuple(row[column] for column in _SAME_OVER_SEEDS), []).append(row)
+    return list(map(_over_seeds, alike.values()))
 
 
-def classes(findings_by_class: Mapping[str, Sequence[StudyConclusions]]) -> pd.DataFrame:
+def classes(conclusions_by_class: Mapping[str | None, Sequence[StudyConclusions]]) -> list[Row]:
     """The headline of the worst class and of each class. Without truth, it holds only their median scores."""
-    parts = []
-    for name, runs in findings_by_class.items():
+    rows = []
+    for name, runs in conclusions_by_class.items() if len(conclusions_by_class) > 1 else ():
         for each in (each for each in runs if each.contenders):
-            rows = distribution(each)[["referee", "signal", "p50"]].rename(columns={"p50": "median_score"})
-            if each.run.judged.any():
-                rows = each.of_scores(each.contenders).merge(rows)
-            parts.append(each.labelled(rows.assign(**{"class": name})))
-    return joined(parts)
+            medians = {Score.of(row): row["p50"] for row in distribution(each)}
+            own = each.select(each.contenders) if each.has_truth else [score._asdict() for score in medians]
+            rows += each.labelled(
+                row | {"median_score": medians[Score.of(row)], "class": name or WORST_CLASS} for row in own
+            )
+    return rows
 
 
-def best_referees(primaries: Sequence[StudyConclusions]) -> pd.DataFrame:
+def best_referees(primaries: Sequence[StudyConclusions]) -> list[Row]:
     """Where there are several primaries, the best score of each."""
-    return joined([each.of_scores([each.lead]) for each in primaries if each.ranked and len(primaries) > 1])
+    return [each.ranked[0] for each in primaries if len(primaries) > 1 and each.ranked]
 
 
-def joined(parts: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat([part for part in parts if len(part)] or parts[:1] or [pd.DataFrame()], ignore_index=True)
+def _over_seeds(rows: Sequence[Row]) -> Row:
+    enough = [row for row in rows if not too_few(row)]
+    result = {column: rows[0][column] for column in _SAME_OVER_SEEDS} | {"seeds": len(enough)}
+    for column in ("roc_auc", "augrc", "primary_dice", "referee_dice"):
+        values = np.array([row[column] for row in (enough if column == "roc_auc" else rows)])
+        values = values[~np.isnan(values)]
+        result[f"{column}_mean"] = known_mean(values)
+        result[f"{column}_sd"] = values.std(ddof=1) if len(values) > 1 else np.nan
+    return result | {column: rows[0][column] for column in ("category", "weights", "stand_in", "synthetic")}

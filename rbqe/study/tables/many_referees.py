@@ -8,9 +8,9 @@ from rbqe.scores.rows import Row
 from rbqe.stats.ranking import Ranking
 from rbqe.stats.roc import Roc
 from rbqe.study.comparisons import paired_tests
-from rbqe.study.evidence import too_few_images
-from rbqe.study.findings import StudyConclusions
-from rbqe.study.runs import Run, Score
+from rbqe.study.conclusions import StudyConclusions
+from rbqe.study.evidence import too_few
+from rbqe.study.runs import Score
 
 MOST_IN_FULL = 20
 MOST_REFEREES = 1000
@@ -24,40 +24,39 @@ def require_few_enough(table: pd.DataFrame) -> None:
         )
 
 
-def has_too_many(run: Run) -> bool:
-    return len(run.referees.keys() - {PANEL}) > MOST_IN_FULL
+def has_too_many(conclusions: StudyConclusions) -> bool:
+    return len(conclusions.run.referees.keys() - {PANEL}) > MOST_IN_FULL
 
 
-def all_referees(findings: StudyConclusions) -> pd.DataFrame:
+def all_referees(conclusions: StudyConclusions) -> list[Row]:
     """Each referee's AUC on the frames that it covers, best first, with its paired test against the best."""
-    run, subset = findings.run, findings.subsets.headline
-    ranking = _ranking(findings)
-    best, *others = scores = [Score(row["referee"], row["signal"]) for row in ranking]
-    pairs = [(best, other) for other in others if not run.referees[other.referee].coupled]
-    count = len(scores) + 1 + len(findings.rivals)
-    tests = paired_tests(findings.subsets, pairs, [subset], [findings.threshold], count * (count - 1) // 2)
-    tests = tests.rename(columns={"second": "referee"})
-    tests = tests[["referee", "auc_difference", "p_delong", "p_clustered", "p_holm", "note"]]
-    return pd.DataFrame(ranking).merge(tests, how="left")
+    if not (conclusions.has_truth and (ranking := _ranking(conclusions))):
+        return []
+    best, *others = map(Score.of, ranking)
+    pairs = [(best, other) for other in others if not conclusions.run.referees[other.referee].coupled]
+    contenders = len(ranking) + 1 + len(conclusions.rivals)
+    tests = paired_tests(conclusions.metrics, pairs, [conclusions.headline_subset], [conclusions.threshold], contenders)
+    tested = {test["second"]: test for test in tests}
+    columns = ("auc_difference", "p_delong", "p_clustered", "p_holm", "note")
+    return [row | {column: tested.get(row["referee"], {}).get(column) for column in columns} for row in ranking]
 
 
-def best_names(findings: StudyConclusions) -> set[str]:
+def best_names(conclusions: StudyConclusions) -> set[str]:
     """The referees to study in full. With no truth to rank by, they are the first in the order of the alphabet."""
-    names = [row["referee"] for row in _ranking(findings)][:MOST_IN_FULL]
-    return {*names, PANEL, findings.provenance.benchmark_referee}
+    names = [row["referee"] for row in _ranking(conclusions)][:MOST_IN_FULL]
+    return {*names, PANEL, conclusions.provenance.benchmark_referee}
 
 
-def _ranking(findings: StudyConclusions) -> list[Row]:
-    run, subset, rows = findings.run, findings.subsets.headline, []
-    for score in findings.referee_scores:
-        chosen = findings.subsets.images(subset, score)
+def _ranking(conclusions: StudyConclusions) -> list[Row]:
+    run, subset, rows = conclusions.run, conclusions.headline_subset, []
+    for score in conclusions.referee_scores:
+        chosen = conclusions.subsets.images(subset, score)
         if score.referee != PANEL and chosen is not None:
-            roc = Roc(run.true_dice[chosen] < findings.threshold, Ranking.of(run.risk(score)[chosen]))
+            roc = Roc(run.true_dice[chosen] < conclusions.threshold, Ranking.of(run.risk(score)[chosen]))
             counts = {"n": len(roc.failed), "failures": roc.failures, "roc_auc": roc.auc}
-            rows.append(score._asdict() | {"subset": subset, "threshold": findings.threshold} | counts)
+            rows.append(score._asdict() | {"subset": subset, "threshold": conclusions.threshold} | counts)
 
     def rank(row: Row) -> tuple[bool, float]:
-        too_few = too_few_images(row["failures"], row["n"] - row["failures"])
-        return run.referees[row["referee"]].coupled, 1.0 if too_few else -row["roc_auc"]
+        return run.referees[row["referee"]].coupled, 1.0 if too_few(row) else -row["roc_auc"]
 
     return sorted(rows, key=rank)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,8 @@ from rbqe.scores.rows import Row
 from rbqe.signals.catalog import DEFAULT_SIGNAL
 from rbqe.stats.delong import holm
 from rbqe.stats.paired import paired_difference
-from rbqe.study.findings import LeftOutError
+from rbqe.study.conclusions import LeftOutError
 from rbqe.study.runs import Run, Score, group_codes
-from rbqe.study.tables.across_runs import joined
 
 NOTABLE_CHANGE = 0.1
 """A frame got better or worse where its Dice changed by more than this."""
@@ -52,42 +52,60 @@ class PrimaryPair:
     def key(self) -> Row:
         return {"primary": self.new, "against": self.old, "estimate": bool(self.referees)}
 
+    @cached_property
+    def group_rows(self) -> list[Row]:
+        frames = self.frames[(self.frames["group"] != "") & ~self.frames["truth_empty"]]
+        means = frames.groupby("group").agg(n=("old", "size"), old=("old", "mean"), new=("new", "mean"))
+        return _largest_loss_first(self, means.reset_index())
+
     def within(self, dataset: str | None) -> "PrimaryPair":
         return self if dataset is None else replace(self, frames=self.frames[self.frames["dataset"] == dataset])
 
 
-def primaries(pairs: Sequence[PrimaryPair], threshold: float) -> pd.DataFrame:
+def primary_pairs(runs: Sequence[Run]) -> tuple[list[PrimaryPair], list[str]]:
+    """Each later primary with the first, and a notice for each that cannot be paired with it."""
+    firsts: dict[str, Run] = {}
+    for run in runs:
+        firsts.setdefault(run.primary, run)
+    (old, *later), pairs, notices = firsts.values(), [], []
+    for new in later:
+        try:
+            pairs.append(PrimaryPair.of(old, new))
+        except LeftOutError as reason:
+            notices.append(f"{new.primary} is not compared with {old.primary}, because {reason}.")
+    return pairs, notices
+
+
+def primaries(pairs: Sequence[PrimaryPair], threshold: float) -> list[Row]:
     """The paired difference in each measure. Holm's correction is over the pairs, for each measure."""
-    rows = pd.DataFrame([row for pair in pairs for row in _measures(pair, threshold)])
-    return rows.assign(p_holm=rows.groupby("measure")["p_value"].transform(holm)) if len(rows) else rows
+    rows = [row for pair in pairs for row in _measures(pair, threshold)]
+    for measure in {row["measure"] for row in rows}:
+        family = [row for row in rows if row["measure"] == measure]
+        for row, p_value in zip(family, holm([row["p_value"] for row in family]), strict=True):
+            row["p_holm"] = p_value
+    return rows
 
 
-def primary_groups(pairs: Sequence[PrimaryPair]) -> pd.DataFrame:
-    """Each group's mean quality under both primaries, the largest loss first."""
-    parts = []
-    for pair in pairs:
-        frames = pair.frames[(pair.frames["group"] != "") & ~pair.frames["truth_empty"]]
-        rows = frames.groupby("group").agg(n=("old", "size"), old=("old", "mean"), new=("new", "mean"))
-        parts.append(_largest_loss_first(pair, rows.reset_index()))
-    return joined(parts)
+def primary_groups(pairs: Sequence[PrimaryPair], threshold: float) -> list[Row]:
+    """Each group's mean quality under both primaries, the largest loss first. No threshold changes it."""
+    return [row for pair in pairs for row in pair.group_rows]
 
 
-def got_worse(pairs: Sequence[PrimaryPair], threshold: float) -> pd.DataFrame:
+def got_worse(pairs: Sequence[PrimaryPair], threshold: float) -> list[Row]:
     """The frames that lost more than `NOTABLE_CHANGE` or that now fail, the largest loss first."""
-    parts = []
+    rows = []
     for pair in pairs:
-        old, new = pair.frames["old"], pair.frames["new"]
+        old, new = pair.frames["old"].to_numpy(), pair.frames["new"].to_numpy()
         new_failure = (new < threshold) & (old >= threshold) & (not pair.referees)
-        rows = pair.frames.assign(new_failure=np.nan if pair.referees else new_failure)
-        parts.append(_largest_loss_first(pair, rows[(old - new > NOTABLE_CHANGE) | new_failure]))
-    return joined(parts)
+        frames = pair.frames.assign(new_failure=np.nan if pair.referees else new_failure)
+        rows += _largest_loss_first(pair, frames[(old - new > NOTABLE_CHANGE) | new_failure])
+    return rows
 
 
-def _largest_loss_first(pair: PrimaryPair, rows: pd.DataFrame) -> pd.DataFrame:
-    rows = rows.assign(**pair.key, difference=rows["new"] - rows["old"])
+def _largest_loss_first(pair: PrimaryPair, table: pd.DataFrame) -> list[Row]:
+    rows = [pair.key | row | {"difference": row["new"] - row["old"]} for row in table.to_dict("records")]
     # Rounded, so that the last bit of a mean decides no order.
-    order = np.argsort(rows["difference"].round(12), kind="stable")
-    return rows.iloc[order][[*pair.key, *(column for column in rows if column not in pair.key)]]
+    return sorted(rows, key=lambda row: round(row["difference"], 12))
 
 
 def _measures(pair: PrimaryPair, threshold: float) -> Iterator[Row]:

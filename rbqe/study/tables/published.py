@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
+from rbqe.scores.rows import Row
 from rbqe.signals.catalog import DEFAULT_SIGNAL, SIGNALS
-from rbqe.study.evidence import too_few_images
-from rbqe.study.findings import LeftOutError, StudyConclusions
+from rbqe.study.conclusions import LeftOutError, StudyConclusions
+from rbqe.study.evidence import too_few
 from rbqe.study.runs import NO_REFEREE, Score
 from rbqe.study.subsets import ALL, BENCHMARK, BOTH_NONEMPTY, PRIMARY_NONEMPTY
 from rbqe.study.tables import review, tallies
@@ -54,44 +54,47 @@ _MEASURES = {"roc_auc": "AUC", "spearman": "Spearman's ρ"}
 Line = tuple[str, str, str, int, float, float]
 
 
-def published(findings: StudyConclusions) -> pd.DataFrame:
-    findings.require_truth()
-    run = findings.run
-    if findings.provenance.synthetic or not run.cases["dataset"].isin(list(PRIMARY_DICE)).any():
+def published(conclusions: StudyConclusions) -> list[Row]:
+    conclusions.require_truth()
+    run = conclusions.run
+    if conclusions.provenance.synthetic or not run.datasets.keys() & PRIMARY_DICE.keys():
         raise LeftOutError("these are not the paper's data sets")
-    if findings.dataset is not None:
+    if conclusions.dataset is not None:
         raise LeftOutError("the paper's figures are over all of its data sets")
     if run.primary not in ("", PAPER_PRIMARY):
         raise LeftOutError(f"the paper's primary is {PAPER_PRIMARY}")
-    lines = [*_primary_lines(findings), *_metric_lines(findings), *_yolo_lines(findings)]
-    rows = pd.DataFrame(lines, columns=["figure", "referee", "subset", "n", "ours", "paper"])
-    return rows.assign(difference=rows["ours"] - rows["paper"])
+    lines = [*_primary_lines(conclusions), *_metric_lines(conclusions), *_yolo_lines(conclusions)]
+    return [
+        {"figure": figure, "referee": referee, "subset": subset, "n": n, "ours": ours, "paper": paper}
+        | {"difference": ours - paper}
+        for figure, referee, subset, n, ours, paper in lines
+    ]
 
 
-def _primary_lines(findings: StudyConclusions) -> Iterator[Line]:
-    for row in tallies.primary_quality(findings).itertuples():
-        if row.dataset in PRIMARY_DICE:
-            yield f"Primary's Dice, {row.dataset}", NO_REFEREE, ALL, row.n, row.true_dice, PRIMARY_DICE[row.dataset]
+def _primary_lines(conclusions: StudyConclusions) -> Iterator[Line]:
+    for row in tallies.primary_quality(conclusions):
+        if (name := row["dataset"]) in PRIMARY_DICE:
+            yield f"Primary's Dice, {name}", NO_REFEREE, ALL, row["n"], row["true_dice"], PRIMARY_DICE[name]
 
 
-def _metric_lines(findings: StudyConclusions) -> Iterator[Line]:
+def _metric_lines(conclusions: StudyConclusions) -> Iterator[Line]:
     for value, referee, signal, subset, threshold, column in METRICS:
         figure = f"{_MEASURES.get(column, column.capitalize())} of {SIGNALS[signal].title}"
         figure += "" if threshold == 0.5 else f", threshold {threshold}"
-        rows = findings.select(referee=referee, signal=signal, subset=subset, stratum=ALL, threshold=threshold)
-        for row in rows.to_dict("records"):
-            ours = np.nan if too_few_images(row["failures"], row["n"] - row["failures"]) else row[column]
-            yield figure, referee, subset, row["n"], ours, value
+        if subset in conclusions.subset_names and threshold in conclusions.thresholds:
+            for row in conclusions.select([Score(referee, signal)], [subset], [ALL], [threshold]):
+                yield figure, referee, subset, row["n"], np.nan if too_few(row) else row[column], value
 
 
-def _yolo_lines(findings: StudyConclusions) -> Iterator[Line]:
-    if Score("yolo", DEFAULT_SIGNAL) not in findings.referee_scores or BENCHMARK not in findings.shown_subsets:
+def _yolo_lines(conclusions: StudyConclusions) -> Iterator[Line]:
+    if Score("yolo", DEFAULT_SIGNAL) not in conclusions.referee_scores or BENCHMARK not in conclusions.shown_subsets:
         return
-    wanted = f"referee == 'yolo' and subset == '{BENCHMARK}'"
-    for row in review.risk_coverage(findings).query(wanted).itertuples():
-        if row.coverage in YOLO_RETAINED_DICE:
-            figure = f"Mean Dice at coverage {row.coverage}"
-            yield figure, "yolo", BENCHMARK, row.n, row.mean_dice, YOLO_RETAINED_DICE[row.coverage]
-    for row in tallies.emptiness(findings).query(wanted).itertuples() if findings.threshold == 0.5 else ():
-        figure = f"Failure rate, {row.empty} empty"
-        yield figure, "yolo", BENCHMARK, row.n, row.failure_rate, YOLO_FAILURE_RATE[row.empty]
+    for row in [*review.risk_coverage(conclusions), *tallies.emptiness(conclusions)]:
+        if (row["referee"], row["subset"]) != ("yolo", BENCHMARK):
+            continue
+        if (coverage := row.get("coverage")) in YOLO_RETAINED_DICE:
+            figure = f"Mean Dice at coverage {coverage}"
+            yield figure, "yolo", BENCHMARK, row["n"], row["mean_dice"], YOLO_RETAINED_DICE[coverage]
+        elif "empty" in row and conclusions.threshold == 0.5:
+            figure = f"Failure rate, {row['empty']} empty"
+            yield figure, "yolo", BENCHMARK, row["n"], row["failure_rate"], YOLO_FAILURE_RATE[row["empty"]]

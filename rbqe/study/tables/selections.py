@@ -1,101 +1,103 @@
 """The tables that are a choice of rows from the metrics or from the paired tests."""
 
 import numpy as np
-import pandas as pd
 
 from rbqe.scores.columns import PANEL
+from rbqe.scores.rows import Row
 from rbqe.signals.catalog import SIGNALS
 from rbqe.study.comparisons import paired_tests
-from rbqe.study.findings import LeftOutError, StudyConclusions
+from rbqe.study.conclusions import LeftOutError, StudyConclusions, best_first, some
 from rbqe.study.runs import NO_REFEREE
-from rbqe.study.subsets import ALL, DISTINCT, SHARED, SIZES
+from rbqe.study.subsets import DISTINCT, SIZES
 
 TTA_EXTRA_PASSES = 8
 
 
-def referees(findings: StudyConclusions) -> pd.DataFrame:
-    scores = [*findings.referee_scores, *findings.main_scores] if findings.run.referees else findings.rivals
-    rows = findings.of_scores(scores).sort_values("roc_auc", ascending=False, kind="stable")
-    return some(rows.sort_values("coupled", kind="stable"), "no frame has a value of this signal")
+def referees(conclusions: StudyConclusions) -> list[Row]:
+    scores = [*conclusions.referee_scores, *conclusions.main_scores] if conclusions.run.referees else conclusions.rivals
+    rows = sorted(best_first(conclusions.select(scores)), key=lambda row: row["coupled"])
+    return some(rows, "no frame has a value of this signal")
 
 
-def subsets(findings: StudyConclusions) -> pd.DataFrame:
-    others = [name for name in findings.subsets.names if name != findings.subsets.headline]
-    return some(findings.of_scores(findings.main_scores, subset=others), "there is no other subset")
+def subsets(conclusions: StudyConclusions) -> list[Row]:
+    others = [name for name in conclusions.subset_names if name != conclusions.headline_subset]
+    return some(conclusions.select(conclusions.main_scores, others), "there is no other subset")
 
 
-def tests(findings: StudyConclusions) -> pd.DataFrame:
-    findings.require_truth()
-    rows = findings.comparisons
-    rows = rows[(rows["threshold"] == findings.threshold) & rows["subset"].isin(findings.shown_subsets)]
+def tests(conclusions: StudyConclusions) -> list[Row]:
+    conclusions.require_truth()
+    rows = conclusions.comparisons(conclusions.shown_subsets, [conclusions.threshold])
     return some(rows, "there are no two uncoupled scores to compare")
 
 
-def signal_tests(findings: StudyConclusions) -> pd.DataFrame:
+def signal_tests(conclusions: StudyConclusions) -> list[Row]:
     """The chosen signal against each other signal of the best referee, or a baseline against the other baselines."""
-    findings.require_truth()
-    lead = findings.lead
-    pairs = [(lead, other) for other in findings.run.scores if other.referee == lead.referee and other != lead]
-    rows = paired_tests(findings.subsets, pairs, findings.shown_subsets, [findings.threshold])
+    conclusions.require_truth()
+    lead = conclusions.lead
+    pairs = [(lead, other) for other in conclusions.run.scores if other.referee == lead.referee and other != lead]
+    rows = paired_tests(conclusions.metrics, pairs, conclusions.shown_subsets, [conclusions.threshold])
     return some(rows, "there is no other signal of this kind")
 
 
-def descriptors(findings: StudyConclusions) -> pd.DataFrame:
-    rows = findings.select(referee=list(findings.run.referees), subset=findings.shown_subsets)
-    return some(rows, "the table has no referee")
+def descriptors(conclusions: StudyConclusions) -> list[Row]:
+    scores = {score for score in conclusions.run.scores if score.referee}
+    return some(conclusions.select(scores, conclusions.shown_subsets), "the table has no referee")
 
 
-def best_descriptor(findings: StudyConclusions) -> pd.DataFrame:
-    rows = descriptors(findings).dropna(subset="roc_auc")
-    if rows["signal"].nunique() < 2:
+def best_descriptor(conclusions: StudyConclusions) -> list[Row]:
+    rows = [row for row in conclusions.table(descriptors) if not np.isnan(row["roc_auc"])]
+    if len({row["signal"] for row in rows}) < 2:
         raise LeftOutError("there is no other signal of this kind")
-    best = rows.loc[rows.groupby(["subset", "referee"], sort=False)["roc_auc"].idxmax()]
-    return best.assign(chosen="afterwards, on these images")
+    alike: dict[tuple[str, str], list[Row]] = {}
+    for row in rows:
+        alike.setdefault((row["subset"], row["referee"]), []).append(row)
+    return [best_first(own)[0] | {"chosen": "afterwards, on these images"} for own in alike.values()]
 
 
-def youden(findings: StudyConclusions) -> pd.DataFrame:
-    rows = findings.of_scores(findings.contenders, subset=findings.shown_subsets)
-    return some(rows.dropna(subset="cutoff"), "there are too few failures or successes")
+def youden(conclusions: StudyConclusions) -> list[Row]:
+    rows = conclusions.select(conclusions.contenders, conclusions.shown_subsets)
+    return some([row for row in rows if not np.isnan(row["cutoff"])], "there are too few failures or successes")
 
 
-def thresholds(findings: StudyConclusions) -> pd.DataFrame:
-    rows = findings.of_scores(findings.contenders, subset=findings.shown_subsets, threshold=findings.thresholds)
-    if len(findings.thresholds) < 2:
+def thresholds(conclusions: StudyConclusions) -> list[Row]:
+    rows = conclusions.select(conclusions.contenders, conclusions.shown_subsets, thresholds=conclusions.thresholds)
+    if len(conclusions.thresholds) < 2:
         raise LeftOutError("only one threshold was asked for")
     return some(rows, "no frame has a value of this signal")
 
 
-def baselines(findings: StudyConclusions) -> pd.DataFrame:
-    findings.require_truth()
-    if not findings.run.baselines:
+def baselines(conclusions: StudyConclusions) -> list[Row]:
+    conclusions.require_truth()
+    if not conclusions.run.baselines:
         raise LeftOutError("the table has no baseline column, such as soft_dice_confidence")
-    return findings.of_scores([*findings.referee_scores, *findings.run.baselines], subset=findings.shown_subsets)
+    return conclusions.select([*conclusions.referee_scores, *conclusions.run.baselines], conclusions.shown_subsets)
 
 
-def datasets(findings: StudyConclusions) -> pd.DataFrame:
-    names = [name for name in findings.metrics["stratum"].unique() if name not in (ALL, SHARED, DISTINCT, *SIZES)]
-    return some(findings.of_scores(findings.contenders, stratum=names), "there is only one data set")
+def datasets(conclusions: StudyConclusions) -> list[Row]:
+    names = [name for name in conclusions.subsets.part_strata if name not in (DISTINCT, *SIZES)]
+    return some(conclusions.select(conclusions.contenders, strata=names), "there is only one data set")
 
 
-def sizes(findings: StudyConclusions) -> pd.DataFrame:
-    rows = findings.of_scores(findings.contenders, stratum=list(SIZES))
-    return some(rows, "the table has no truth_area_share column")
+def sizes(conclusions: StudyConclusions) -> list[Row]:
+    names = [name for name in conclusions.subsets.part_strata if name in SIZES]
+    return some(conclusions.select(conclusions.contenders, strata=names), "the table has no truth_area_share column")
 
 
-def distinct(findings: StudyConclusions) -> pd.DataFrame:
-    rows = findings.of_scores(findings.contenders, stratum=DISTINCT, subset=findings.shown_subsets)
+def distinct(conclusions: StudyConclusions) -> list[Row]:
+    names = [name for name in conclusions.subsets.part_strata if name == DISTINCT]
+    rows = conclusions.select(conclusions.contenders, conclusions.shown_subsets, names)
     return some(rows, "no frame is known to repeat another")
 
 
-def cost(findings: StudyConclusions) -> pd.DataFrame:
-    rows = findings.of_scores([*findings.referee_scores, *findings.run.baselines])
-    costs = [cost_of(findings, *score) for score in zip(rows["referee"], rows["signal"], strict=True)]
-    return rows.assign(extra_passes=[passes for passes, _ in costs], extra_ms=[time for _, time in costs])
+def cost(conclusions: StudyConclusions) -> list[Row]:
+    rows = conclusions.select([*conclusions.referee_scores, *conclusions.run.baselines])
+    costs = (_cost(conclusions, row["referee"], row["signal"]) for row in rows)
+    return [row | {"extra_passes": passes, "extra_ms": time} for row, (passes, time) in zip(rows, costs, strict=True)]
 
 
-def cost_of(findings: StudyConclusions, referee: str, signal: str) -> tuple[float, float]:
+def _cost(conclusions: StudyConclusions, referee: str, signal: str) -> tuple[float, float]:
     """The forward passes beyond the primary's own, and their measured milliseconds for each frame."""
-    run, record = findings.run, findings.provenance.record
+    run, record = conclusions.run, conclusions.provenance.record
     if referee:
         members = run.panel if referee == PANEL else (referee,)
         return len(members), 1000 * sum(record(run, member).seconds_per_frame or np.nan for member in members)
@@ -103,9 +105,3 @@ def cost_of(findings: StudyConclusions, referee: str, signal: str) -> tuple[floa
         return TTA_EXTRA_PASSES, 1000 * (record(run, NO_REFEREE).tta_seconds_per_frame or np.nan)
     # Nothing is known of how a column of the user's own was computed.
     return (0, 0.0) if SIGNALS[signal].function else (np.nan, np.nan)
-
-
-def some(rows: pd.DataFrame, otherwise: str) -> pd.DataFrame:
-    if rows.empty:
-        raise LeftOutError(otherwise)
-    return rows
