@@ -19,7 +19,6 @@ from playwright.sync_api import sync_playwright
 from rbqe import Gate
 from rbqe.data.io.images import write_image
 from rbqe.data.masks.binary import read_mask
-from rbqe.gate.calibration.selection import read_calibration_table
 from rbqe.gate.decisions.marks import Marks
 from rbqe.gate.record import Promise
 from rbqe.review.app import review_server
@@ -27,6 +26,7 @@ from rbqe.review.cards import Filter
 from rbqe.review.session import ReviewSession
 from rbqe.scores.lookup import FrameLookup
 from rbqe.scores.meta import ModelRecord, ScoresMeta, meta_path
+from rbqe.scores.primary import read_primary_scores
 from rbqe.scores.write import write_scores
 from rbqe.workflows.calibrate import calibrate
 
@@ -84,15 +84,15 @@ def synthetic_table(folder: Path, frames: int) -> Path:
 
 def time_the_review(scores: Path, marks: int, pace: int) -> None:
     """All but the worst frames are marked already, since each mark rewrites the file that holds them all."""
-    earlier = Marks(read_calibration_table(scores))
+    earlier = Marks(read_primary_scores(scores))
     marked = earlier.frames["agreement_dice"].sort_values().index[2 * marks :].tolist()
     earlier.record(dict.fromkeys(marked, "right"), {at: earlier.mask_sha256(at) for at in marked}, blind=False)
     timed(
         f"review: open the table and {len(marked):,} marks",
-        lambda: ReviewSession(read_calibration_table(scores)).state(),
+        lambda: ReviewSession(read_primary_scores(scores)).state(),
         3,
     )
-    session = ReviewSession(read_calibration_table(scores))
+    session = ReviewSession(read_primary_scores(scores))
     timed("review: list every frame", lambda: session.queue_cards(Filter(stretches=False)), 3)
     server = review_server(session)
     with sync_playwright() as playwright:
@@ -108,7 +108,7 @@ def time_the_review(scores: Path, marks: int, pace: int) -> None:
         page.wait_for_selector("#latest:not(.saving)")
         browser.close()
         server.should_exit = True
-    assert len(Marks(read_calibration_table(scores)).current()) == len(marked) + marks, "Some marks were not saved."
+    assert len(Marks(read_primary_scores(scores)).current()) == len(marked) + marks, "Some marks were not saved."
 
 
 def main() -> None:
@@ -126,7 +126,7 @@ def main() -> None:
         scores, out = synthetic_table(Path(folder), options.frames), Path(folder, "gate.json")
         timed(
             f"calibrate on {options.frames:,} rows",
-            lambda: calibrate([read_calibration_table(scores)], ["r"], promise, out),
+            lambda: calibrate([read_primary_scores(scores)], ["r"], promise, out),
             3,
         )
         gate = Gate.load(out)

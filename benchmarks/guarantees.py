@@ -17,11 +17,11 @@ from rbqe.gate.calibration.cutoff import choose_cutoff
 from rbqe.gate.calibration.fitting import NEARLY_ALWAYS, fit_class_rule, fit_dice_estimate, fit_drift_limits
 from rbqe.gate.calibration.frames import gate_frames, with_signal
 from rbqe.gate.calibration.rates import estimable, gate_rates
-from rbqe.gate.calibration.selection import read_calibration_table
 from rbqe.gate.calibration.tables import labelled_frames
 from rbqe.gate.gate import Gate
 from rbqe.gate.record import Promise
 from rbqe.pipeline.stream.drift import DriftWatch
+from rbqe.scores.primary import read_primary_scores
 from rbqe.signals.catalog import SIGNALS
 
 TRIALS = 200
@@ -109,7 +109,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--models", type=Path)
-    selection = read_calibration_table(parser.parse_args().data / "authors-scores.csv")
+    selection = read_primary_scores(parser.parse_args().data / "authors-scores.csv")
     frames, _ = labelled_frames([selection], [gate_frames(selection, REFEREES, SIGNAL, None)], 0.5, None, required=True)
     print(
         "| target | bound | groups | gate written | promise broken | frames accepted, median |",

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rbqe.gate.calibration.selection import read_calibration_table
 from rbqe.review.labelling.choice import DistinctFrames
 from rbqe.review.queue import review_frames
 from rbqe.scores.lookup import FrameLookup
+from rbqe.scores.primary import read_primary_scores
 from rbqe.workflows.select import select_frames
 
 THRESHOLD = 0.5
@@ -27,7 +27,7 @@ def main() -> None:
     parser.add_argument("--scores", type=Path, required=True)
     parser.add_argument("--budget", type=int, default=100)
     options = parser.parse_args()
-    table, lookup = read_calibration_table(options.scores), FrameLookup(options.scores)
+    table, lookup = read_primary_scores(options.scores), FrameLookup(options.scores)
     frames = review_frames(table, None).set_index(["dataset", "image"], drop=False)
     pixels = {name: lookup.frame(row) for name, row in frames.to_dict("index").items()}
 

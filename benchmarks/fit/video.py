@@ -13,9 +13,9 @@ from rbqe import Gate
 from rbqe.core.console import command_line
 from rbqe.gate.calibration.frames import frames_for
 from rbqe.gate.calibration.rates import gate_rates
-from rbqe.gate.calibration.selection import read_calibration_table
 from rbqe.gate.calibration.tables import labelled_frames
 from rbqe.pipeline.stream.alarm import Alarm
+from rbqe.scores.primary import read_primary_scores
 
 TITLES = {
     "reviewed": "frames sent to review",
@@ -32,7 +32,7 @@ def main() -> None:
     parser.add_argument("scores", type=Path)
     parser.add_argument("--fps", type=float, default=25)
     arguments = parser.parse_args()
-    gate, table = Gate.load(arguments.gate), read_calibration_table(arguments.scores)
+    gate, table = Gate.load(arguments.gate), read_primary_scores(arguments.scores)
     frames, _ = labelled_frames([table], [frames_for(gate, table)], 0.5, None, required=True)
     print_header("", "share", "count")
     rates = gate_rates(frames, gate)

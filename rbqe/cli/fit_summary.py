@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from rbqe.core.plural import counted
 from rbqe.core.shell import shell_command
+from rbqe.core.words import counted
 from rbqe.data.masks.mask_set import holds_masks
 from rbqe.gate.calibration.choice import Comparison
 from rbqe.gate.calibration.cutoff import target_option

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 
 
 def hardware(threads: int | None = None) -> str:

@@ -157,6 +157,14 @@ def is_coupled(predictor: object) -> bool:
     return bool(getattr(predictor, "coupled", False))
 
 
+def checked_frame(frame: object) -> Frame:
+    if not isinstance(frame, np.ndarray):
+        raise InputError(f"A frame must be a NumPy array, but is {type(frame).__name__}.")
+    if frame.dtype != np.uint8 or frame.shape[2:] != (3,) or not frame.size:
+        raise InputError(f"A frame must be RGB uint8, height × width × 3, but is {frame.dtype} of shape {frame.shape}.")
+    return frame
+
+
 def as_prediction(value: Prediction | ArrayLike) -> Prediction:
     """Take a `Prediction`, a two-valued mask, or floats between 0 and 1.
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 from rbqe.data.folders import without_layout
 from rbqe.data.io.tables import read_table
 from rbqe.data.pairing import Names, image_name

@@ -11,8 +11,8 @@ from omegaconf import DictConfig
 
 from rbqe.core.console import log
 from rbqe.core.errors import RbqeError
-from rbqe.core.plural import counted
 from rbqe.core.shell import shell_command
+from rbqe.core.words import counted
 from rbqe.experiment.outcome import Outcome, read_outcomes, record_outcome
 from rbqe.experiment.preflight.evaluation import check_evaluation
 from rbqe.experiment.preflight.problems import PreflightProblems

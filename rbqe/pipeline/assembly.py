@@ -6,8 +6,8 @@ from pathlib import Path
 
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
+from rbqe.core.words import listed
 from rbqe.data.masks.formats.volumes import label_volumes
-from rbqe.data.masks.label_maps import listed
 from rbqe.data.masks.mask_set import MaskSet, holds_masks, open_masks
 from rbqe.data.pairing import Role
 from rbqe.gate.gate import UNVERIFIED, Gate

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from rbqe.core.console import log
+from rbqe.core.words import listed, printable
 
 NAMED_IN_A_NOTICE = 25
 FAILURES_SHOWN = 10
@@ -25,8 +26,7 @@ class Notices:
 
     def left_out(self, names: Sequence[str], what: str) -> None:
         if names:
-            more = f" and {len(names) - NAMED_IN_A_NOTICE:,} more" if len(names) > NAMED_IN_A_NOTICE else ""
-            self.add(f"{len(names):,} {what}: {', '.join(names[:NAMED_IN_A_NOTICE])}{more}.")
+            self.add(f"{len(names):,} {what}: {listed(names, NAMED_IN_A_NOTICE)}.")
             self.skipped += map(printable, [f"{len(names):,} {what}:", *(f"  {name}" for name in names)])
 
     def fail(self, message: str) -> None:
@@ -34,8 +34,3 @@ class Notices:
         self.skipped.append(printable(message))
         if self.failures <= FAILURES_SHOWN:
             log.warning("%s", self.skipped[-1])
-
-
-def printable(text: str) -> str:
-    """A file's name may hold a terminal's control codes, or bytes that are no text."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rbqe.core.errors import InputError
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 from rbqe.data.datasets.layouts import data_folder
 from rbqe.data.groups import folder_level
 from rbqe.data.masks.formats.volumes import volume_classes

@@ -16,8 +16,8 @@ from rbqe.predictors.processing.classes import (
     Classes,
     class_indices,
     count_classes,
+    counted_classes,
     decode_classes,
-    listed,
     needs_class,
     numbered,
 )
@@ -88,7 +88,8 @@ def _check(path: Path, predictor: LoadedPredictor, outputs: Outputs, classes: Cl
         log.info("%s: %s.", path, "; ".join(meanings))
     elif needs_class(output):
         raise InputError(
-            f"{path} has {listed(names)}. Choose one with `class:` in a YAML that names it, or several with --classes."
+            f"{path} has {counted_classes(names)}. Choose one with `class:` in a YAML that names it, or several "
+            "with --classes."
         )
     decode_classes(output, outputs, predictor.spec, predictor.spec.shape, [max(output.class_index, 0)])
 

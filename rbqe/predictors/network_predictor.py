@@ -15,8 +15,8 @@ from rbqe.predictors.processing.classes import (
     Classes,
     class_indices,
     count_classes,
+    counted_classes,
     decode_classes,
-    listed,
     needs_class,
     numbered,
 )
@@ -57,7 +57,7 @@ class LoadedPredictor:
 
     def __call__(self, frame: Frame) -> Prediction:
         if needs_class(self.output):
-            raise InputError(f"This model has {listed(self.class_names)}. Call its method `classes` to choose some.")
+            raise InputError(f"This model has {counted_classes(self.class_names)}. Choose with its method `classes`.")
         outputs = self.outputs(frame)
         prediction = self.output.decode(outputs, self.spec, (frame.shape[0], frame.shape[1]))
         if self.identity.family in FAMILIES_WITH_FEATURES and len(outputs) > 1:

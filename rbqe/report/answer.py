@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rbqe.core.plural import counted, listed
+from rbqe.core.words import counted, listed
 from rbqe.report.text import absent, fill
 from rbqe.scores.columns import PANEL
 from rbqe.scores.rows import Row

@@ -4,7 +4,7 @@ import math
 import textwrap
 from collections.abc import Mapping
 
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 from rbqe.gate.calibration.rates import Rate
 from rbqe.gate.gate import Gate
 from rbqe.signals.catalog import signal_named

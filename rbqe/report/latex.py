@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from string import Template
 
+from rbqe.core.words import printable
 from rbqe.report.tables.grid import TableLayout
-from rbqe.report.text import printable
 
 ROWS_ON_A_PAGE = 30
 _TEXTS_KEPT = 20_000

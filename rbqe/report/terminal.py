@@ -9,11 +9,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from rbqe.core.words import printable
 from rbqe.report.answer import Statement, answer, primary_verdicts
 from rbqe.report.tables import cells
 from rbqe.report.tables.cells import COLUMNS
 from rbqe.report.tables.grid import first_of_each_run, grid
-from rbqe.report.text import absent, number, printable
+from rbqe.report.text import absent, number
 from rbqe.scores.rows import Row
 from rbqe.signals.catalog import SIGNALS
 from rbqe.study.conclusions import StudyConclusions
@@ -23,6 +24,7 @@ from rbqe.study.study import Study
 LISTED_FRAMES = 10
 LOG_WIDTH = 120
 _NARROW_COLUMNS = {
+    "tests": "first second n auc_difference p_delong p_clustered p_holm",
     "seeds": "source threshold seeds primary_dice_mean roc_auc_mean",
     "got_worse": "new_model dataset image old new difference",
     "classes": "class source median_score failures primary_dice roc_auc",
@@ -178,22 +180,7 @@ def _print_sheet(screen: _Screen, name: str, rows: list[Row], conclusions: Study
 def _print_tests(screen: _Screen, study: Study, conclusions: StudyConclusions) -> None:
     run, subset = conclusions.run, conclusions.headline_subset
     rows = study.rows("tests", **run.key, subset=subset)
-    if not rows:
-        return
     whose = f"{run.primary}{f' at seed {run.seed}' if run.seed else ''}, " if len(study.conclusions) > 1 else ""
-    screen.say(f"\nPaired DeLong tests: {whose}{subset}, threshold {conclusions.threshold}", "bold")
-    lines = [
-        [
-            *(cells.side_label(row, side) for side in ("first", "second")),
-            str(row["n"]),
-            "too few" if too_few(row) else number(row["auc_difference"], "+.3f"),
-            *(number(row[column], "p") for column in ("p_delong", "p_clustered", "p_holm")),
-        ]
-        for row in rows
-    ]
-    headings = ["First", "Second", "Frames", "AUC\ndiff.", "p over\nframes", "p over\ngroups", "p,\ncorrected"]
-    screen.table(list(map(conclusions.worded, headings)), 2, lines)
-    if notes := [row["note"] for row in rows if row["note"]]:
-        screen.say(f"  A p-value is blank where there are {', or '.join(dict.fromkeys(notes))}.", "dim")
+    _print_sheet(screen, "tests", rows, conclusions, f": {whose}{subset}, threshold {conclusions.threshold}")
     if any(row["holm_of"] == "p_delong" for row in rows):
         screen.say(conclusions.worded("  The corrected p-values are those over frames."), "dim")

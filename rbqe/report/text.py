@@ -34,11 +34,6 @@ def number(value: Any, form: str = ".3f") -> str:
     return text
 
 
-def printable(text: str) -> str:
-    """Users' text without control characters, which a terminal would obey."""
-    return text if text.isprintable() else "".join(each if each.isprintable() else " " for each in text)
-
-
 def fill(template: str, values: Mapping[str, Any]) -> str:
     """`str.format_map`, with numbers written by `number`."""
     return "".join(

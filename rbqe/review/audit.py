@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 from rbqe.review.queue import DECIDED_BY_SCORE
 from rbqe.stats.bounds import fewest_groups
 

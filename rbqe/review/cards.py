@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from rbqe.core.plural import counted
+from rbqe.core.words import clock, counted
 from rbqe.gate.decisions.record import Mark
 from rbqe.pipeline.stream.alarm import SHORTEST_WINDOW, WINDOW_SECONDS
 from rbqe.review.queue import DECIDED_BY_SCORE
-from rbqe.review.terms import REASONS, clock
+from rbqe.review.terms import REASONS
 from rbqe.scores.columns import TIME
 
 LONGEST_STRETCH = 125
@@ -97,7 +97,7 @@ def _card(stretch: list[Any]) -> dict[str, Any]:
         return card | {"title": first.name, "note": _joined(REASONS[worst.reason].title, score)}
     timed = not np.isnan(first.time_s)
     others = " and others" if any(row.reason != worst.reason for row in stretch) else ""
-    span = f"{clock(first.time_s)} to {clock(last.time_s)}" if timed else f"{first.number:.0f} to {last.number:.0f}"
+    span = " to ".join(clock(row.time_s, 1) if timed else f"{row.number:.0f}" for row in (first, last))
     return card | {
         "title": _joined(first.video or first.group, span),
         "note": _joined(counted(len(stretch), "frame"), REASONS[worst.reason].title + others),

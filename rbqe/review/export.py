@@ -1,6 +1,5 @@
 """The marks as a CSV. Exporting again onto the same file loses nothing that was typed into it."""
 
-import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
@@ -10,7 +9,7 @@ from typing import Any
 from rbqe.core.atomic import write_bytes
 from rbqe.core.errors import InputError
 from rbqe.data.io.tables import Table, cell_text, read_table
-from rbqe.scores.write import cell, write_rows
+from rbqe.scores.write import cell, csv_line
 
 COLUMNS = ("dataset", "image", "group", "primary", "seed", "verdict", "reason", "decision", "audit", "time")
 _KEY = ("dataset", "image", "primary", "seed", "audit")
@@ -18,9 +17,8 @@ Rows = Sequence[Mapping[str, Any]]
 
 
 def decisions_csv(rows: Rows, columns: Sequence[str] = COLUMNS) -> bytes:
-    text = io.StringIO()
-    write_rows(text, columns, rows)
-    return text.getvalue().encode(errors="backslashreplace")
+    lines = [csv_line(columns), *(csv_line(map(row.get, columns)) for row in rows)]
+    return "".join(lines).encode(errors="backslashreplace")
 
 
 def export_decisions(rows: Rows, out: Path) -> tuple[list[str], Path | None]:

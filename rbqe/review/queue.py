@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from rbqe.gate.calibration.frames import frames_for
-from rbqe.gate.calibration.selection import FRAME, Selection
 from rbqe.gate.gate import Gate
 from rbqe.gate.verdicts import (
     AGREE,
@@ -24,6 +23,7 @@ from rbqe.gate.verdicts import (
 )
 from rbqe.scores.classes import class_names, select_class
 from rbqe.scores.meta import JudgedBy
+from rbqe.scores.primary import FRAME, PrimaryScores
 from rbqe.signals.catalog import SIGNALS, Signal, signal_named
 
 UNJUDGED = "unjudged"
@@ -33,37 +33,37 @@ _URGENCY = {POSSIBLE_MISS: 0, MISSING_CLASS: 0, ERROR: 1, UNCONFIRMED: 2, BOTH_E
 _BY_SCORE = 3
 
 
-def shown_referees(selection: Selection, gate: Gate | None) -> list[str]:
+def shown_referees(table: PrimaryScores, gate: Gate | None) -> list[str]:
     """The gate's, or else those that are not coupled to the primary. There may be none."""
-    if rule := gate or _judged_by(selection):
+    if rule := gate or _judged_by(table):
         return rule.referees
-    rows = selection.rows
+    rows = table.rows
     return [name for name in rows["referee"][~rows["coupled"] | rows["coupled"].all()].unique() if name]
 
 
-def shown_signal(selection: Selection, gate: Gate | None) -> Signal:
+def shown_signal(table: PrimaryScores, gate: Gate | None) -> Signal:
     """The gate's, or else the first that the table has."""
-    if rule := gate or _judged_by(selection):
+    if rule := gate or _judged_by(table):
         return signal_named(rule.signal)
-    present = [signal for name, signal in SIGNALS.items() if name in selection.rows]
-    return next((signal for signal in present if selection.rows[signal.name].notna().any()), SIGNALS["agreement_dice"])
+    present = [signal for name, signal in SIGNALS.items() if name in table.rows]
+    return next((signal for signal in present if table.rows[signal.name].notna().any()), SIGNALS["agreement_dice"])
 
 
-def review_frames(selection: Selection, gate: Gate | None) -> pd.DataFrame:
+def review_frames(table: PrimaryScores, gate: Gate | None) -> pd.DataFrame:
     """One row for each frame, with `score`, `verdict`, `reason`, `flagged`, `rank` and `class_name`.
 
     Where no gate judged, the verdict is "" and every frame with a finding is flagged. The worst frame has rank 1, and
     equally bad frames share their rank. `class_name` is the gate's class, or else the frame's worst.
     """
-    frames = selection.rows.drop_duplicates(FRAME).reset_index(drop=True)
-    signal, index = shown_signal(selection, gate), pd.MultiIndex.from_frame(frames[FRAME])
-    class_name = getattr(gate or _judged_by(selection), "class_name", None)
-    referees = shown_referees(selection, gate)
-    rows = selection.rows[selection.rows["referee"].isin(referees)] if referees else selection.rows
+    frames = table.rows.drop_duplicates(FRAME).reset_index(drop=True)
+    signal, index = shown_signal(table, gate), pd.MultiIndex.from_frame(frames[FRAME])
+    class_name = getattr(gate or _judged_by(table), "class_name", None)
+    referees = shown_referees(table, gate)
+    rows = table.rows[table.rows["referee"].isin(referees)] if referees else table.rows
     if gate is None:
         judged = _as_scored(select_class(rows, class_name) if class_name else rows, signal, bool(referees))
     else:
-        judged = frames_for(gate, selection).set_index(FRAME)
+        judged = frames_for(gate, table).set_index(FRAME)
     judged = judged.reindex(index=index, columns=["score", "verdict", "reason", *ESTIMATE_COLUMNS])
     frames = frames.assign(**judged.reset_index(drop=True).fillna({"verdict": REVIEW, "reason": ERROR}))
     urgency = frames["reason"].map(_URGENCY).fillna(_BY_SCORE)
@@ -76,9 +76,9 @@ def review_frames(selection: Selection, gate: Gate | None) -> pd.DataFrame:
     )
 
 
-def _judged_by(selection: Selection) -> JudgedBy | None:
+def _judged_by(table: PrimaryScores) -> JudgedBy | None:
     """The gate that the table was scored with, unless its columns or referees have been cut out since."""
-    rule, rows = selection.meta.judged_by if selection.meta else None, selection.rows
+    rule, rows = table.meta.judged_by if table.meta else None, table.rows
     return rule if rule and rule.signal in rows and set(rule.referees) <= set(rows["referee"]) else None
 
 
@@ -96,10 +96,12 @@ def _as_scored(rows: pd.DataFrame, signal: Signal, refereed: bool) -> pd.DataFra
 
 def _worst_classes(rows: pd.DataFrame, signal: Signal) -> pd.Series:
     """By frame, the class with the worst score among those that either side found."""
-    qualities = {}
+    gate_scores = {}
     for name in class_names(rows):
         own = select_class(rows, name).reindex(columns=[*FRAME, signal.name, "primary_empty", "referee_empty"])
         absent = own["primary_empty"].eq(True) & (own["referee_empty"].eq(True) | (rows["referee"] == ""))
         gate_score = own[FRAME].assign(gate_score=signal.gate_score(own[signal.name].mask(absent)))
-        qualities[name] = gate_score.groupby(FRAME)["gate_score"].mean().fillna(np.inf)
-    return pd.DataFrame(qualities).idxmin(axis=1) if qualities else pd.Series("", rows.set_index(FRAME).index.unique())
+        gate_scores[name] = gate_score.groupby(FRAME)["gate_score"].mean().fillna(np.inf)
+    return (
+        pd.DataFrame(gate_scores).idxmin(axis=1) if gate_scores else pd.Series("", rows.set_index(FRAME).index.unique())
+    )

@@ -8,7 +8,6 @@ from typing import Any
 
 from rbqe.core.console import progress
 from rbqe.core.errors import InputError
-from rbqe.gate.calibration.selection import Selection
 from rbqe.gate.decisions.marks import Marks
 from rbqe.gate.decisions.record import Mark
 from rbqe.gate.gate import Gate
@@ -19,6 +18,7 @@ from rbqe.review.queue import review_frames, shown_referees, shown_signal
 from rbqe.review.terms import frame_facts, glossary
 from rbqe.scores.classes import class_names
 from rbqe.scores.lookup import FrameLookup
+from rbqe.scores.primary import PrimaryScores
 
 _HELD_BACK = "This frame is waiting in the audit. Mark it there first, since an audit's marks must be blind."
 
@@ -26,15 +26,15 @@ _HELD_BACK = "This frame is waiting in the audit. Mark it there first, since an 
 class ReviewSession:
     """One primary's frames, known by their position. Each change is on disk before it is acknowledged."""
 
-    def __init__(self, selection: Selection, images: Path | None = None, gate: Gate | None = None) -> None:
-        self.frames = review_frames(selection, gate)
-        self.marks = Marks(selection)
+    def __init__(self, table: PrimaryScores, images: Path | None = None, gate: Gate | None = None) -> None:
+        self.frames = review_frames(table, gate)
+        self.marks = Marks(table)
         self.edition = secrets.token_hex(8)
         """Tells this session's pages from those of an earlier one, whose pictures may be of other masks."""
-        self._selection, self._gate, self._lock = selection, gate, threading.RLock()
-        self._signal, self._referees = shown_signal(selection, gate), shown_referees(selection, gate)
-        self._volumes = bool(selection.meta and selection.meta.volumes)
-        self._pictures = Pictures(FrameLookup(selection.path, images), self.frames, self._referees)
+        self._table, self._gate, self._lock = table, gate, threading.RLock()
+        self._signal, self._referees = shown_signal(table, gate), shown_referees(table, gate)
+        self._volumes = bool(table.meta and table.meta.volumes)
+        self._pictures = Pictures(FrameLookup(table.path, images), self.frames, self._referees)
         self._cards = Cards(self.frames, self._volumes)
         self._glossary = glossary(self.frames, self._signal, self._referees, self._volumes)
 
@@ -45,10 +45,10 @@ class ReviewSession:
             flagged = self.frames[self.frames["flagged"]].sort_values("rank", kind="stable").index
             return {
                 "edition": self.edition,
-                "table": self._selection.path.name,
+                "table": self._table.path.name,
                 "frames": len(self.frames),
                 "volumes": self._volumes,
-                "primary": self._selection.primary,
+                "primary": self._table.primary,
                 "referees": self._referees,
                 "classes": class_names(self.frames),
                 "choices": self._cards.choices(),
@@ -151,7 +151,7 @@ class ReviewSession:
         return set(self.marks.audit) - set(self.marks.audit_marks()) - set(self.marks.informed)
 
     def _notices(self) -> list[str]:
-        meta, notices = self._selection.meta, [*self.marks.notices(), *(self._gate.caveats if self._gate else [])]
+        meta, notices = self._table.meta, [*self.marks.notices(), *(self._gate.caveats if self._gate else [])]
         if meta and meta.synthetic:
             notices.append("These frames are SYNTHETIC.")
         if (self.frames["verdict"] == "").any():

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from rbqe.core.words import clock
 from rbqe.gate.verdicts import (
     AGREE,
     BOTH_EMPTY,
@@ -127,19 +128,10 @@ def frame_facts(row: Mapping[str, Any], signal: Signal) -> list[tuple[str, str]]
     return [
         ("Verdict", _VERDICTS[row["verdict"]].title if row["verdict"] in _VERDICTS else ""),
         ("Patient", row["group"]),
-        ("Time", "" if math.isnan(time_s) else clock(time_s, 2)),
+        ("Time", "" if math.isnan(time_s) else clock(time_s)),
         (signal.title, "" if math.isnan(row["score"]) else f"{row['score']:.2f}"),
         (_ESTIMATE.title, "" if math.isnan(dice) else f"{dice:.2f} ({low:.2f} to {high:.2f})"),
     ]
-
-
-def clock(seconds: float, decimals: int = 1) -> str:
-    """
-    >>> clock(59.96), clock(3723.456, 2)
-    ('1:00.0', '62:03.46')
-    """
-    minutes, rest = divmod(round(seconds, decimals), 60)
-    return f"{minutes:.0f}:{rest:0{3 + decimals}.{decimals}f}"
 
 
 def _signal_term(signal: Signal) -> Term:

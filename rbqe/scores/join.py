@@ -7,13 +7,13 @@ from pathlib import Path
 from rbqe.core.cells import unprotect
 from rbqe.core.errors import InputError
 from rbqe.scores.conditions import Conditions
-from rbqe.scores.meta import ModelRecord, ScoresMeta, load_meta, meta_path, relative_location
+from rbqe.scores.meta import ModelRecord, ScoresMeta, load_meta, meta_path
 from rbqe.scores.write import write_scores
 
 
 def join_tables(paths: Sequence[Path], joined: Path, notices: Sequence[str] = ()) -> None:
     """Join tables that rbqe wrote, cell for cell and in order, holding one row at a time."""
-    parts = [_moved(load_meta(path) or ScoresMeta(), path, joined) for path in paths]
+    parts = [(load_meta(path) or ScoresMeta()).moved(path, joined) for path in paths]
     if len({part.volumes for part in parts}) > 1:
         raise InputError("Volumes and frames cannot share a table. Give each kind its own --out.")
     models: dict[tuple[object, ...], ModelRecord] = {}
@@ -39,14 +39,3 @@ def _rows(path: Path) -> Iterator[dict[str, str]]:
     with path.open(encoding="utf-8", newline="") as file:
         for row in csv.DictReader(file):
             yield {unprotect(column): unprotect(cell) for column, cell in row.items()}
-
-
-def _moved(meta: ScoresMeta, old: Path, new: Path) -> ScoresMeta:
-    def move(place: str) -> str:
-        return relative_location(old.parent / place, new)
-
-    for places in (meta.frames, meta.truths, *(model.masks for model in meta.models)):
-        places.update({name: move(place) for name, place in places.items()})
-    for model in meta.models:
-        model.cache = model.cache and move(model.cache)
-    return meta

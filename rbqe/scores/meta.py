@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from pydantic import BaseModel
 
@@ -90,6 +90,14 @@ class ScoresMeta(StoredRecord):
     def known_conditions(self) -> Conditions:
         sliced = self.volumes and any(model.identity.weights_sha256 for model in self.models)
         return self.conditions or Conditions.assumed_from(self.reading, self.volumes, sliced)
+
+    def moved(self, old: Path, new: Path) -> Self:
+        """Change its locations from those beside the table `old` to those beside `new`."""
+        for places in (self.frames, self.truths, *(model.masks for model in self.models)):
+            places.update({name: relative_location(old.parent / place, new) for name, place in places.items()})
+        for model in self.models:
+            model.cache = model.cache and relative_location(old.parent / model.cache, new)
+        return self
 
     def model(self, name: str, seed: int | None = None) -> ModelRecord | None:
         named = (model for model in self.models if model.name == name)

@@ -5,7 +5,7 @@ False where blank, as in the row of a frame that failed. Numbers are float64, Na
 `line` say where a row came from. Columns that rbqe does not know are dropped.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -20,7 +20,6 @@ from rbqe.scores.checks import LINE, SOURCE, check_scores
 from rbqe.scores.columns import KEYS
 from rbqe.scores.meta import load_meta
 from rbqe.scores.values import FLAGS, TEXT, cell_reader, is_known, plain
-from rbqe.scores.write import cell
 from rbqe.signals.catalog import SIGNALS
 
 REQUIRED = ("image", "referee")
@@ -30,14 +29,6 @@ ROWS_AT_ONCE = 10_000
 def read_scores(paths: Sequence[Path]) -> pd.DataFrame:
     """Join one or more files, such as the shards of a run."""
     return _joined([part for path in paths for part in _read_parts(path)])
-
-
-def scores_frame(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
-    """What `read_scores` would give for these rows, had they been written."""
-    rows = list(rows)
-    columns = list(dict.fromkeys(column for row in rows for column in row))
-    cells = [(line, [cell(row.get(column)) for column in columns]) for line, row in enumerate(rows, 2)]
-    return _joined([_typed("the scores", columns, cells)] if rows else [])
 
 
 def _read_parts(path: Path) -> Iterator[pd.DataFrame]:

@@ -21,7 +21,7 @@ from rbqe.scores.columns import known_columns, measured_columns
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
     """Stream `rows` to `path`, which appears only when it is whole. An absent value is an empty cell."""
     with atomic_path(path) as draft, _open(draft) as file:
-        write_rows(file, columns, rows)
+        _write_rows(file, columns, rows)
 
 
 def write_scores(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
@@ -30,7 +30,7 @@ def write_scores(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
         spool.add(rows)
 
 
-def write_rows(file: IO[str], columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+def _write_rows(file: IO[str], columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
     file.write(csv_line(columns))
     file.writelines(csv_line(map(row.get, columns)) for row in rows)
 
@@ -70,7 +70,7 @@ def spooled(draft: Path) -> Iterator[Spool]:
     with tempfile.TemporaryFile(dir=draft.parent) as waiting:
         yield (spool := Spool(waiting))
         with _open(draft) as file:
-            write_rows(file, spool.columns, spool.rows())
+            _write_rows(file, spool.columns, spool.rows())
 
 
 def cell(value: object) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 from rbqe.data.datasets.known import ETIS_GROUPS
 from rbqe.scores.columns import PANEL
 from rbqe.stats.ranking import Flags

@@ -11,7 +11,7 @@ from rbqe.core.atomic import atomic_folder, write_bytes
 from rbqe.core.console import log
 from rbqe.core.hashing import file_sha256, short_hash
 from rbqe.core.machine import installed_versions
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 from rbqe.data.datasets.dataset import Sample
 from rbqe.data.datasets.split import Digest
 from rbqe.predictors.engines.torch import TorchEngine

@@ -14,7 +14,7 @@ from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import json_sha256, short_hash
 from rbqe.core.moved import with_released_targets
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 from rbqe.data.datasets.layouts import Sample, polyp_free_samples
 from rbqe.data.datasets.split import Digest, Split, read_digests, split_samples
 from rbqe.predictors.engines.gpu import gpu_problem

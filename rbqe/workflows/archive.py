@@ -9,13 +9,12 @@ from pathlib import Path
 from rbqe.core.atomic import sole_writer
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.core.plural import counted
+from rbqe.core.words import counted, printable
 from rbqe.data.groups import read_groups
 from rbqe.data.masks.mask_set import holds_masks
 from rbqe.data.scans import is_scan
 from rbqe.data.volumes.dicom import is_dicom_image
 from rbqe.data.volumes.files import volume_stem
-from rbqe.pipeline.notices import printable
 from rbqe.pipeline.request import ScoringRequest, Shard
 from rbqe.pipeline.spec import ModelSpec
 from rbqe.pipeline.writers.results_folder import RESUME, SCORES

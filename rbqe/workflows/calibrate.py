@@ -8,12 +8,12 @@ from rbqe.core.errors import InputError
 from rbqe.gate.calibration.build import build_gate, calibration_set
 from rbqe.gate.calibration.cutoff import choose_cutoff
 from rbqe.gate.calibration.rates import Rate
-from rbqe.gate.calibration.selection import Selection
 from rbqe.gate.decisions.record import reviews_path
 from rbqe.gate.gate import Gate
 from rbqe.gate.record import Promise
 from rbqe.scores.columns import NO_REFEREE, PANEL
 from rbqe.scores.meta import meta_path
+from rbqe.scores.primary import PrimaryScores
 from rbqe.signals.catalog import DEFAULT_SIGNAL, signal_named
 
 NONE = "none"
@@ -21,7 +21,7 @@ DEFAULT_OWN_SIGNAL = "soft_dice_confidence"
 
 
 def calibrate(
-    tables: Sequence[Selection],
+    tables: Sequence[PrimaryScores],
     referees: Sequence[str],
     promise: Promise,
     out: Path,
@@ -52,7 +52,7 @@ def calibrate(
     return gate, rates
 
 
-def _gate_referees(tables: Sequence[Selection], named: Sequence[str]) -> list[str]:
+def _gate_referees(tables: Sequence[PrimaryScores], named: Sequence[str]) -> list[str]:
     """Resolve `--referee`. It may be left out where the tables have one referee or none."""
     rows = [table.rows[table.rows["referee"] != NO_REFEREE] for table in tables]
     present = list(dict.fromkeys(name for part in rows for name in part["referee"].unique()))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from rbqe.core.errors import RbqeError
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 from rbqe.pipeline.request import ScoringRequest
 from rbqe.signals.plugins import load_plugins
 from rbqe.workflows.run import RunOutputs, run_input

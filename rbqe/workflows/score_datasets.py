@@ -7,8 +7,8 @@ from pathlib import Path
 
 from rbqe.core.console import progress
 from rbqe.core.errors import InputError
-from rbqe.core.plural import counted
 from rbqe.core.prediction import Model
+from rbqe.core.words import counted
 from rbqe.data.datasets.layouts import Dataset
 from rbqe.data.masks.options import MaskOptions
 from rbqe.pipeline.assembly import build_scorer

@@ -17,7 +17,6 @@ from rbqe.core.hashing import pixels_sha256
 from rbqe.core.prediction import Frame, Prediction
 from rbqe.data.datasets.grouping import GROUPS_FILE
 from rbqe.data.io.images import write_image
-from rbqe.gate.calibration.selection import Selection
 from rbqe.gate.decisions.marks import Marks
 from rbqe.gate.verdicts import BOTH_EMPTY, EMPTY, ERROR, POSSIBLE_MISS, UNCONFIRMED
 from rbqe.review.labelling.choice import DistinctFrames, spread_over_groups
@@ -25,6 +24,7 @@ from rbqe.review.labelling.formats import FORMATS, OutlinedImage
 from rbqe.review.queue import review_frames, shown_signal
 from rbqe.scores.classes import class_names
 from rbqe.scores.lookup import FrameLookup
+from rbqe.scores.primary import PrimaryScores
 from rbqe.scores.write import write_csv
 
 LISTING = "selected.csv"
@@ -49,7 +49,7 @@ class SelectedFrames:
 
 
 def select_frames(
-    tables: Sequence[Selection], budget: int, format_name: str, out: Path, images: Path | None = None
+    tables: Sequence[PrimaryScores], budget: int, format_name: str, out: Path, images: Path | None = None
 ) -> SelectedFrames:
     """Write the `budget` frames that are most worth labelling to the new folder `out`, with the primary's masks."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
@@ -81,7 +81,7 @@ def select_frames(
     return SelectedFrames(len(frames), rows, passed_over)
 
 
-def _candidates(tables: Sequence[Selection]) -> pd.DataFrame:
+def _candidates(tables: Sequence[PrimaryScores]) -> pd.DataFrame:
     """The frames of all tables, with their `mark`, `group_id`, and a `rank` that equally bad frames share."""
     signal, parts = shown_signal(tables[0], None), []
     for table in tables:

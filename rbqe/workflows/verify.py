@@ -10,10 +10,10 @@ from rbqe.core.console import log
 from rbqe.gate.calibration.cutoff import method_for
 from rbqe.gate.calibration.frames import distinct, frames_for, trained_on
 from rbqe.gate.calibration.rates import Rate, estimable, gate_rates
-from rbqe.gate.calibration.selection import Selection
 from rbqe.gate.calibration.status import PromiseStatus, promise_status
 from rbqe.gate.calibration.tables import labelled_frames, require_alike
 from rbqe.gate.gate import Gate
+from rbqe.scores.primary import PrimaryScores
 from rbqe.signals.catalog import signal_named
 
 ALL = "all"
@@ -33,7 +33,7 @@ class Check:
     dice_width: float | None = None
 
 
-def verify(gate: Gate, tables: Sequence[Selection]) -> list[Check]:
+def verify(gate: Gate, tables: Sequence[PrimaryScores]) -> list[Check]:
     """Check the gate on each data set in the tables. Where there are several, a last check covers all of them."""
     judged = [frames_for(gate, table) for table in tables]
     require_alike(tables, gate.referees, signal_named(gate.signal))

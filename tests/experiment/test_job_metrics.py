@@ -6,7 +6,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
 
 from rbqe.experiment.evaluation.metrics import job_metrics
-from rbqe.scores.read import scores_frame
+from tests.study.builders import scores_frame
 
 
 def rows_of(seed):

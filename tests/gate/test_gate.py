@@ -10,9 +10,9 @@ from rbqe.core.identity import ModelIdentity
 from rbqe.gate.record import DiceEstimate, Models
 from rbqe.gate.verdicts import ERROR_JUDGEMENT
 from rbqe.scores.panel import panel_rows
-from rbqe.scores.read import scores_frame
 from rbqe.scores.rows import signal_cells
 from rbqe.signals.catalog import SIGNALS
+from tests.study.builders import scores_frame
 
 EMPTY = np.zeros((20, 20), dtype=bool)
 GATE = Gate(cutoff=0.5, referees=["r"])

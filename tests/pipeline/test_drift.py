@@ -4,10 +4,10 @@ import pytest
 from rbqe import Gate
 from rbqe.gate.calibration.fitting import fit_drift_limits
 from rbqe.gate.calibration.frames import gate_frames
-from rbqe.gate.calibration.selection import read_calibration_table
 from rbqe.gate.record import DriftLimit
 from rbqe.gate.verdicts import ERROR_JUDGEMENT
 from rbqe.pipeline.stream.drift import DriftWatch
+from rbqe.scores.primary import read_primary_scores
 from rbqe.signals.catalog import SIGNALS
 from tests.gate.tables import frame, write
 from tests.stats.populations import Population
@@ -40,7 +40,7 @@ def test_fitted_limits_tell_a_shift_from_the_usual(tmp_path, kind, groups, name)
     sample = next(population.samples(groups, 1))
     cells = enumerate(zip(scores(sample.quality), sample.group, strict=True))
     rows = [frame(n, 0.5, 0.5, f"g{group}") | {name: score} for n, (score, group) in cells]
-    frames = gate_frames(read_calibration_table(write(tmp_path / "s.csv", rows)), ["r"], SIGNALS[name], None)
+    frames = gate_frames(read_primary_scores(write(tmp_path / "s.csv", rows)), ["r"], SIGNALS[name], None)
     gate = Gate(signal=name, cutoff=0.5, referees=["r"], drift=fit_drift_limits(frames, SIGNALS[name], False))
     streams = [stream.quality for stream in population.samples(groups // 2, 40)]
     assert np.mean([bool(warnings(gate, scores(stream))) for stream in streams]) <= 0.25

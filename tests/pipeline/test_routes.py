@@ -16,9 +16,9 @@ from rbqe.data.io.images import read_frame
 from rbqe.data.masks.options import mask_options
 from rbqe.data.volumes.files import read_volume
 from rbqe.gate.calibration.frames import frames_for
-from rbqe.gate.calibration.selection import read_calibration_table
 from rbqe.pipeline.bundle import Bundle
 from rbqe.scores.columns import MASK_HASH, VERDICT
+from rbqe.scores.primary import read_primary_scores
 from rbqe.scores.read import read_scores
 from rbqe.service.app import create_app
 from rbqe.service.judge import Judge
@@ -154,7 +154,7 @@ def assert_same_verdicts(rows, judgements):
 
 
 def on_the_table(gate, path):
-    return frames_for(gate, read_calibration_table(Path(path))).sort_values("image").to_dict("records")
+    return frames_for(gate, read_primary_scores(Path(path))).sort_values("image").to_dict("records")
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS.values(), ids=SCENARIOS)

@@ -159,8 +159,8 @@ def store_model_table_and_gate(release):
         for position in [*review.state()["audit"], 2]:
             review.mark(position, "wrong" if position % 3 == 2 else "right")
     else:
-        from rbqe.gate.calibration.selection import select
         from rbqe.review.session import ReviewSession
+        from rbqe.scores.primary import select
 
         review = ReviewSession(select(Path("run/scores.csv")))
         review.draw_audit(6)

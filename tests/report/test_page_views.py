@@ -9,13 +9,22 @@ from rbqe.report.answer import answer, primary_verdicts
 from rbqe.report.files import write_page
 from rbqe.report.latex import latex_table
 from rbqe.report.tables.grid import grid
-from rbqe.scores.read import read_scores, scores_frame
+from rbqe.scores.read import read_scores
 from rbqe.stats.ranking import Ranking
 from rbqe.stats.selective import items_to_review
 from rbqe.study.provenance import Provenance
 from rbqe.study.study import build_study
 from tests.report.conftest import every_view
-from tests.study.builders import improved, label_map_rows, model, one, provenance_of, synthetic_rows, without
+from tests.study.builders import (
+    improved,
+    label_map_rows,
+    model,
+    one,
+    provenance_of,
+    scores_frame,
+    synthetic_rows,
+    without,
+)
 
 OPENING = 0.3
 FIXED_TABLES = ("published", "all_referees")

@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 
 from rbqe import Gate
-from rbqe.gate.calibration.selection import read_calibration_table
 from rbqe.review.app import review_server
 from rbqe.review.cards import Filter
 from rbqe.review.session import ReviewSession
+from rbqe.scores.primary import read_primary_scores
 from tests import made_up_volumes
 from tests.made_up_files import save, save_video
 
@@ -92,7 +92,7 @@ def volume_site(rbqe_cli, folder):
 def open_session(scores, gate=None):
     """With the folder `frames`, where that lies beside the table."""
     frames = scores.parent / "frames"
-    return ReviewSession(read_calibration_table(scores), frames if frames.exists() else None, gate)
+    return ReviewSession(read_primary_scores(scores), frames if frames.exists() else None, gate)
 
 
 def position(session, image):
@@ -111,7 +111,7 @@ def titles(session, **wanted):
 
 def saved_marks(session, where="queue"):
     """The marks on disk, by image."""
-    marks = ReviewSession(read_calibration_table(session.marks.path.with_name("scores.csv"))).state()["marks"][where]
+    marks = ReviewSession(read_primary_scores(session.marks.path.with_name("scores.csv"))).state()["marks"][where]
     return {session.frames.at[at, "image"]: mark for at, mark in marks.items()}
 
 

@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 
 from rbqe import Gate, RbqeError
-from rbqe.gate.calibration.selection import read_calibration_table
 from rbqe.gate.decisions.labels import AuditConflictError, audit_labels
 from rbqe.gate.decisions.marks import Marks
 from rbqe.gate.decisions.migration import made_in_audit_order
 from rbqe.gate.decisions.record import Review, Reviews, fingerprints
 from rbqe.review.pictures import View
+from rbqe.scores.primary import read_primary_scores
 from tests.gate.tables import clinic, write
 from tests.made_up_files import save
 from tests.review.audits import audit
@@ -21,7 +21,7 @@ from tests.review.site import band, mark, open_session, position, saved_marks, s
 
 
 def audit_failures(scores):
-    return audit_labels([read_calibration_table(scores)])[0]
+    return audit_labels([read_primary_scores(scores)])[0]
 
 
 def as_released(scores):
@@ -33,7 +33,7 @@ def as_released(scores):
 
 def save_version_1(scores, marks, audit_size=0):
     """`marks` are by position, in the order in which they were made."""
-    frames = Marks(read_calibration_table(scores)).frames
+    frames = Marks(read_primary_scores(scores)).frames
     shapes = fingerprints(frames)
     decisions = [
         {"dataset": frames.at[at, "dataset"], "image": frames.at[at, "image"], "mark": mark}
@@ -46,7 +46,7 @@ def save_version_1(scores, marks, audit_size=0):
 
 
 def audit_order(scores, size):
-    return Review(primary="", seed="", audit_salt="0123").audit(Marks(read_calibration_table(scores)).names, size)
+    return Review(primary="", seed="", audit_salt="0123").audit(Marks(read_primary_scores(scores)).names, size)
 
 
 def test_only_blind_marks_are_audit_labels(rbqe_cli, tmp_path):
@@ -106,7 +106,7 @@ def test_a_mask_that_changed_after_it_was_scored_cannot_be_marked(rbqe_cli, tmp_
 
 def test_a_mark_does_not_pass_to_another_frame_or_primary(tmp_path):
     def marks(rows, primary="p"):
-        return Marks(read_calibration_table(write(tmp_path / "s.csv", rows), primary))
+        return Marks(read_primary_scores(write(tmp_path / "s.csv", rows), primary))
 
     rows = clinic(1, image_sha256="a", mask_sha256="m") + clinic(1, mask_sha256="m", primary="q")
     marks(rows).record({0: "right"}, {0: "m"}, blind=False)
@@ -125,7 +125,7 @@ def test_a_file_of_version_1_opens_whole(tmp_path):
     }
     review = {"primary": "p", "seed": "", "audit_size": 2, "audit_salt": "0123", "decisions": [decision]}
     (tmp_path / "s.review.json").write_text(json.dumps({"format_version": 1, "reviews": [review]}))
-    marks = Marks(read_calibration_table(write(tmp_path / "s.csv", clinic(1, circularity=0.8))))
+    marks = Marks(read_primary_scores(write(tmp_path / "s.csv", clinic(1, circularity=0.8))))
     assert (marks.current(), marks.audit) == ({2: "wrong"}, [1, 0])
     marks.save_migration()
     stored = json.loads(marks.path.read_text())
@@ -141,7 +141,7 @@ def test_marks_of_version_1_are_blind_only_where_they_follow_the_audit(tmp_path)
 
     in_queue = [*sorted(drawn[5:35:3]), *sorted(set(range(100)) - set(drawn))[:5]]
     save_version_1(scores, dict.fromkeys(in_queue, "wrong") | {at: "right" for at in drawn if at not in in_queue}, 40)
-    marks = Marks(read_calibration_table(scores))
+    marks = Marks(read_primary_scores(scores))
     assert (set(marks.informed), set(marks.blind)) == (set(in_queue), set(drawn) - set(in_queue))
     with pytest.raises(RbqeError, match=r"(?s)10 of its 40 frames have no mark.*45 marks.*30 of them were blind"):
         audit_failures(scores)
@@ -160,7 +160,7 @@ def test_an_audit_of_version_1_outlives_a_new_scoring_only_if_its_masks_were_has
         open_session(scores).marks.save_migration()
     save(tmp_path / "model/a/000.png", band(30, 60))
     marks = Marks(
-        read_calibration_table(score(rbqe_cli, tmp_path, "--groups", "folder", command=("run", tmp_path / "frames")))
+        read_primary_scores(score(rbqe_cli, tmp_path, "--groups", "folder", command=("run", tmp_path / "frames")))
     )
     if opened:
         assert set(marks.audit_marks()) == set(marks.current()) == set(range(1, 9))
@@ -230,7 +230,7 @@ def test_copies_in_two_tables_conflict_only_if_their_masks_are_the_same(tmp_path
         rows = clinic(1, name)
         rows[0] |= {"image_sha256": "shared", "mask_sha256": mask}
         audit(write(tmp_path / f"{name}.csv", rows), 5, lambda row: wrong)
-        return read_calibration_table(tmp_path / f"{name}.csv")
+        return read_primary_scores(tmp_path / f"{name}.csv")
 
     first = audited("a", "m", False)
     with pytest.raises(AuditConflictError, match=r"right: 'a0-0'.*a\.csv; wrong: 'b0-0'.*b\.csv"):

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from rbqe.gate.calibration.selection import read_calibration_table
 from rbqe.review.session import ReviewSession
+from rbqe.scores.primary import read_primary_scores
 from tests.gate.tables import frame, write
 from tests.review.site import open_session, saved_marks, scored_site, sequence_site, serving, video_site, volume_site
 
@@ -205,7 +205,7 @@ def test_an_audit_is_confirmed_and_then_marked_blind(visit, session):
 
 
 def test_without_pictures_nothing_can_be_marked_or_audited(visit, session, tmp_path):
-    page = visit(ReviewSession(read_calibration_table(tmp_path / "scores.csv")))
+    page = visit(ReviewSession(read_primary_scores(tmp_path / "scores.csv")))
     expect(page.locator("#problems")).to_contain_text("--images")
     page.keyboard.press("r")
     expect(page.locator("#toast")).to_contain_text("Not marked. The frame was not found")

@@ -10,11 +10,11 @@ from scipy.stats import beta
 from rbqe import Gate, RbqeError
 from rbqe.core.atomic import sole_writer
 from rbqe.core.server import Server
-from rbqe.gate.calibration.selection import read_calibration_table
 from rbqe.review.app import LARGEST_REQUEST
 from rbqe.review.cards import Filter
 from rbqe.review.pictures import View
 from rbqe.review.session import ReviewSession
+from rbqe.scores.primary import read_primary_scores
 from tests.gate.tables import clinic, frame, write
 from tests.review.site import (
     WORST_FIRST,
@@ -105,7 +105,7 @@ def test_stretches_end_with_their_video_and_never_join_unrelated_images(tmp_path
 
 def test_pictures_show_the_masks_with_or_without_the_frame(rbqe_cli, tmp_path):
     scores = scored_site(rbqe_cli, tmp_path)
-    session, bare = open_session(scores), ReviewSession(read_calibration_table(scores))
+    session, bare = open_session(scores), ReviewSession(read_primary_scores(scores))
     far = position(session, "far & é")
     overlay, primary, plain = (session.show(far, View(style=style)) for style in ("overlay", "primary", "plain"))
     assert colour(overlay, 50) == pytest.approx([156, 74, 146], abs=8)

@@ -3,7 +3,7 @@ import pytest
 
 from rbqe.core.errors import InputError
 from rbqe.scores.panel import panel_rows
-from rbqe.scores.read import scores_frame
+from tests.study.builders import scores_frame
 
 COLUMNS = ("image", "referee", "referee_empty", "agreement_dice", "referee_dice", "coupled")
 TABLE = scores_frame(

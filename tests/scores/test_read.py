@@ -3,8 +3,8 @@ import pytest
 
 from rbqe.core.errors import InputError
 from rbqe.scores import read
-from rbqe.scores.read import read_scores, scores_frame
-from tests.study.builders import save, synthetic_rows
+from rbqe.scores.read import read_scores
+from tests.study.builders import save, scores_frame, synthetic_rows
 
 HEADER = "image,referee,seed,primary_empty,agreement_dice,true_dice\n"
 CLEAN = HEADER + "007,a,1,0,0.25,0.5\nNA,a,1,1,0,\n"

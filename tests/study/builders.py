@@ -1,12 +1,15 @@
 """Synthetic scores tables with known properties."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
 from rbqe.core.identity import ModelIdentity
 from rbqe.scores.meta import ModelRecord, ScoresMeta, meta_path
-from rbqe.scores.read import scores_frame
-from rbqe.scores.write import write_scores
+from rbqe.scores.read import read_scores
+from rbqe.scores.write import write_csv, write_scores
 from rbqe.study.provenance import Provenance
 from rbqe.study.study import build_study
 
@@ -94,3 +97,11 @@ def one(table, **wanted):
         table = table[table[column] == value]
     (row,) = table.to_dict("records")
     return row
+
+
+def scores_frame(rows):
+    """The rows as a table gives them that was written and read."""
+    rows = list(rows)
+    with tempfile.TemporaryDirectory() as folder:
+        write_csv(path := Path(folder, "scores.csv"), list({name: None for row in rows for name in row}), rows)
+        return read_scores([path])

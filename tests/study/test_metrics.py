@@ -7,10 +7,9 @@ from scipy.stats import spearmanr
 from sklearn.metrics import roc_auc_score
 
 from rbqe.core.errors import InputError
-from rbqe.scores.read import scores_frame
 from rbqe.study import metrics as metrics_module
 from rbqe.study.metrics import metrics_table
-from tests.study.builders import one, synthetic_rows
+from tests.study.builders import one, scores_frame, synthetic_rows
 
 ROWS = synthetic_rows()
 YOLO = pd.DataFrame(ROWS).query("referee == 'yolo'")

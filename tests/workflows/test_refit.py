@@ -159,12 +159,12 @@ def test_frames_of_one_kind_earn_the_referee_no_praise(fit, tmp_path, kept, said
 
 
 def test_tied_scores_earn_the_referee_no_praise(fit, monkeypatch):
-    def tied(path, read=steps.read_calibration_table):
+    def tied(path, read=steps.read_primary_scores):
         table = read(path)
         table.rows[["soft_agreement", "pooled_agreement", "soft_dice_confidence", "confidence"]] = 0.8
         return table
 
-    monkeypatch.setattr(steps, "read_calibration_table", tied)
+    monkeypatch.setattr(steps, "read_primary_scores", tied)
     out = fit(*BOTH).out
     assert "No signal tells failures from good masks" in out and "best separates" not in out
     assert "is at least 0.8" in out and "Only 0.0% of the calibration frames go to review" in out

@@ -4,7 +4,7 @@ import pytest
 
 from rbqe import Gate
 from rbqe.core.identity import ModelIdentity
-from rbqe.gate.calibration.selection import read_calibration_table
+from rbqe.scores.primary import read_primary_scores
 from rbqe.workflows.verify import verify
 from tests.gate.tables import clinic, frame, write, write_meta
 
@@ -39,7 +39,7 @@ def test_each_data_set_has_its_status(rbqe_cli, calibrated, tmp_path, target):
 
 def test_the_dice_interval_is_checked_against_the_judgements(calibrated, tmp_path):
     gate, rows = Gate.load(calibrated("--max-risk", 0.1)), clinic(200, "new")
-    (check,) = verify(gate, [read_calibration_table(write(tmp_path / "new.csv", rows))])
+    (check,) = verify(gate, [read_primary_scores(write(tmp_path / "new.csv", rows))])
     judged = [(gate.judge_rows([row]), row["true_dice"]) for row in rows]
     covered = sum(j.estimated_dice_low <= dice <= j.estimated_dice_high for j, dice in judged) / len(rows)
     assert check.rates["dice_covered"].pooled == covered > 0.8

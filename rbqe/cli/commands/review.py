@@ -9,7 +9,7 @@ import typer
 
 from rbqe.cli.options import Primary, Scores, Seed
 from rbqe.core.atomic import sole_writer
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 
 if TYPE_CHECKING:
     from rbqe.review.session import ReviewSession
@@ -34,20 +34,20 @@ def review(
     seed: Seed = None,
 ) -> None:
     """Serve a local page on which to mark flagged frames, or a random audit, right or wrong."""
-    from rbqe.gate.calibration.selection import read_calibration_table
     from rbqe.gate.decisions.record import reviews_path
     from rbqe.gate.gate import Gate
     from rbqe.review.session import ReviewSession
+    from rbqe.scores.primary import read_primary_scores
 
-    selection, judge = read_calibration_table(scores, primary, seed), Gate.load(gate) if gate else None
+    table, judge = read_primary_scores(scores, primary, seed), Gate.load(gate) if gate else None
     if export:
-        _export(ReviewSession(selection, images, judge), export)
+        _export(ReviewSession(table, images, judge), export)
         return
     from rbqe.review.app import review_server
 
     # Two reviews of one table would overwrite each other's marks.
     with sole_writer(reviews_path(scores), f"Another `rbqe review` has {scores} open. Use its page, or stop it first."):
-        session = ReviewSession(selection, images, judge)
+        session = ReviewSession(table, images, judge)
         session.marks.save_migration()
         session.marks.warn()
         if audit:

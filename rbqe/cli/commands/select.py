@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from rbqe.cli.options import Primary, Seed
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 
 
 class LabelFormat(StrEnum):
@@ -29,11 +29,11 @@ def select(
     seed: Seed = None,
 ) -> None:
     """Choose the frames that are most worth labelling, and write them for CVAT or Label Studio."""
-    from rbqe.gate.calibration.selection import read_calibration_table
     from rbqe.review.labelling.formats import FORMATS
+    from rbqe.scores.primary import read_primary_scores
     from rbqe.workflows.select import LISTING, select_frames
 
-    tables = [read_calibration_table(path, primary, seed) for path in scores]
+    tables = [read_primary_scores(path, primary, seed) for path in scores]
     selected, layout = select_frames(tables, budget, label_format, out, images), FORMATS[label_format]
     rows = selected.rows
     groups = len({row["group"] for row in rows} - {""})

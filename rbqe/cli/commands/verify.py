@@ -8,7 +8,7 @@ import typer
 from rbqe.cli.commands.calibrate import Tables
 from rbqe.cli.options import Plugins, Primary, Seed
 from rbqe.core.errors import RbqeError
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 
 _STATUS_TEXT = {
     "kept": ": promise kept",

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from rbqe.core.geometry import PixelGrid
-from rbqe.core.plural import counted
 from rbqe.core.prediction import Frame, Mask, Masks, Prediction, merge_classes
+from rbqe.core.words import counted
 from rbqe.data.datasets.known import ETIS, ETIS_GROUPS, known_dataset
 from rbqe.data.folders import SplitName
 from rbqe.data.io.images import read_frame

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 from rbqe.data.datasets.known import KnownDataset, sequence_group
 from rbqe.data.folders import without_layout
 from rbqe.data.groups import describe_folder_groups, folder_groups, folder_level, read_groups

@@ -10,7 +10,7 @@ from scipy.cluster.hierarchy import DisjointSet
 from rbqe.core.console import log, progress
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import pixels_sha256
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 from rbqe.data.datasets.copies import perceptual_hash
 from rbqe.data.datasets.dataset import Sample
 

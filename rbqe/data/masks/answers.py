@@ -7,10 +7,11 @@ import numpy as np
 
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Masks, Prediction, as_prediction, squeezed
+from rbqe.core.words import listed
 from rbqe.data.io.images import Picture
 from rbqe.data.masks.binary import plane_mask
 from rbqe.data.masks.colours import SAME_PAINT
-from rbqe.data.masks.label_maps import Classes, Label, colour_of, listed
+from rbqe.data.masks.label_maps import Classes, Label, colour_of
 from rbqe.data.masks.pixel_rule import PixelRule
 from rbqe.data.masks.planes import flatten
 

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Mask, Prediction
+from rbqe.core.words import listed
 from rbqe.data.io.images import Picture, full_scale, read_picture
-from rbqe.data.masks.label_maps import listed
 from rbqe.data.masks.planes import NOISE, LabelMapError, flatten, painted_area
 
 ASPECT_TOLERANCE = 0.02

@@ -19,7 +19,6 @@ Classes: TypeAlias = dict[str, list[Label]]
 """Each class's labels."""
 
 _LABEL = re.compile(r"([0-9]{1,9})|#[0-9a-fA-F]{6}|[^\W\d][^=]*")
-_LABELS_SHOWN = 8
 
 
 def parse_classes(specs: Sequence[str]) -> Classes:
@@ -55,12 +54,6 @@ def parse_ignore(specs: Sequence[str]) -> list[Label]:
             "or a class name in your annotations."
         )
     return [label for item in _items(specs) for label in _labels(item)]
-
-
-def listed(labels: Iterable[object]) -> str:
-    """Labels for a message, the first few only."""
-    labels = list(labels)
-    return ", ".join(map(str, labels[:_LABELS_SHOWN])) + (", …" if len(labels) > _LABELS_SHOWN else "")
 
 
 def colour_of(label: Label) -> Colour | None:

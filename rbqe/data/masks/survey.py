@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbqe.core.errors import InputError
+from rbqe.core.words import listed
 from rbqe.data.io.images import Picture, read_picture
 from rbqe.data.masks.binary import MOST_LABELS, VOID, distinct_values, plane_mask
 from rbqe.data.masks.colours import SAME_PAINT, find_paints, is_near, nearest_paint
-from rbqe.data.masks.label_maps import Label, colour_of, label_of, labelled_areas, listed
+from rbqe.data.masks.label_maps import Label, colour_of, label_of, labelled_areas
 from rbqe.data.masks.options import MaskOptions
 from rbqe.data.masks.pixel_rule import PixelRule
 from rbqe.data.masks.planes import LabelMapError, flatten

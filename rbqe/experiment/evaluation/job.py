@@ -11,7 +11,7 @@ from rbqe.core.cache import Cache, cache_key
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.machine import installed_versions
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 from rbqe.data.datasets.layouts import Dataset
 from rbqe.data.datasets.selection import TestData
 from rbqe.data.masks.options import MaskOptions

@@ -7,7 +7,7 @@ from typing import Any
 from rbqe.core.console import log
 from rbqe.core.errors import InputError, RbqeError
 from rbqe.core.hashing import json_sha256
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 from rbqe.experiment.sweep.jobs import Job
 
 

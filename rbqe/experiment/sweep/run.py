@@ -25,7 +25,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 from rbqe.experiment.sweep.jobs import Job, Plan
 
 CONFIGS = "pkg://rbqe.conf"

@@ -11,7 +11,6 @@ from rbqe.core.identity import ModelIdentity
 from rbqe.gate.calibration.fitting import fit_class_rule, fit_dice_estimate, fit_drift_limits
 from rbqe.gate.calibration.frames import distinct, gate_frames, trained_on, with_signal
 from rbqe.gate.calibration.rates import Rate, gate_rates
-from rbqe.gate.calibration.selection import Selection
 from rbqe.gate.calibration.tables import Labels, labelled_frames, require_alike
 from rbqe.gate.gate import Gate
 from rbqe.gate.record import Calibration, ClassRule, Models, Promise
@@ -19,6 +18,7 @@ from rbqe.scores.classes import class_names
 from rbqe.scores.columns import EMPTINESS
 from rbqe.scores.conditions import Conditions
 from rbqe.scores.meta import ScoresMeta
+from rbqe.scores.primary import PrimaryScores
 from rbqe.signals.catalog import Signal
 
 
@@ -26,7 +26,7 @@ from rbqe.signals.catalog import Signal
 class CalibrationSet:
     """The distinct frames of some tables, as a gate with these referees and this signal would see them."""
 
-    tables: Sequence[Selection]
+    tables: Sequence[PrimaryScores]
     referees: Sequence[str]
     signal: Signal
     frames: pd.DataFrame
@@ -42,7 +42,7 @@ class CalibrationSet:
 
 
 def calibration_set(
-    tables: Sequence[Selection],
+    tables: Sequence[PrimaryScores],
     referees: Sequence[str],
     signal: Signal,
     promise: Promise,
@@ -112,7 +112,7 @@ def build_gate(
 
 
 def _check_table(
-    table: Selection, frames: pd.DataFrame, referees: Sequence[str], promise: Promise, independent: bool
+    table: PrimaryScores, frames: pd.DataFrame, referees: Sequence[str], promise: Promise, independent: bool
 ) -> None:
     if seen := trained_on(frames, table, referees):
         raise InputError(f"{seen} A gate calibrated on them would be too lenient. Use frames that no model has seen.")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rbqe.core.errors import InputError
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 from rbqe.gate.calibration.frames import group_numbers, reasons
 from rbqe.gate.record import Promise
 from rbqe.gate.verdicts import REVIEW, VERDICT_OF

@@ -5,9 +5,9 @@ import pandas as pd
 
 from rbqe.gate.calibration.frames import group_numbers, scored_classes
 from rbqe.gate.calibration.rates import estimable
-from rbqe.gate.calibration.selection import FRAME
 from rbqe.gate.record import ClassRule, DiceEstimate, DriftLimit
 from rbqe.scores.classes import class_names
+from rbqe.scores.primary import FRAME
 from rbqe.signals.catalog import Signal
 from rbqe.stats.conformal import conformal_band
 

@@ -15,32 +15,32 @@ import pandas as pd
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import json_sha256, short_hash
-from rbqe.core.plural import counted
-from rbqe.gate.calibration.selection import FRAME, Selection
+from rbqe.core.words import counted
 from rbqe.gate.gate import UNVERIFIED, Gate
 from rbqe.gate.record import ClassRule
 from rbqe.gate.verdicts import AGREE, CONFIDENT, ERROR, ESTIMATE_COLUMNS, VERDICT_OF, WITH_AN_ESTIMATE, reason_for
 from rbqe.scores.classes import class_names, select_class
 from rbqe.scores.columns import EMPTINESS, NO_REFEREE
 from rbqe.scores.panel import panel_rows
+from rbqe.scores.primary import FRAME, PrimaryScores
 from rbqe.signals.catalog import SIGNALS, Signal, signal_named
 
 _EVIDENCE = ("gate_score", "primary_empty", "referee_empty", "lacks_class", "faulty")
 """In the order of the arguments of `reason_for`."""
 
 
-def gate_frames(selection: Selection, referees: Sequence[str], signal: Signal, class_name: str | None) -> pd.DataFrame:
+def gate_frames(table: PrimaryScores, referees: Sequence[str], signal: Signal, class_name: str | None) -> pd.DataFrame:
     """The frames that all of `referees` cover, without labels. With no referee, that is every frame."""
     if signal.needs_referee and not referees:
         raise InputError(f"{signal.name} needs a referee. Name one, or choose a signal of the primary alone.")
-    rows = selection.rows if class_name is None else select_class(selection.rows, class_name)
-    frames = _referee_rows(selection, rows, referees).reset_index(drop=True)
+    rows = table.rows if class_name is None else select_class(table.rows, class_name)
+    frames = _referee_rows(table, rows, referees).reset_index(drop=True)
     if signal.name not in frames or frames[signal.name].isna().all():
-        raise _missing_signal(selection, frames, referees, signal)
+        raise _missing_signal(table, frames, referees, signal)
     if not referees and "primary_empty" not in frames:
-        raise InputError(f"{selection.path} does not say which masks are empty. Add the column primary_empty.")
+        raise InputError(f"{table.path} does not say which masks are empty. Add the column primary_empty.")
     if referees and not set(EMPTINESS) <= set(frames):
-        frames = _with_guessed_emptiness(selection, frames)
+        frames = _with_guessed_emptiness(table, frames)
     frames = with_signal(frames, signal, bool(referees))
     alone = frames["image_sha256"].where(frames["image_sha256"] != "", frames["dataset"] + "/" + frames["image"])
     names = frames["group"].where(frames["group"] != "", alone)
@@ -68,22 +68,22 @@ def scored_classes(frames: pd.DataFrame) -> list[str]:
     return class_names(signals)
 
 
-def frames_for(gate: Gate, selection: Selection) -> pd.DataFrame:
+def frames_for(gate: Gate, table: PrimaryScores) -> pd.DataFrame:
     """`gate_frames` with the gate's verdicts, if the table was scored with the gate's models and settings."""
     signal = signal_named(gate.signal)
-    frames = gate_frames(selection, gate.referees, signal, gate.class_name)
-    referees = {name: selection.identity(name) for name in gate.referees}
-    if not gate.check_models(selection.identity(selection.primary), referees):
+    frames = gate_frames(table, gate.referees, signal, gate.class_name)
+    referees = {name: table.identity(name) for name in gate.referees}
+    if not gate.check_models(table.identity(table.primary), referees):
         log.warning(UNVERIFIED)
-    if gate.models.primary_name and selection.primary not in ("", gate.models.primary_name):
-        log.warning("The gate was calibrated for the primary %r, not %r.", gate.models.primary_name, selection.primary)
-    if selection.meta:
-        gate.check_conditions(selection.meta.known_conditions)
-    gate.check_classes(class_names(selection.rows) if gate.class_name else scored_classes(frames))
-    tolerance = selection.meta.boundary_tolerance if selection.meta else gate.boundary_tolerance
+    if gate.models.primary_name and table.primary not in ("", gate.models.primary_name):
+        log.warning("The gate was calibrated for the primary %r, not %r.", gate.models.primary_name, table.primary)
+    if table.meta:
+        gate.check_conditions(table.meta.known_conditions)
+    gate.check_classes(class_names(table.rows) if gate.class_name else scored_classes(frames))
+    tolerance = table.meta.boundary_tolerance if table.meta else gate.boundary_tolerance
     if signal.depends_on_tolerance and tolerance != gate.boundary_tolerance:
         raise InputError(
-            f"{selection.path} was scored with a boundary tolerance of {tolerance:g} pixels, and the gate has "
+            f"{table.path} was scored with a boundary tolerance of {tolerance:g} pixels, and the gate has "
             f"{gate.boundary_tolerance:g}. Score the frames again with --gate."
         )
     frames = with_signal(frames, signal, bool(gate.referees), gate.classes)
@@ -114,42 +114,42 @@ def group_numbers(frames: pd.DataFrame) -> np.ndarray:
     return pd.factorize(frames["group_id"], sort=True)[0]
 
 
-def trained_on(frames: pd.DataFrame, selection: Selection, referees: Sequence[str]) -> str | None:
+def trained_on(frames: pd.DataFrame, table: PrimaryScores, referees: Sequence[str]) -> str | None:
     """Says which model has seen some of these frames in training, where that is known."""
     hashes = frames["image_sha256"].map(short_hash)
-    for name in (selection.primary, *referees):
-        if len(seen := frames[hashes.isin(selection.identity(name).trained_on)]):
+    for name in (table.primary, *referees):
+        if len(seen := frames[hashes.isin(table.identity(name).trained_on)]):
             return (
-                f"{name!r} was trained or selected on {len(seen)} of the {len(frames)} frames in {selection.path}, "
+                f"{name!r} was trained or selected on {len(seen)} of the {len(frames)} frames in {table.path}, "
                 f"such as {seen['image'].iloc[0]!r}."
             )
     return None
 
 
-def _referee_rows(selection: Selection, rows: pd.DataFrame, referees: Sequence[str]) -> pd.DataFrame:
+def _referee_rows(table: PrimaryScores, rows: pd.DataFrame, referees: Sequence[str]) -> pd.DataFrame:
     if not referees:
         return rows.drop_duplicates(FRAME)
     present = [name for name in rows["referee"].unique() if name != NO_REFEREE]
     for name in referees:
         if name not in present:
-            raise InputError(f"{selection.path} has no referee {name!r}. It has: {', '.join(present) or 'none'}.")
+            raise InputError(f"{table.path} has no referee {name!r}. It has: {', '.join(present) or 'none'}.")
     frames = rows[rows["referee"] == referees[0]] if len(referees) == 1 else panel_rows(rows, referees)
     if frames.empty:
-        raise InputError(f"No frame in {selection.path} has all of the referees {', '.join(referees)}. Choose fewer.")
+        raise InputError(f"No frame in {table.path} has all of the referees {', '.join(referees)}. Choose fewer.")
     if left_out := len(rows.drop_duplicates(FRAME)) - len(frames):
         log.warning("The gate cannot judge %s, where a referee's score is missing.", counted(left_out, "frame"))
     return frames
 
 
-def _missing_signal(selection: Selection, frames: pd.DataFrame, referees: Sequence[str], signal: Signal) -> InputError:
+def _missing_signal(table: PrimaryScores, frames: pd.DataFrame, referees: Sequence[str], signal: Signal) -> InputError:
     usable = [name for name, known in SIGNALS.items() if referees or not known.needs_referee]
     present = [name for name in usable if name in frames and frames[name].notna().any()]
     whose = f" for {', '.join(referees)}" if referees and signal.needs_referee else ""
-    return InputError(f"{selection.path} has no {signal.name}{whose}. Its signals are: {', '.join(present) or 'none'}.")
+    return InputError(f"{table.path} has no {signal.name}{whose}. Its signals are: {', '.join(present) or 'none'}.")
 
 
-def _with_guessed_emptiness(selection: Selection, frames: pd.DataFrame) -> pd.DataFrame:
+def _with_guessed_emptiness(table: PrimaryScores, frames: pd.DataFrame) -> pd.DataFrame:
     if "agreement_dice" not in frames:
-        raise InputError(f"{selection.path} does not say which masks are empty. Add {' and '.join(EMPTINESS)}.")
+        raise InputError(f"{table.path} does not say which masks are empty. Add {' and '.join(EMPTINESS)}.")
     log.warning("The table lacks %s, so every frame with agreement_dice 0 counts as reviewed.", " or ".join(EMPTINESS))
     return frames.assign(primary_empty=False, referee_empty=frames["agreement_dice"] == 0)

@@ -11,11 +11,11 @@ import pandas as pd
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.identity import compare_models
-from rbqe.core.plural import counted
-from rbqe.gate.calibration.selection import FRAME, Selection, read_calibration_table
+from rbqe.core.words import counted
 from rbqe.gate.decisions.labels import AuditConflictError, audit_labels
 from rbqe.scores.checks import SOURCE
 from rbqe.scores.classes import class_names
+from rbqe.scores.primary import FRAME, PrimaryScores, read_primary_scores
 from rbqe.signals.catalog import Signal
 
 Labels: TypeAlias = Literal["true_dice", "audit", "none"]
@@ -23,15 +23,15 @@ Labels: TypeAlias = Literal["true_dice", "audit", "none"]
 
 def read_calibration_tables(
     paths: Sequence[Path], primary: str | None = None, seed: int | None = None
-) -> list[Selection]:
-    """`read_calibration_table` for each table."""
+) -> list[PrimaryScores]:
+    """`read_primary_scores` for each table."""
     for first, second in combinations(paths, 2):
         if first.resolve() == second.resolve():
             raise InputError(f"{second} is given twice. Name each table once.")
-    return [read_calibration_table(path, primary, seed) for path in paths]
+    return [read_primary_scores(path, primary, seed) for path in paths]
 
 
-def require_alike(tables: Sequence[Selection], referees: Sequence[str], signal: Signal) -> None:
+def require_alike(tables: Sequence[PrimaryScores], referees: Sequence[str], signal: Signal) -> None:
     """Refuse tables that were not scored with the same models and settings."""
     for first, second in combinations(tables, 2):
         if difference := _difference(first, second, referees, signal):
@@ -42,7 +42,7 @@ def require_alike(tables: Sequence[Selection], referees: Sequence[str], signal: 
 
 
 def labelled_frames(
-    tables: Sequence[Selection],
+    tables: Sequence[PrimaryScores],
     parts: Sequence[pd.DataFrame],
     threshold: float,
     class_name: str | None,
@@ -80,7 +80,9 @@ def _has_truth(frames: pd.DataFrame) -> bool:
     return "true_dice" in frames and bool(frames["true_dice"].notna().any())
 
 
-def _audits(tables: Sequence[Selection], class_name: str | None, required: bool) -> list[dict[tuple[str, str], bool]]:
+def _audits(
+    tables: Sequence[PrimaryScores], class_name: str | None, required: bool
+) -> list[dict[tuple[str, str], bool]]:
     """For each table, which frames its audit marked wrong. Where labels are optional and missing, there are none."""
     try:
         if tables and class_name is not None:
@@ -97,7 +99,7 @@ def _marked(frames: pd.DataFrame, wrong: Mapping[tuple[str, str], bool]) -> pd.D
     return frames.assign(failed=[float(wrong.get(key, math.nan)) for key in keys])
 
 
-def _difference(first: Selection, second: Selection, referees: Sequence[str], signal: Signal) -> str | None:
+def _difference(first: PrimaryScores, second: PrimaryScores, referees: Sequence[str], signal: Signal) -> str | None:
     primaries = compare_models(first.identity(first.primary), second.identity(second.primary)).status
     if primaries == "different":
         return "their primaries have different weights, settings or outputs"

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.core.plural import counted
 from rbqe.core.shell import shell_command
-from rbqe.gate.calibration.selection import Selection
+from rbqe.core.words import counted
 from rbqe.gate.decisions.marks import Marks, repeats
 from rbqe.gate.decisions.record import FrameName
+from rbqe.scores.primary import PrimaryScores
 
 NAMED_IN_A_MESSAGE = 5
 
@@ -30,12 +30,12 @@ class _AuditLabel:
     wrong: bool
 
 
-def audit_labels(selections: Sequence[Selection]) -> list[dict[FrameName, bool]]:
+def audit_labels(scored: Sequence[PrimaryScores]) -> list[dict[FrameName, bool]]:
     """For each table, whether each frame of its completed audit was marked wrong.
 
     Frames with the same pixels get the same label, within a table and across tables, since a gate counts them once.
     """
-    tables = [_completed_audit(selection) for selection in selections]
+    tables = [_completed_audit(table) for table in scored]
     labels = [label for table in tables for label in table]
     if repeated := repeats((label.image_sha256, label) for label in labels if label.image_sha256):
         _refuse_conflicts(repeated)
@@ -43,8 +43,8 @@ def audit_labels(selections: Sequence[Selection]) -> list[dict[FrameName, bool]]
     return [{label.name: label.wrong for label in table} for table in tables]
 
 
-def _completed_audit(selection: Selection) -> list[_AuditLabel]:
-    marks, path = Marks(selection), selection.path
+def _completed_audit(table: PrimaryScores) -> list[_AuditLabel]:
+    marks, path = Marks(table), table.path
     if not marks.audit:
         raise InputError(
             f"{path} has no true_dice and no audit, so its failures are unknown. Score it with --truth, or label a "

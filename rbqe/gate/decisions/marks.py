@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 from rbqe.core.console import log, progress
-from rbqe.core.plural import counted
-from rbqe.gate.calibration.selection import FRAME, Selection
+from rbqe.core.words import counted
 from rbqe.gate.decisions.migration import made_in_audit_order
 from rbqe.gate.decisions.record import Decision, Mark, Reviews, fingerprints, reviews_path
 from rbqe.gate.verdicts import ERROR
 from rbqe.scores.columns import MASK_HASH
 from rbqe.scores.lookup import FrameLookup
+from rbqe.scores.primary import FRAME, PrimaryScores
 
 Item = TypeVar("Item")
 
@@ -23,13 +23,13 @@ class Marks:
     audit. A decision about another mask stays in the file, and holds again if that mask comes back.
     """
 
-    def __init__(self, selection: Selection) -> None:
-        self.path = reviews_path(selection.path)
-        self.frames = selection.rows.drop_duplicates(FRAME).reset_index(drop=True)
+    def __init__(self, table: PrimaryScores) -> None:
+        self.path = reviews_path(table.path)
+        self.frames = table.rows.drop_duplicates(FRAME).reset_index(drop=True)
         self.names = list(zip(self.frames["dataset"], self.frames["image"], strict=True))
         self.informed: dict[int, Decision] = {}
         self.blind: dict[int, Decision] = {}
-        self._lookup = FrameLookup(selection.path)
+        self._lookup = FrameLookup(table.path)
         self._shapes = fingerprints(self.frames)
         columns = self.frames.reindex(columns=[MASK_HASH, "reason", "primary_empty"])
         self._pixel_hashes: list[str] = self.frames["image_sha256"].tolist()
@@ -37,7 +37,7 @@ class Marks:
         self._empty, self._failed = columns["primary_empty"].eq(True).tolist(), columns["reason"].eq(ERROR).tolist()
         self._masks_on_disk: dict[int, str] = {}
         self._reviews = Reviews.load(self.path) if self.path.exists() else Reviews()
-        self._review = self._reviews.of(selection.primary, selection.seed)
+        self._review = self._reviews.of(table.primary, table.seed)
         self._outdated: list[tuple[int, Decision]] = []
         self._unproven = 0
         self._draw()

@@ -9,7 +9,7 @@ import numpy as np
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import pixels_sha256
-from rbqe.core.prediction import Frame
+from rbqe.core.prediction import Frame, checked_frame
 from rbqe.scores.rows import FrameKey
 
 
@@ -32,7 +32,7 @@ class Case:
     def of_array(cls, frame: object) -> "Case":
         """A frame from a user's own loop. It is copied, since a camera may write its next frame into the same array."""
         own = frame.copy() if isinstance(frame, np.ndarray) else frame
-        return cls(read=lambda: _checked(own))
+        return cls(read=lambda: checked_frame(own))
 
     @property
     def frame(self) -> Frame:
@@ -93,11 +93,3 @@ class Cases:
     def identity(self) -> str:
         """A hash of the content of an input that is one file. A folder may change between runs, and has none."""
         return ""
-
-
-def _checked(frame: object) -> Frame:
-    if not isinstance(frame, np.ndarray):
-        raise InputError(f"A frame must be a NumPy array, but is {type(frame).__name__}.")
-    if frame.dtype != np.uint8 or frame.shape[2:] != (3,) or not frame.size:
-        raise InputError(f"A frame must be RGB uint8, height × width × 3, but is {frame.dtype} of shape {frame.shape}.")
-    return frame

@@ -8,8 +8,8 @@ from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import json_sha256
-from rbqe.core.plural import counted
 from rbqe.core.prediction import LazyMasks, Masks
+from rbqe.core.words import counted
 from rbqe.data.masks.mask_set import MaskSet
 from rbqe.pipeline.cases.case import Case
 from rbqe.pipeline.notices import Notices

@@ -13,6 +13,7 @@ from rbqe.core.atomic import atomic_path
 from rbqe.core.errors import OutputError
 from rbqe.core.hashing import json_sha256, short_hash
 from rbqe.core.prediction import Frame, merge_classes
+from rbqe.core.words import clock
 from rbqe.data.io.images import write_image
 from rbqe.data.io.video import frame_name, write_video
 from rbqe.gate.verdicts import ACCEPT, NOTHING_FOUND, REVIEW, Judgement
@@ -139,7 +140,8 @@ class _SegmentedVideo:
         if self._add:
             self._open_segment.close()
             self._draft.replace(path)
-        self._segments += [path] * path.exists()
+        if path.exists():
+            self._segments.append(path)
         self._contents, self._waiting, self._add = [], [], None
 
 
@@ -154,13 +156,8 @@ def write_events(out: Path, events: Sequence[Event]) -> list[str]:
     return [
         f"Flagged stretches: {len(events):,}, listed in {out / EVENTS}.",
         *(
-            f"  {_clock(event.start_s)} to {_clock(event.end_s)}  {event.reason}, "
+            f"  {clock(event.start_s)} to {clock(event.end_s)}  {event.reason}, "
             f"{event.flagged_frames} of {event.frames} frames"
             for event in events[:EVENTS_SHOWN]
         ),
     ]
-
-
-def _clock(seconds: float) -> str:
-    minutes, hundredths = divmod(round(seconds * 100), 6000)
-    return f"{minutes:02d}:{hundredths / 100:05.2f}"

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 from rbqe.pipeline.scorer import ScoredFrame
 
 _FEWEST_FRAMES = 3

@@ -9,8 +9,8 @@ from rbqe import __version__
 from rbqe.core.atomic import atomic_path, sole_writer, write_text
 from rbqe.core.errors import InputError
 from rbqe.core.machine import hardware
-from rbqe.core.plural import counted
-from rbqe.pipeline.notices import Notices, printable
+from rbqe.core.words import counted, printable
+from rbqe.pipeline.notices import Notices
 from rbqe.pipeline.scorer import VIEWS, ScoredFrame, Scorer
 from rbqe.pipeline.sources.source import MaskSource
 from rbqe.pipeline.stream.state import StreamState, StreamUpdate

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from statistics import median
 
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 from rbqe.gate.verdicts import VERDICT_OF
 from rbqe.pipeline.scorer import ScoredFrame
 from rbqe.pipeline.writers.sanity import SanityCheck

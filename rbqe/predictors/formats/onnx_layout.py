@@ -6,7 +6,7 @@ from typing import Any
 
 from onnx import TensorProto, helper
 
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 
 Dimensions = tuple[int | None, ...]
 _STRIDES = (1, 2, 4, 8, 16, 32)

@@ -8,13 +8,13 @@ import numpy as np
 
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Prediction
+from rbqe.core.words import listed
 from rbqe.predictors.processing.decoding import ANY_CLASS, DenseOutput, LabelMapOutput, Output, Outputs, YoloOutput
 from rbqe.predictors.processing.inputs import InputSpec
 from rbqe.predictors.processing.resampling import Plane
 
 Classes: TypeAlias = Mapping[str, Sequence[int | str]]
 """Each class's labels. A label is the index of one of the network's classes, or its name."""
-_MOST_LISTED = 12
 
 
 def class_index(label: int | str, names: Sequence[str], model: object) -> int:
@@ -26,7 +26,7 @@ def class_index(label: int | str, names: Sequence[str], model: object) -> int:
     for index, name in enumerate(names):
         if str(label).casefold() in (str(index), name.casefold()):
             return index
-    raise InputError(f"{model} has no class {label!r}. It has {listed(names)}, counted from 0.")
+    raise InputError(f"{model} has no class {label!r}. It has {counted_classes(names)}, counted from 0.")
 
 
 def class_indices(classes: Classes, names: Sequence[str], model: object = "The model") -> dict[str, list[int]]:
@@ -76,9 +76,8 @@ def count_classes(output: Output, outputs: Outputs) -> int:
     return output.candidates(outputs)[1].shape[1] if isinstance(output, YoloOutput) else outputs[0].shape[1]
 
 
-def listed(names: Sequence[str]) -> str:
-    shown = ", ".join([*names[:_MOST_LISTED], *["…"] * (len(names) > _MOST_LISTED)])
-    return f"{len(names)} class{'es' * (len(names) > 1)} ({shown})"
+def counted_classes(names: Sequence[str]) -> str:
+    return f"{len(names)} {'class' if len(names) == 1 else 'classes'} ({listed(names, most=12)})"
 
 
 def numbered(count: int) -> list[str]:

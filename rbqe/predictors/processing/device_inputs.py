@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rbqe.core.prediction import Frame
-from rbqe.predictors.processing.inputs import LETTERBOX_GREY, InputSpec, require_frame, resize
+from rbqe.core.prediction import Frame, checked_frame
+from rbqe.predictors.processing.inputs import LETTERBOX_GREY, InputSpec, resize
 
 _ONE = 2048
 """In OpenCV's fixed-point weights."""
@@ -24,7 +24,7 @@ class DeviceInputs:
         self._matrix, self._taps = lru_cache(maxsize=64)(self._new_matrix), cache(self._new_taps)
 
     def __call__(self, frame: Frame) -> Tensor:
-        require_frame(frame)
+        checked_frame(frame)
         box = self.spec.place(*frame.shape[:2])
         image = torch.from_numpy(np.require(frame, requirements=["C", "W"])).to(self.device).permute(2, 0, 1)
         enlarges = box.height > frame.shape[0] or box.width > frame.shape[1]

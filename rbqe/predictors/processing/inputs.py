@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt
 
-from rbqe.core.errors import InputError
-from rbqe.core.prediction import Frame
+from rbqe.core.prediction import Frame, checked_frame
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -84,7 +83,7 @@ class InputSpec(BaseModel):
 
     def prepare(self, frame: Frame) -> NDArray[np.float32]:
         """A batch of one."""
-        require_frame(frame)
+        checked_frame(frame)
         box, image = self.place(*frame.shape[:2]), self.resize(frame)
         if self.letterbox:
             padded = np.full((*box.canvas, 3), LETTERBOX_GREY, dtype=np.uint8)
@@ -103,12 +102,6 @@ def resize(image: NDArray[Any], height: int, width: int, interpolation: Interpol
         doubled = cv2.resize(image, (min(2 * width, image.shape[1]), min(2 * height, image.shape[0])))
         return cv2.resize(doubled, (width, height), interpolation=cv2.INTER_AREA)
     return cv2.resize(image, (width, height), interpolation=_OPENCV[interpolation])
-
-
-def require_frame(frame: Frame) -> None:
-    if not (isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.shape[2:] == (3,) and frame.size):
-        found = f"{frame.dtype} of shape {frame.shape}" if isinstance(frame, np.ndarray) else type(frame).__name__
-        raise InputError(f"A frame must be a uint8 array of height × width × 3 in RGB order, but is {found}.")
 
 
 def yolo_input(size: int | tuple[int, int], stride: int = 0) -> InputSpec:

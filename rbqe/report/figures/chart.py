@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from numpy.typing import ArrayLike
 
-from rbqe.report.text import printable
+from rbqe.core.words import printable
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#000000", "#E69F00", "#56B4E9", "#6A3D9A", "#8C6D31")
 """Okabe and Ito's palette, less its yellow, and two more."""

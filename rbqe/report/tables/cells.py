@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from rbqe.report.text import BLANK, absent, number, printable
+from rbqe.core.words import printable
+from rbqe.report.text import BLANK, absent, number
 from rbqe.scores.rows import Row
 from rbqe.signals.catalog import SIGNALS
 from rbqe.study.evidence import too_few

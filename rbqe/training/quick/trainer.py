@@ -14,7 +14,7 @@ from rbqe.core.console import log
 from rbqe.core.hashing import json_sha256, short_hash
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.machine import hardware, installed_versions
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 from rbqe.data.datasets.layouts import Dataset, Sample
 from rbqe.data.datasets.split import Digest
 from rbqe.predictors.architectures.dinov2_quick import Head, QuickDinov2

@@ -1,7 +1,7 @@
 """`rbqe data list` and `rbqe data check`."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
@@ -9,11 +9,9 @@ from pathlib import Path
 from rbqe.core.console import progress
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import pixels_sha256
-from rbqe.core.plural import counted
+from rbqe.core.words import counted, listed
 from rbqe.data.datasets.known import KNOWN, known_dataset
 from rbqe.data.datasets.layouts import Dataset, find_dataset, is_dataset, open_dataset
-
-EXAMPLES = 10
 
 
 @dataclass
@@ -49,7 +47,7 @@ def check_data(data_dir: Path, train: str) -> DatasetProblems:
     for first, second in combinations(hashes, 2):
         earlier = set(hashes[first].values())
         if shared := [image for image, digest in hashes[second].items() if digest in earlier]:
-            line = f"{second} shares {counted(len(shared), 'frame')} with {first}: {_some(shared)}"
+            line = f"{second} shares {counted(len(shared), 'frame')} with {first}: {listed(shared)}"
             if training in (first, second):
                 problems.fault(f"Overlap between training and test data. {line}")
             else:
@@ -90,13 +88,9 @@ def _check(dataset: Dataset, problems: DatasetProblems) -> dict[str, str]:
         blank += not truth.any()
     copies = Counter(hashes.values())
     if repeated := [image for image, digest in hashes.items() if copies[digest] > 1]:
-        problems.lines.append(f"  duplicates: {len(copies)} frames are distinct; repeated are {_some(repeated)}")
+        problems.lines.append(f"  duplicates: {len(copies)} frames are distinct; repeated are {listed(repeated)}")
     if dataset.unpaired:
-        problems.lines.append(f"  {len(dataset.unpaired)} unpaired: {_some([str(p) for p in dataset.unpaired])}")
+        problems.lines.append(f"  {len(dataset.unpaired)} unpaired: {listed(dataset.unpaired)}")
     if blank:
         problems.lines.append(f"  {counted(blank, 'frame')} with an empty mask")
     return hashes
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:EXAMPLES]) + (f" and {len(names) - EXAMPLES} more" if len(names) > EXAMPLES else "")

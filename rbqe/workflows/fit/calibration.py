@@ -8,9 +8,9 @@ from rbqe.gate.calibration.choice import Candidate, Comparison, balanced_target,
 from rbqe.gate.calibration.cutoff import TargetError
 from rbqe.gate.calibration.frames import with_signal
 from rbqe.gate.calibration.rates import Rate
-from rbqe.gate.calibration.selection import Selection
 from rbqe.gate.gate import Gate
 from rbqe.gate.record import Promise
+from rbqe.scores.primary import PrimaryScores
 from rbqe.signals.catalog import signal_named
 from rbqe.workflows.bundle import REFEREE
 from rbqe.workflows.fit.request import FitRequest
@@ -21,7 +21,7 @@ OWN_SIGNALS = ("soft_dice_confidence", "confidence")
 
 @dataclass(frozen=True)
 class Calibrated:
-    table: Selection
+    table: PrimaryScores
     comparison: Comparison
     refusal: str = ""
     """Why the target cannot be met. Where it was not the user's, a review share has taken its place."""
@@ -31,7 +31,7 @@ class Calibrated:
     """The target that was chosen, where the user gave none."""
 
 
-def calibrate_fit(table: Selection, request: FitRequest, folds: int) -> Calibrated:
+def calibrate_fit(table: PrimaryScores, request: FitRequest, folds: int) -> Calibrated:
     promise = request.promise
     # Groups are demanded only where the user asked for a promise.
     terms = promise if request.target_given else Promise(kind="review_share", level=0.5, threshold=promise.threshold)

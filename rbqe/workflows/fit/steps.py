@@ -12,13 +12,13 @@ from rbqe.core.hashing import short_hash
 from rbqe.core.identity import identity_of
 from rbqe.core.prediction import Model
 from rbqe.data.masks.mask_set import holds_masks
-from rbqe.gate.calibration.selection import read_calibration_table
 from rbqe.pipeline.bundle import GATE_NAME, MANIFEST_NAME
 from rbqe.pipeline.sources.loading import load_model
 from rbqe.pipeline.writers.results_folder import SCORES
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard, weights_sha256
 from rbqe.report.files import write_page
-from rbqe.scores.meta import ScoresMeta, meta_path, relative_location
+from rbqe.scores.meta import ScoresMeta, meta_path
+from rbqe.scores.primary import read_primary_scores
 from rbqe.study.metrics import THRESHOLDS
 from rbqe.study.provenance import Provenance
 from rbqe.study.study import build_study
@@ -143,18 +143,11 @@ def _draft_gate(
     if isinstance(referee, CrossFitted) and scoring.needs_models():
         referee.train_folds()
     writer = scoring.write(draft / SCORES)
-    _relocate_meta(draft, request.out)
-    table = read_calibration_table(draft / SCORES)
+    meta = meta_path(draft / SCORES)
+    ScoresMeta.load(meta).moved(draft / SCORES, request.out / SCORES).save(meta)
+    table = read_primary_scores(draft / SCORES)
     calibrated = calibrate_fit(table, request, len(folds))
     signal = (calibrated.comparison.with_referee or calibrated.comparison.ranked[0]).name
     thresholds = sorted({*THRESHOLDS, request.promise.threshold})
     write_page(build_study(table.rows, Provenance.of([table.path]), thresholds, signal), draft / REPORT)
     return calibrated, writer.notices.failures
-
-
-def _relocate_meta(draft: Path, out: Path) -> None:
-    """The meta file locates the data relative to itself, and it will move from the draft into the bundle."""
-    meta = ScoresMeta.load(meta_path(draft / SCORES))
-    for places in (meta.frames, meta.truths, *(model.masks for model in meta.models)):
-        places.update({name: relative_location(draft / place, out / SCORES) for name, place in places.items()})
-    meta.save(meta_path(draft / SCORES))

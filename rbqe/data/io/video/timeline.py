@@ -9,7 +9,7 @@ from typing import Any
 import av
 import numpy as np
 
-from rbqe.core.plural import counted
+from rbqe.core.words import counted
 from rbqe.data.io.video.damage import Damage
 from rbqe.data.io.video.packets import MATROSKA, Packet, demux, list_packets, open_stream
 

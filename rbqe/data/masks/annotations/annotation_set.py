@@ -9,10 +9,10 @@ import numpy as np
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import json_sha256
-from rbqe.core.plural import counted
 from rbqe.core.prediction import Mask, Masks, Prediction
+from rbqe.core.words import counted, listed
 from rbqe.data.folders import without_layout
-from rbqe.data.masks.label_maps import Label, listed
+from rbqe.data.masks.label_maps import Label
 from rbqe.data.masks.mask_set import MaskSet
 from rbqe.data.pairing import natural_order
 

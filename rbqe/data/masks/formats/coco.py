@@ -13,8 +13,8 @@ from pydantic import BeforeValidator, Field, FiniteFloat, PositiveInt
 
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import PixelGrid
-from rbqe.core.plural import counted
 from rbqe.core.prediction import Mask
+from rbqe.core.words import counted
 from rbqe.data.folders import find_parts
 from rbqe.data.io.documents import first_bytes, is_coco_file, read_json
 from rbqe.data.io.images import require_within_limit

@@ -7,8 +7,8 @@ import numpy as np
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import file_sha256, json_sha256
-from rbqe.core.plural import counted
 from rbqe.core.prediction import Masks, Prediction
+from rbqe.core.words import counted
 from rbqe.data.io.images import IMAGE_SUFFIXES, read_picture
 from rbqe.data.masks.binary import to_grid
 from rbqe.data.masks.mask_set import MaskSet, holds_weights

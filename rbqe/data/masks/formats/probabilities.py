@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import PixelGrid
 from rbqe.core.prediction import Masks, Prediction
+from rbqe.core.words import listed
 from rbqe.data.io.images import IMAGE_SUFFIXES, array_shape, decoding, require_within_limit
-from rbqe.data.masks.label_maps import Classes, listed
+from rbqe.data.masks.label_maps import Classes
 from rbqe.data.masks.mask_set import MaskSet, holds_weights
 from rbqe.data.masks.nnunet import find_labels
 from rbqe.data.masks.options import MaskOptions

@@ -10,8 +10,9 @@ from rbqe.core.errors import InputError
 from rbqe.core.geometry import PixelGrid, geometry_of
 from rbqe.core.hashing import file_sha256, json_sha256
 from rbqe.core.prediction import LazyMasks, Mask, Masks, Prediction, Probabilities
+from rbqe.core.words import listed
 from rbqe.data.io.images import IMAGE_SUFFIXES
-from rbqe.data.masks.label_maps import Classes, labelled, listed
+from rbqe.data.masks.label_maps import Classes, labelled
 from rbqe.data.masks.mask_set import MaskSet, SplitMasks, holds_weights, open_masks
 from rbqe.data.masks.options import MaskOptions
 from rbqe.data.pairing import Role, index_names, list_files

@@ -16,6 +16,7 @@ from rbqe.core.errors import InputError
 from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import file_sha256
 from rbqe.core.prediction import Prediction
+from rbqe.core.words import listed
 from rbqe.data.folders import find_parts
 from rbqe.data.io.documents import first_bytes, is_yolo_description, read_lines
 from rbqe.data.io.images import IMAGE_SUFFIXES, image_size
@@ -23,7 +24,7 @@ from rbqe.data.masks.annotations.annotation_set import AnnotationSet, DrawnAreas
 from rbqe.data.masks.annotations.drawing import fill_as_ultralytics, require_drawable
 from rbqe.data.masks.annotations.yolo_files import YoloImage, frames_of, list_images, read_description
 from rbqe.data.masks.binary import read_mask, to_grid
-from rbqe.data.masks.label_maps import Label, listed
+from rbqe.data.masks.label_maps import Label
 from rbqe.data.masks.mask_set import holds_weights
 from rbqe.data.masks.options import MaskOptions
 from rbqe.data.pairing import Role, index_files, index_names, list_files, natural_order

@@ -15,7 +15,7 @@ FRAME = ["dataset", "image"]
 
 
 @dataclass(frozen=True)
-class Selection:
+class PrimaryScores:
     """The rows of one primary and one seed, with the table's meta file."""
 
     path: Path
@@ -29,7 +29,7 @@ class Selection:
         return record.identity if record else ModelIdentity()
 
 
-def read_calibration_table(path: Path, primary: str | None = None, seed: int | None = None) -> Selection:
+def read_primary_scores(path: Path, primary: str | None = None, seed: int | None = None) -> PrimaryScores:
     """Read a table. If it holds several primaries or seeds, `primary` and `seed` must pick one."""
     rows = read_scores([path])
     for column, wanted in (("primary", primary), ("seed", seed)):
@@ -41,4 +41,4 @@ def read_calibration_table(path: Path, primary: str | None = None, seed: int | N
             if str(wanted) not in present:
                 raise InputError(f"{path} has no {column} {wanted!r}. Choose from: {choices}.")
             rows = rows[rows[column] == str(wanted)]
-    return Selection(path, rows, rows["primary"].iloc[0], rows["seed"].iloc[0], load_meta(path))
+    return PrimaryScores(path, rows, rows["primary"].iloc[0], rows["seed"].iloc[0], load_meta(path))
