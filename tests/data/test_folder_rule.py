@@ -49,7 +49,7 @@ def test_a_rim_of_255_needs_ignore(tmp_path, label, indexed):
         assert "255 are left out" in masks.description
 
 
-def test_ignored_pixels_leave_every_count_but_a_models_white_stays(rbqe_cli, tmp_path, monkeypatch):
+def test_the_truths_ignored_pixels_leave_only_its_own_counts_and_a_models_white_stays(rbqe_cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     save(tmp_path / "mine/a.png", MASK | RIM)
     save(tmp_path / "second/a.png", (soft(MASK) * 255).astype(np.uint8))
@@ -57,7 +57,7 @@ def test_ignored_pixels_leave_every_count_but_a_models_white_stays(rbqe_cli, tmp
     rbqe_cli("score", "--primary", "mine", "--referee", "second", "--truth", "truth", "--ignore", 255, "--out", "s.csv")
     (row,) = read_rows(tmp_path / "s.csv")
     assert float(row["true_dice"]) == 1
-    assert float(row["agreement_dice"]) > 0.97
+    assert float(row["agreement_dice"]) == pytest.approx(dice(MASK | RIM, MASK), abs=0.02)
 
 
 @pytest.mark.parametrize(

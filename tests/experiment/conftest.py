@@ -65,7 +65,6 @@ def passes(monkeypatch):
 def no_figures(monkeypatch):
     """They take most of a small sweep's time, and the demo's tests cover them."""
     monkeypatch.setattr("rbqe.workflows.analyze.write_report", lambda *_, **__: None)
-    monkeypatch.setattr("rbqe.workflows.analyze.draw_figures", lambda *_, **__: [])
 
 
 @pytest.fixture
