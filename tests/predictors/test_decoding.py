@@ -63,7 +63,7 @@ def test_normalising_by_table_is_the_plain_formula():
 
 @pytest.mark.parametrize("frame", [np.zeros((4, 4, 3)), np.zeros((4, 4), np.uint8), np.zeros((0, 4, 3), np.uint8), "a"])
 def test_what_is_no_frame_is_refused(frame):
-    with pytest.raises(InputError, match="uint8 array"):
+    with pytest.raises(InputError, match="A frame must be"):
         InputSpec(size=8).prepare(frame)
 
 

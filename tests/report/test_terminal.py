@@ -35,5 +35,5 @@ def test_several_seeds_end_with_their_mean(capsys):
 def test_names_are_neither_markup_nor_control_codes(study, capsys):
     print_summary(study)
     out = capsys.readouterr().out
-    assert "[red] [2Ja" in out
+    assert r"[red]\x1b[2Ja" in out
     assert "\x1b" not in out

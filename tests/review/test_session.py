@@ -86,7 +86,7 @@ def test_a_flagged_stretch_is_one_card_that_opens_at_its_worst_frame(rbqe_cli, t
     session = open_session(video_site(rbqe_cli, tmp_path, "..nn.nxn" + "." * 12 + "n"))
     stretch, alone = session.queue_cards(Filter())
     assert (stretch["frames"], stretch["opens_at"], alone["frames"]) == ([2, 3, 5, 6, 7], 3, [20])
-    assert (stretch["title"], stretch["note"]) == ("clip · 0:00.1 to 0:00.3", "5 frames · Disagree")
+    assert (stretch["title"], stretch["note"]) == ("clip · 00:00.1 to 00:00.3", "5 frames · Disagree")
     assert stretch["step_seconds"] == pytest.approx(1 / 25)
     greys = [colour(session.show(at, View(style="plain")), 5)[0] for at in (6, 7, 2)]
     assert greys == pytest.approx([50, 55, 30], abs=2)

@@ -124,7 +124,7 @@ def test_several_videos_in_one_table(rbqe_cli, tmp_path):
         save_masks(tmp_path, {f"{name}/frame_{n:06d}": CASES["=near"] for n in range(3)})
     session = open_session(score(rbqe_cli, tmp_path, command=("run", *(tmp_path / f"{name}.mp4" for name in videos))))
     assert session.state()["choices"]["video"] == list(videos)
-    assert titles(session) == [f"{name} · 0:00.0 to 0:00.1" for name in videos]
+    assert titles(session) == [f"{name} · 00:00.0 to 00:00.1" for name in videos]
     assert titles(session, video="tuesday", stretches=False)[1] == "tuesday / frame_000001"
     assert [colour(session.show(at, View()), 5)[0] for at in (1, 4, 2)] == pytest.approx([50, 150, 60], abs=3)
     mark(session, 4, "wrong")
