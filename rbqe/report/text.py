@@ -6,8 +6,10 @@ from functools import cache, lru_cache
 from string import Formatter
 from typing import Any
 
+import numpy as np
+
 BLANK = "-"
-_NUMBERS = int | float
+_NUMBERS = int | float | np.number | np.bool_
 
 
 def absent(value: Any) -> bool:
@@ -27,7 +29,7 @@ def number(value: Any, form: str = ".3f") -> str:
         return BLANK
     if form == "p":
         form = ".3f" if value >= 0.001 else ".1e"
-    text = format(value, form)
+    text = format(value + 0.0, form)  # The cache takes -0.0 for 0.0, so both must read alike.
     if form.endswith("%") and 0 < value < 1 and float(text[:-1]) in (0, 100):
         step = 10 ** -(2 + int(form[1:-1]))
         return f"<{step:{form}}" if value < 0.5 else f">{1 - step:{form}}"

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from rbqe.report.text import number
@@ -16,3 +17,9 @@ from rbqe.report.text import number
 )
 def test_a_share_is_never_rounded_to_all_or_none(share, form, text):
     assert number(share, form) == text
+
+
+@pytest.mark.parametrize("kind", [np.int64, np.uint8, np.float32, np.float64, int, float])
+def test_numpy_numbers_read_as_plain_ones(kind):
+    number.cache_clear()
+    assert number(kind(98), ",.0f") == "98"

@@ -102,3 +102,10 @@ def test_a_gain_on_objects_at_the_price_of_false_alarms_is_a_trade_off(gain, ala
     old = synthetic_rows(referees={"r": 0.1})
     ((_, text),) = primary_verdicts(study_of(with_blanks(old, 0.5) + with_blanks(improved(old, "new", gain), alarms)))
     assert text.startswith(verdict) and f"The false alarm rate goes from 50.0% to {alarms:.1%}" in text
+
+
+def test_the_verdict_counts_the_frames_that_changed():
+    new = improved(OLD, "new", 0.2)
+    gain = by_image(new) - by_image(OLD)
+    better, worse = (gain > 0.1).sum(), (gain < -0.1).sum()
+    assert better and f"It got better on {better} of them and worse on {worse}." in verdict(study_of([*OLD, *new]))
