@@ -4,8 +4,9 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from numbers import Real
+from typing import Any
 
 import cv2
 import numpy as np
@@ -81,8 +82,15 @@ def agreement(
     Signal("boundary_agreement", "Boundary agreement"),
     Signal("centroid_distance", "Centroid distance", higher_is_better=False),
 )
-def descriptors(primary: Prediction, referee: Prediction, *, boundary_tolerance: float) -> dict[str, float]:
-    return vars(agreement(primary, referee, boundary_tolerance))
+def descriptors(primary: Prediction, referee: Prediction, *, boundary_tolerance: float) -> dict[str, Any]:
+    """A gate on a frame's Agreement Dice needs only counts, so the other four wait until they are asked for."""
+    if primary.geometry or referee.geometry:
+        return vars(agreement(primary, referee, boundary_tolerance))
+    require_same_grid(primary.mask, referee.mask)
+    first, second, shared = map(np.count_nonzero, (primary.mask, referee.mask, primary.mask & referee.mask))
+    all_five = cache(lambda: agreement(primary, referee, boundary_tolerance))
+    later = {each.name: lambda name=each.name: getattr(all_five(), name) for each in DESCRIPTORS}
+    return later | {"agreement_dice": 2 * shared / max(first + second, 1)}
 
 
 DESCRIPTORS = tuple(record for record in SIGNALS.values() if record.function is descriptors)

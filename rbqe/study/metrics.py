@@ -32,7 +32,8 @@ _COUNTS = ("groups", "tp", "fp", "fn", "tn")
 THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7)
 BOOTSTRAP_LIMIT, HEADLINE_BOOTSTRAP_LIMIT = 2_500, 150_000
 """On more images than this, an interval comes from DeLong's variance, which then agrees with the bootstrap.
-The headline is the chosen signal at the main threshold, over all data sets."""
+The headline is the chosen signal at the main threshold, over all data sets. Only its groups are resampled for longer,
+since they may be few."""
 _IMAGES_KEPT_SORTED = 2_000_000
 
 
@@ -147,12 +148,18 @@ def _uncertainty(roc: Roc, groups: Codes | None, bootstrap: Bootstrap | None) ->
         return {"note": reason}
     row: Row = {}
     few_groups = too_few_groups(roc.failed, groups)
-    notes = [few_groups, None if bootstrap else "intervals from DeLong's variance"]
+    notes, by_variance = [few_groups], []
     for prefix, resampled_by in ({"": None} if few_groups else {"": None, "group_": groups}).items():
-        interval = bootstrap.interval(roc, resampled_by) if bootstrap else Interval(*delong_interval(roc, resampled_by))
+        if bootstrap and (len(roc.failed) if resampled_by is None else resampled_by.max() + 1) <= BOOTSTRAP_LIMIT:
+            interval = bootstrap.interval(roc, resampled_by)
+        else:
+            interval = Interval(*delong_interval(roc, resampled_by))
+            by_variance.append(prefix)
         row |= {f"{prefix}ci_low": interval.low, f"{prefix}ci_high": interval.high}
         if interval.dropped:
             notes.append(f"{interval.dropped} one-class resamples of {'groups' if prefix else 'images'} dropped")
+    if by_variance:
+        notes.append(f"{'intervals' if by_variance[1:] or few_groups else 'image interval'} from DeLong's variance")
     if groups is not None and not few_groups and (confusion := held_out_youden(roc, groups)):
         row |= {f"held_out_{name}": value for name, value in confusion.rates().items()}
     return row | {"note": "; ".join(filter(None, notes))}

@@ -213,7 +213,7 @@ def test_without_a_script_the_page_still_has_its_answer_and_tables(browser):
     assert "segformer has the highest AUC" in shown and "95% CI, groups" in shown
 
 
-@pytest.mark.parametrize("limit", [{"MOST_VIEWS": 24}, {"MOST_VIEWS": 500, "MOST_FRAMES": 24 * 60}], ids=str)
+@pytest.mark.parametrize("limit", [{"MOST_VIEWS": 24}, {"MOST_VIEWS": 500, "MOST_ROWS": 24 * 60 * 3}], ids=str)
 def test_past_its_size_a_page_holds_the_nearest_choices_and_prints_the_command_for_the_rest(
     reader, rbqe_cli, tmp_path, monkeypatch, limit
 ):

@@ -102,11 +102,14 @@ def test_repeated_frames_count_once_in_the_distinct_stratum(metrics):
     )
 
 
-def test_past_the_limit_only_the_main_signal_is_resampled_and_the_note_says_so(monkeypatch):
+def test_past_the_limit_only_the_main_signals_groups_are_resampled_and_the_note_says_so(monkeypatch, metrics):
     monkeypatch.setattr(metrics_module, "BOOTSTRAP_LIMIT", 100)
     table = metrics_of(ROWS)
     row = one(table, **HEADLINE | {"signal": "centroid_distance"})
-    assert (row["note"], one(table, **HEADLINE)["note"]) == ("intervals from DeLong's variance", "")
+    headline = one(table, **HEADLINE)
+    assert row["note"] == "intervals from DeLong's variance"
+    assert headline["note"] == "image interval from DeLong's variance"
+    assert headline["group_ci_low"] == one(metrics, **HEADLINE)["group_ci_low"]
     assert row["group_ci_low"] < row["roc_auc"] < row["group_ci_high"]
 
 

@@ -12,8 +12,8 @@ from rbqe.study.conclusions import StudyConclusions
 from rbqe.study.study import Study
 from rbqe.study.subsets import BOTH_NONEMPTY, SUBSETS
 
-MOST_VIEWS, MOST_FRAMES = 500, 1_000_000
-"""A page holds so many combinations of choices, or as many as have so many frames between them."""
+MOST_VIEWS, MOST_ROWS = 500, 2_000_000
+"""A page holds so many combinations of choices, or as many as have so many rows of scores between them."""
 THRESHOLDS = tuple(step / 20 for step in range(1, 20))
 Offer = dict[str, list[Any]]
 """The values of each choice. Every combination of them can be studied."""
@@ -54,17 +54,18 @@ def offers(study: Study) -> Iterator[Offer]:
 def held(study: Study) -> list[Combination]:
     """Every combination, or past the limits those nearest to the command's.
 
-    First come its runs, then each single change, and then the rest with the command's thresholds before the others.
+    First come its runs, then each single change, and then the rest. The command's thresholds go before the others.
     """
     start = opening(study.conclusions[0])
 
-    def distance(combination: Combination) -> tuple[bool, int]:
+    def distance(combination: Combination) -> tuple[bool, int, bool]:
         changes = sum(own != first for own, first in zip(combination[2:], start[2:], strict=True))
-        return changes > 1 and combination.threshold not in study.choices.thresholds, changes
+        other_threshold = combination.threshold not in study.choices.thresholds
+        return changes > 1 and other_threshold, changes, other_threshold
 
-    frames = max(len(run.cases) for runs in study.scores.runs.values() for run in runs)
+    rows = max(len(run.cases) * max(len(run.referees), 1) for runs in study.scores.runs.values() for run in runs)
     combinations = (Combination(*values) for offer in offers(study) for values in product(*offer.values()))
-    nearest = nsmallest(min(MOST_VIEWS, MOST_FRAMES // frames), combinations, key=distance)
+    nearest = nsmallest(min(MOST_VIEWS, MOST_ROWS // rows), combinations, key=distance)
     return list(dict.fromkeys([*map(opening, study.conclusions), *nearest]))
 
 
