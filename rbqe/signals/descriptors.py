@@ -87,7 +87,8 @@ def descriptors(primary: Prediction, referee: Prediction, *, boundary_tolerance:
     if primary.geometry or referee.geometry:
         return vars(agreement(primary, referee, boundary_tolerance))
     require_same_grid(primary.mask, referee.mask)
-    first, second, shared = map(np.count_nonzero, (primary.mask, referee.mask, primary.mask & referee.mask))
+    masks = primary.mask, referee.mask, primary.mask & referee.mask
+    first, second, shared = (int(np.count_nonzero(mask)) for mask in masks)
     all_five = cache(lambda: agreement(primary, referee, boundary_tolerance))
     later = {each.name: lambda name=each.name: getattr(all_five(), name) for each in DESCRIPTORS}
     return later | {"agreement_dice": 2 * shared / max(first + second, 1)}
