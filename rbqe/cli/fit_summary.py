@@ -12,6 +12,7 @@ from rbqe.report.gate_summary import describe_rule
 from rbqe.workflows.bundle import REFEREE, REPORT
 from rbqe.workflows.fit.calibration import Calibrated
 from rbqe.workflows.fit.request import FitRequest
+from rbqe.workflows.fit.site import SiteGain
 from rbqe.workflows.fit.steps import FitResult
 
 FEW_FRAMES = 10
@@ -22,6 +23,7 @@ def describe_fit(request: FitRequest, result: FitResult) -> Iterator[str]:
     out, calibrated = request.out, result.calibrated
     if calibrated:
         yield from _describe_validation(calibrated, request.promise.threshold)
+        yield from _describe_gain(result.gain) if result.gain else ()
     elif result.earlier_gate == "kept":
         yield f"{out} already holds this referee and a gate, so nothing was changed."
     else:
@@ -65,6 +67,23 @@ def _describe_validation(calibrated: Calibrated, threshold: float) -> Iterator[s
     if referee := seconds.get(REFEREE):
         own = f", and the primary {1000 * primary:.0f} ms" if (primary := seconds.get(table.primary)) else ""
         yield f"On this machine the referee takes {1000 * referee:.0f} ms a frame{own}."
+
+
+def _describe_gain(gain: SiteGain) -> Iterator[str]:
+    sides = gain.before, gain.after
+    dice = [side.frames["referee_dice"][~side.frames["truth_empty"]].mean() for side in sides]
+    pairs = {"its AUC on findings": [side.auc for side in sides], "its own Dice": dice}
+    changes = [f"{name} from {old:.3f} to {new:.3f}" for name, (old, new) in pairs.items() if not math.isnan(old + new)]
+    yield ""
+    if gain.spared:
+        yield f"The referee also learnt from {counted(gain.spared, 'validation frame')} that the promise could spare."
+        yield "Their groups are left out of all figures and of the calibration, so the promise is exact."
+    else:
+        yield "The referee also learnt from the validation. Each frame was judged by one that had not seen its group."
+    if changes:
+        yield f"That took {', and '.join(changes)}."
+    if not gain.kept:
+        yield "That is a loss, so the bundle and all other figures are those of the referee as it was before."
 
 
 def _table(comparison: Comparison, share: float) -> Iterator[str]:

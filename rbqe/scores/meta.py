@@ -77,6 +77,8 @@ class ScoresMeta(StoredRecord):
     """How the user's mask files were read."""
     conditions: Conditions | None = None
     """Tables of versions 1 and 2 have none. `known_conditions` serves all versions."""
+    folds: int = 0
+    """Where the referee was cross-fitted, the number of the referees that stood in for it."""
     shard: tuple[int, int] | None = None
     """Which part of how many the table is, counted from 1."""
     own_signals: dict[str, OwnSignal] = {}

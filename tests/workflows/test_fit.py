@@ -18,6 +18,7 @@ from rbqe.data.io.images import read_frame, write_image
 from rbqe.predictors.formats.card import ModelCard
 from rbqe.predictors.processing.inputs import InputSpec
 from rbqe.training.quick import features, sizes, trainer
+from rbqe.training.quick import site as site_training
 from rbqe.workflows.fit.data import FitData, open_data
 from rbqe.workflows.fit.folds import CrossFitted, deal_folds
 from rbqe.workflows.fit.referee import trainer_for
@@ -27,7 +28,7 @@ from tests.toy_models import save_channel_model
 SIDE = 64
 
 
-def write_discs(folder, patients, seed):
+def write_discs(folder, patients, seed, colour=(230, 20, 20)):
     """Three frames a patient. The first has a large white decoy, which fools a primary that looks for much red."""
     random = np.random.default_rng(seed)
     for patient in range(patients):
@@ -36,7 +37,7 @@ def write_discs(folder, patients, seed):
             if number == 0:
                 frame[:, 40:] = 240
             cv2.circle(truth, (int(random.integers(14, 24)), int(random.integers(14, 50))), 11, 1, -1)
-            frame[truth > 0] = (230, 20, 20)
+            frame[truth > 0] = colour
             write_image(folder / "images" / f"p{seed}-{patient}" / f"{number}.png", frame)
             write_image(folder / "masks" / f"p{seed}-{patient}" / f"{number}.png", truth > 0)
     return folder
@@ -58,6 +59,7 @@ def site(tmp_path_factory):
 def fit(rbqe_cli, site, tmp_path, monkeypatch):
     monkeypatch.setattr(sizes, "STANDARD", sizes.RefereeSize(InputSpec(size=112), 2 / 3))
     monkeypatch.setattr(trainer, "STEPS", 60)
+    monkeypatch.setattr(site_training, "STEPS", 12)
     monkeypatch.chdir(site)
 
     def run(*options):
@@ -101,8 +103,10 @@ def test_work_is_kept_from_one_fit_to_the_next(fit, tmp_path, monkeypatch):
     assert "with the referee" in refused.out and not (bundle / "gate.json").exists()
     assert ModelCard.load(bundle / "referee/rbqe-model.json") == card
 
-    monkeypatch.setattr("rbqe.pipeline.scorer.Scorer.predict", None)
     monkeypatch.setattr(trainer, "train_head", None)
+    assert fit(*BOTH, "--review-share", 0.5).code == 0
+    monkeypatch.setattr("rbqe.pipeline.scorer.Scorer.predict", None)
+    monkeypatch.setattr(site_training, "tune_head", None)
     assert fit(*BOTH, "--review-share", 0.4).code == 0
     assert "keeps its earlier gate" in fit(*BOTH, "--max-risk", 0.1).err
     assert "nothing was changed" in fit("--train", "train").out

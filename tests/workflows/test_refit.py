@@ -14,7 +14,7 @@ from rbqe.core.hashing import file_sha256
 from rbqe.data.io.images import read_frame, write_image
 from rbqe.predictors.formats.card import ModelCard
 from rbqe.training.quick import trainer
-from rbqe.workflows.fit import steps
+from rbqe.workflows.fit import validation
 from tests.faults import killed_at
 from tests.workflows.test_bundle import as_if_killed, as_version_1, gate_and_models, visible_files
 from tests.workflows.test_fit import BOTH, fit, site, write_discs  # noqa: F401
@@ -159,12 +159,12 @@ def test_frames_of_one_kind_earn_the_referee_no_praise(fit, tmp_path, kept, said
 
 
 def test_tied_scores_earn_the_referee_no_praise(fit, monkeypatch):
-    def tied(path, read=steps.read_primary_scores):
+    def tied(path, read=validation.read_primary_scores):
         table = read(path)
         table.rows[["soft_agreement", "pooled_agreement", "soft_dice_confidence", "confidence"]] = 0.8
         return table
 
-    monkeypatch.setattr(steps, "read_primary_scores", tied)
+    monkeypatch.setattr(validation, "read_primary_scores", tied)
     out = fit(*BOTH).out
     assert "No signal tells failures from good masks" in out and "best separates" not in out
     assert "is at least 0.8" in out and "Only 0.0% of the calibration frames go to review" in out

@@ -69,7 +69,7 @@ def calibration_set(
 
 
 def build_gate(
-    data: CalibrationSet, promise: Promise, gate_cutoff: float, *, folds: int = 0, signals_tried: Sequence[str] = ()
+    data: CalibrationSet, promise: Promise, gate_cutoff: float, *, signals_tried: Sequence[str] = ()
 ) -> tuple[Gate, Mapping[str, Rate]]:
     """The gate with a cutoff from `choose_cutoff`, and its rates on the frames that calibrated it."""
     frames, signal = data.frames, data.signal
@@ -105,7 +105,7 @@ def build_gate(
         volumes=any(meta.volumes for meta in metas),
         rates={name: rate.pooled for name, rate in rates.items()},
         group_hashes=sorted(set(frames["group_id"])),
-        folds=folds,
+        folds=max(meta.folds for meta in metas) if data.referees else 0,
         signals_tried=list(signals_tried),
     )
     return gate.model_copy(update={"calibrated_on": calibration}), rates

@@ -40,7 +40,7 @@ class NetworkSource(MaskSource):
         self.coupled = is_coupled(model)
         self.concurrent = bool(getattr(model, "concurrent", False)) and not self.coupled
         # rbqe's own predictors neither draw on their frame nor reuse their arrays. Any other model may do both.
-        self._trusted = type(model).__module__.startswith("rbqe.predictors.")
+        self._trusted = type(model).__module__.startswith(("rbqe.predictors.", "rbqe.workflows.fit."))
         self._many_classes = bool(classes) and getattr(model, "many_classes", False)
         if self._many_classes or not self._trusted:
             self.chosen_classes = {name: labels for name, labels in classes.items() if labels}

@@ -10,6 +10,7 @@ from rbqe.predictors.architectures.pretrained import TransformersNetwork, load_w
 from rbqe.predictors.weights.files import fitting, read_tensors
 
 WIDTH = 64
+HEAD_NAME = "head.safetensors"
 PRESENCE_LOGIT = 2.0
 """A frame has a finding only if some patch has a logit above this."""
 _OF_THE_LAST_BLOCK = ("stage_names", "out_features", "out_indices", "_out_features", "_out_indices")
@@ -67,7 +68,7 @@ class QuickDinov2(TransformersNetwork):
 
     def save(self, folder: Path) -> None:
         self.encoder.save_pretrained(folder / "encoder")
-        save_model(self.decoder, str(folder / "head.safetensors"))
+        save_model(self.decoder, str(folder / HEAD_NAME))
 
 
 def _patch_features(encoder: Dinov2Model, images: Tensor) -> Tensor:
@@ -87,7 +88,11 @@ def frozen_encoder(weights: Path, kept_blocks: float) -> Dinov2Model:
 
 def load(folder: Path) -> QuickDinov2:
     encoder = load_whole(Dinov2Model, folder / "encoder")
-    head = Head(encoder.config.hidden_size)
+    return QuickDinov2(encoder, load_head(folder))
+
+
+def load_head(folder: Path) -> Head:
+    head = Head(Dinov2Config.from_pretrained(folder / "encoder", local_files_only=True).hidden_size)
     with fitting(folder, "the quick referee's head"):
-        head.load_state_dict(read_tensors(folder / "head.safetensors"))
-    return QuickDinov2(encoder, head)
+        head.load_state_dict(read_tensors(folder / HEAD_NAME))
+    return head.eval()

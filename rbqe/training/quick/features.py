@@ -1,13 +1,15 @@
 """The frozen encoder's features of labelled frames, computed once and kept on disk."""
 
+import hashlib
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import cv2
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from transformers import Dinov2Model
 
@@ -17,14 +19,14 @@ from rbqe.core.hashing import file_sha256, pixels_sha256
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.prediction import Frame
 from rbqe.data.datasets.layouts import Sample
-from rbqe.predictors.architectures.dinov2_quick import PatchFeatures, frozen_encoder
+from rbqe.predictors.architectures.dinov2_quick import Head, PatchFeatures, QuickDinov2, frozen_encoder
 from rbqe.predictors.engines.backends import choose_backends
 from rbqe.predictors.engines.openvino import OpenVinoEngine
 from rbqe.predictors.engines.torch import TorchEngine
 from rbqe.predictors.export.conversion import trace
 from rbqe.predictors.formats.description import Description
-from rbqe.predictors.network_predictor import Engine
-from rbqe.predictors.processing.decoding import DenseOutput
+from rbqe.predictors.network_predictor import Engine, NetworkPredictor
+from rbqe.predictors.processing.decoding import DenseOutput, Outputs
 from rbqe.predictors.processing.inputs import probe_frame
 from rbqe.predictors.weights.files import weights_file
 from rbqe.training.quick.sizes import RefereeSize
@@ -67,15 +69,34 @@ class Encoder:
         description = Description(input=self.input, output=DenseOutput(), model=ModelIdentity())
         return OpenVinoEngine(trace(network, self.input.prepare(probe_frame()), description), precision)
 
-    def features(self, image: Frame) -> NDArray[np.float16]:
-        """Of an image that has the input's size."""
-        name = f"{pixels_sha256(image)}.npy"
+    def features(self, frame: Frame) -> NDArray[np.float16]:
+        return self._features_of(self.input.prepare(frame))
+
+    def referee(self, head: Head, identity: ModelIdentity | None = None) -> NetworkPredictor:
+        """However many heads judge a frame or learn from it, the encoder runs on it once."""
+        identity = identity or ModelIdentity(family=QuickDinov2.family)
+        return NetworkPredictor(_HeadEngine(self._features_of, head), self.input, DenseOutput(), identity)
+
+    def _features_of(self, batch: NDArray[np.float32]) -> NDArray[np.float16]:
+        name = f"{hashlib.sha256(batch.tobytes()).hexdigest()}.npy"
         if stored := self._cache.get(name):
             return np.load(io.BytesIO(stored))
-        features, content = self.engine(self.input.prepare(image))[0][0].astype(np.float16), io.BytesIO()
+        features, content = self.engine(batch)[0][0].astype(np.float16), io.BytesIO()
         np.save(content, features)
         self._cache.put(name, content.getvalue())
         return features
+
+
+@dataclass
+class _HeadEngine:
+    features_of: Callable[[NDArray[np.float32]], NDArray[np.float16]]
+    head: Head
+    backend: str = "torch-cpu-fp32"
+
+    def __call__(self, batch: NDArray[np.float32]) -> Outputs:
+        features = self.features_of(batch).astype(np.float32)[None]
+        with torch.inference_mode():
+            return [self.head(torch.from_numpy(features)).numpy(), features]
 
 
 def encode(encoder: Encoder, samples: Sequence[Sample], negatives: Sequence[Sample]) -> dict[Sample, list[EncodedView]]:
@@ -87,6 +108,10 @@ def encode(encoder: Encoder, samples: Sequence[Sample], negatives: Sequence[Samp
         sample: list(_examples(encoder, sample, count, backgrounds))
         for sample, count in progress(work, "Computing features", len(work))
     }
+
+
+def encode_as_it_is(encoder: Encoder, sample: Sample) -> EncodedView:
+    return next(_examples(encoder, sample, 0, ()))
 
 
 def _examples(encoder: Encoder, sample: Sample, views: int, backgrounds: Sequence[Frame]) -> Iterator[EncodedView]:

@@ -1,6 +1,7 @@
 """Training the head on cached features."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import deepcopy
 
 import numpy as np
 import torch
@@ -19,14 +20,27 @@ MOST_EMPTY_SHARE = 0.3
 
 def train_head(examples: Sequence[EncodedView], steps: int = STEPS, seed: int = 0) -> Head:
     """The schedule is fixed, so no frames need to be held back to choose an epoch."""
+    return _trained(lambda: Head(examples[0].features.shape[-1]), [examples], steps, seed)
+
+
+def tune_head(start: Head, site: Sequence[EncodedView], earlier: Sequence[EncodedView], steps: int) -> Head:
+    """Half of each batch is what `start` learnt from. Without that half, it finds objects in far more empty frames."""
+    return _trained(lambda: deepcopy(start), [site, earlier], steps, seed=0)
+
+
+def _trained(make: Callable[[], Head], sources: Sequence[Sequence[EncodedView]], steps: int, seed: int) -> Head:
+    """Each source fills an equal part of each batch."""
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         random = np.random.default_rng(seed)
-        head = Head(examples[0].features.shape[-1]).to(memory_format=torch.channels_last)
+        head = make().train().to(memory_format=torch.channels_last)
         optimizer = torch.optim.AdamW(head.parameters(), LEARNING_RATE, weight_decay=WEIGHT_DECAY)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, total_steps=steps, pct_start=0.1)
-        for batch in progress(_order(examples, steps * BATCH_SIZE, random).reshape(steps, -1), "Training", steps):
-            features, target, counted = _stacked([examples[index] for index in batch], mirrored=random.random() < 0.5)
+        count = steps * BATCH_SIZE // len(sources)
+        orders = [_order(source, count, random).reshape(steps, -1) for source in sources]
+        for step in progress(range(steps), "Training", steps):
+            batch = [source[index] for source, order in zip(sources, orders, strict=True) for index in order[step]]
+            features, target, counted = _stacked(batch, mirrored=random.random() < 0.5)
             # Emulated bf16 is many times slower than fp32.
             with torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported()):
                 logits = head(features)

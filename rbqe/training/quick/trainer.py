@@ -5,22 +5,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from rbqe.core.atomic import atomic_folder
 from rbqe.core.console import log
 from rbqe.core.hashing import json_sha256, short_hash
-from rbqe.core.identity import ModelIdentity
 from rbqe.core.machine import hardware, installed_versions
 from rbqe.core.words import counted
 from rbqe.data.datasets.layouts import Dataset, Sample
 from rbqe.data.datasets.split import Digest
 from rbqe.predictors.architectures.dinov2_quick import Head, QuickDinov2
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard, SplitRecord, weights_sha256
-from rbqe.predictors.network_predictor import Engine, NetworkPredictor
-from rbqe.predictors.processing.decoding import DenseOutput, Outputs
+from rbqe.predictors.network_predictor import NetworkPredictor
+from rbqe.predictors.processing.decoding import DenseOutput
 from rbqe.predictors.weights.fetch import find_weights, start_name
 from rbqe.training.quick.features import EncodedView, Encoder, encode
 from rbqe.training.quick.head import STEPS, train_head
@@ -88,8 +85,12 @@ class QuickTrainer:
 
     def predictor(self, samples: Sequence[Sample]) -> NetworkPredictor:
         """A referee that has learnt from `samples` alone. It is not saved."""
-        head = self._head([sample for sample in samples if sample in self._examples])
-        return NetworkPredictor(_HeadEngine(self.encoder.engine, head), self.size.input, DenseOutput(), ModelIdentity())
+        return self.encoder.referee(self._head([sample for sample in samples if sample in self._examples]))
+
+    def some_examples(self, most_frames: int) -> list[EncodedView]:
+        """Those of its negatives, and of so many of its labelled frames."""
+        samples, negatives = self._used
+        return [view for own in encode(self.encoder, spread(samples, most_frames), negatives).values() for view in own]
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -97,7 +98,7 @@ class QuickTrainer:
 
     @cached_property
     def _used(self) -> tuple[list[Sample], list[Sample]]:
-        return _spread(self.dataset.samples, MOST_FRAMES), _spread(self.negatives, MOST_NEGATIVES)
+        return spread(self.dataset.samples, MOST_FRAMES), spread(self.negatives, MOST_NEGATIVES)
 
     @cached_property
     def _examples(self) -> dict[Sample, list[EncodedView]]:
@@ -109,15 +110,6 @@ class QuickTrainer:
         )
 
 
-class _HeadEngine:
-    def __init__(self, encoder: Engine, head: Head) -> None:
-        self._encoder, self._head, self.backend = encoder, head, encoder.backend
-
-    def __call__(self, batch: NDArray[np.float32]) -> Outputs:
-        with torch.inference_mode():
-            return [self._head(torch.from_numpy(self._encoder(batch)[0])).numpy()]
-
-
-def _spread(samples: Sequence[Sample], most: int) -> list[Sample]:
+def spread(samples: Sequence[Sample], most: int) -> list[Sample]:
     count = min(len(samples), most)
     return [samples[index * len(samples) // count] for index in range(count)]

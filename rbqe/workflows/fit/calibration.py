@@ -31,7 +31,8 @@ class Calibrated:
     """The target that was chosen, where the user gave none."""
 
 
-def calibrate_fit(table: PrimaryScores, request: FitRequest, folds: int) -> Calibrated:
+def calibrate_fit(table: PrimaryScores, request: FitRequest, refusal: str = "") -> Calibrated:
+    """With a `refusal`, the default target has failed on other scores of these frames, and is not tried again."""
     promise = request.promise
     # Groups are demanded only where the user asked for a promise.
     terms = promise if request.target_given else Promise(kind="review_share", level=0.5, threshold=promise.threshold)
@@ -44,13 +45,14 @@ def calibrate_fit(table: PrimaryScores, request: FitRequest, folds: int) -> Cali
         Candidate(signal.name, signal.needs_referee, with_signal(data.frames, signal, signal.needs_referee))
         for signal in signals
     ]
-    comparison, choice, refusal = Comparison.of(candidates), None, ""
-    try:
-        if not data.grouped and promise.bound:
-            raise TargetError("A risk can be promised only with --groups, or with --independent-frames.")
-        choice = choose_signal(candidates, promise)
-    except TargetError as error:
-        refusal = str(error)
+    comparison, choice = Comparison.of(candidates), None
+    if not data.grouped and promise.bound:
+        refusal = "A risk can be promised only with --groups, or with --independent-frames."
+    if not refusal:
+        try:
+            choice = choose_signal(candidates, promise)
+        except TargetError as error:
+            refusal = str(error)
     if choice is None and not request.target_given:
         try:
             choice = choose_signal(candidates, balanced_target(candidates, promise.threshold))
@@ -61,11 +63,6 @@ def calibrate_fit(table: PrimaryScores, request: FitRequest, folds: int) -> Cali
     chosen = choice.candidate
     referees = [REFEREE] if chosen.uses_referee else []
     data = replace(data, signal=signal_named(chosen.name), referees=referees, frames=chosen.frames)
-    gate, rates = build_gate(
-        data,
-        choice.promise,
-        choice.gate_cutoff,
-        folds=folds if chosen.uses_referee else 0,
-        signals_tried=[signal.name for signal in signals],
-    )
+    tried = [signal.name for signal in signals]
+    gate, rates = build_gate(data, choice.promise, choice.gate_cutoff, signals_tried=tried)
     return Calibrated(table, comparison, refusal, gate, rates, None if request.target_given else choice.promise)

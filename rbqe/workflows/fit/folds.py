@@ -1,4 +1,4 @@
-"""Cross-fitting, for where the referee's training frames must calibrate the gate too."""
+"""Dividing frames that must both teach the referee and calibrate the gate."""
 
 from collections.abc import Sequence
 
@@ -12,10 +12,14 @@ from rbqe.core.identity import ModelIdentity
 from rbqe.core.prediction import Frame, Prediction, Predictor
 from rbqe.data.datasets.copies import find_copies
 from rbqe.data.datasets.layouts import Dataset, Sample
+from rbqe.gate.record import Promise
+from rbqe.stats.bounds import fewest_groups
 from rbqe.workflows.fit.data import FitData
 from rbqe.workflows.fit.referee import Trainer
 
 FOLDS = 5
+KEPT_FOR_A_PROMISE = 5
+"""A certified promise keeps this many times the groups that a gate with no mistake would need."""
 
 
 class CrossFitted:
@@ -24,7 +28,7 @@ class CrossFitted:
     def __init__(
         self, trainer: Trainer, folds: Sequence[Sequence[Sample]], data: FitData, identity: ModelIdentity
     ) -> None:
-        self._trainer, self._folds = trainer, folds
+        self._trainer, self.folds = trainer, folds
         self._fold_of = {data.digests[sample].frame: number for number, fold in enumerate(folds) for sample in fold}
         self._predictors: list[Predictor] = []
         self.identity = identity.model_copy(update={"trained_on": ()})
@@ -33,9 +37,9 @@ class CrossFitted:
         """A hash of all that the folds' referees learn from."""
 
     def train_folds(self) -> None:
-        for number in range(len(self._predictors), len(self._folds)):
-            log.info("Cross-fitting: training referee %d of %d.", number + 1, len(self._folds))
-            rest = [sample for other, fold in enumerate(self._folds) if other != number for sample in fold]
+        for number in range(len(self._predictors), len(self.folds)):
+            log.info("Cross-fitting: training referee %d of %d.", number + 1, len(self.folds))
+            rest = [sample for other, fold in enumerate(self.folds) if other != number for sample in fold]
             self._predictors.append(self._trainer.predictor(rest))
 
     def __call__(self, frame: Frame) -> Prediction:
@@ -43,14 +47,8 @@ class CrossFitted:
 
 
 def deal_folds(dataset: Dataset, data: FitData) -> list[list[Sample]]:
-    """Folds of about equal size. A group stays in one fold, and so do a frame and its near-copies."""
-    samples, hashes = dataset.samples, data.perceptual_hashes(dataset.samples)
-    unit_of = pd.factorize(pd.Series([sample.group or number for number, sample in enumerate(samples)]))[0]
-    for copies in find_copies(hashes, hashes):
-        if len(linked := np.unique(unit_of[copies])) > 1:
-            unit_of[np.isin(unit_of, linked)] = linked[0]
-    units = [[samples[number] for number in np.flatnonzero(unit_of == unit)] for unit in np.unique(unit_of)]
-    if len(units) < 2:
+    """Folds of about equal size."""
+    if len(units := independent_units(dataset, data)) < 2:
         raise InputError(
             f"{dataset.name} is a single group, or its groups share near-copies of a frame. So a referee cannot learn "
             "from one part and be tested on another. Add frames of other patients, or give --train as well."
@@ -59,3 +57,24 @@ def deal_folds(dataset: Dataset, data: FitData) -> list[list[Sample]]:
     for unit in sorted(units, key=len, reverse=True):
         min(folds, key=len).extend(unit)
     return folds
+
+
+def spare_frames(dataset: Dataset, data: FitData, promise: Promise) -> list[Sample]:
+    """Those of up to a third of the groups, which a certified promise can do without.
+
+    The rest must stay a fair sample, so the choice looks at neither labels nor a group's size.
+    """
+    units = independent_units(dataset, data)
+    units.sort(key=lambda unit: json_sha256(unit[0].group or data.digests[unit[0]].frame))
+    kept = KEPT_FOR_A_PROMISE * fewest_groups(promise.loss_limit, 1 - (promise.confidence or 0))
+    return [sample for unit in units[: max(min(len(units) // 3, len(units) - kept), 0)] for sample in unit]
+
+
+def independent_units(dataset: Dataset, data: FitData) -> list[list[Sample]]:
+    """The smallest parts that may be on different sides. A group stays whole, and so do a frame and its near-copies."""
+    samples, hashes = dataset.samples, data.perceptual_hashes(dataset.samples)
+    unit_of = pd.factorize(pd.Series([sample.group or number for number, sample in enumerate(samples)]))[0]
+    for copies in find_copies(hashes, hashes):
+        if len(linked := np.unique(unit_of[copies])) > 1:
+            unit_of[np.isin(unit_of, linked)] = linked[0]
+    return [[samples[number] for number in np.flatnonzero(unit_of == unit)] for unit in np.unique(unit_of)]

@@ -1,27 +1,31 @@
 """The referee's trainer at either effort, and the record of what the referee learnt from."""
 
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
 from rbqe.core.errors import InputError
+from rbqe.core.hashing import short_hash
 from rbqe.core.prediction import Predictor
 from rbqe.core.stored import StoredRecord
 from rbqe.data.datasets.layouts import Dataset, Sample
 from rbqe.data.groups import folder_groups
 from rbqe.pipeline.writers.results_folder import SCORES
-from rbqe.predictors.formats.card import ModelCard
+from rbqe.predictors.formats.card import CARD_NAME, ModelCard, weights_sha256
 from rbqe.scores.meta import load_meta
 from rbqe.training.quick import sizes
 from rbqe.workflows.bundle import REFEREE
 from rbqe.workflows.fit.data import FitData
-from rbqe.workflows.fit.request import CACHE, FitRequest
+from rbqe.workflows.fit.request import CACHE, TRAINED, FitRequest
 
 TRAINING_RECORD = Path(REFEREE, "training.json")
 
 
 class TrainingRecord(StoredRecord):
+    """It describes the referee as it was before any tuning on a site."""
+
     key: str
     """The trainer's."""
     cross_fitted: bool
@@ -78,3 +82,18 @@ def trainer_for(request: FitRequest, datasets: Sequence[Dataset], data: FitData,
 
     size = sizes.REAL_TIME if request.real_time else sizes.STANDARD
     return QuickTrainer(dataset, data.negatives, digests, request.weights, size, work)
+
+
+def trained_referee(request: FitRequest, trainer: Trainer) -> Path:
+    """The folder of the trainer's referee, which is trained unless the bundle or its cache holds it."""
+    own, folder = request.out / REFEREE, request.out / TRAINED / short_hash(trainer.key) / REFEREE
+    if is_whole(own) and ModelCard.load(own / CARD_NAME).recipe_sha256 == trainer.key:
+        return own
+    if not is_whole(folder):
+        shutil.rmtree(folder, ignore_errors=True)
+        trainer.train(folder)
+    return folder
+
+
+def is_whole(model: Path) -> bool:
+    return (model / CARD_NAME).is_file() and ModelCard.load(model / CARD_NAME).weights_sha256 == weights_sha256(model)

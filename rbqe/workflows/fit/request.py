@@ -13,6 +13,8 @@ from rbqe.pipeline.bundle import MANIFEST_NAME, UPDATE
 
 CACHE = ".fit"
 """Inside the bundle, the work that a second fit need not repeat. No result depends on it."""
+WORK, TRAINED, JOURNALS, DRAFT = (Path(CACHE, name) for name in ("work", "trained", "scored", "draft"))
+"""What training resumes from, the referees that are not yet in the bundle, the scored frames, and the new files."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,104 @@
+"""Tuning a quick referee on labelled frames of the site where it will be used."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import cycle, islice
+from pathlib import Path
+
+from safetensors.torch import save_model
+
+from rbqe.core.atomic import atomic_folder
+from rbqe.core.console import log, progress
+from rbqe.core.hashing import json_sha256, short_hash
+from rbqe.core.identity import ModelIdentity
+from rbqe.core.words import counted
+from rbqe.data.datasets.layouts import Dataset, Sample
+from rbqe.predictors.architectures.dinov2_quick import HEAD_NAME, Head, load_head
+from rbqe.predictors.formats.card import CARD_NAME, ModelCard, weights_sha256
+from rbqe.predictors.network_predictor import NetworkPredictor
+from rbqe.training.quick.features import EncodedView, encode_as_it_is
+from rbqe.training.quick.head import BATCH_SIZE, tune_head
+from rbqe.training.quick.trainer import QuickTrainer, spread
+
+RECIPE_VERSION = 1
+STEPS = 150
+MOST_SITE_FRAMES, EARLIER_FRAMES = STEPS * BATCH_SIZE // 2, 300
+UNTUNED = "untuned"
+"""Inside a tuned referee's folder, the head and the card that it started from."""
+
+
+@dataclass(frozen=True)
+class SiteTrainer:
+    """Tunes the referee in the folder `start`, which `base` made, on `site` or on parts of it."""
+
+    base: QuickTrainer
+    start: Path
+    site: Dataset
+    _views: dict[Sample, EncodedView] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def key(self) -> str:
+        """A hash of all that the referee learns from."""
+        digests = self.base.digests
+        learnt = [(digests[sample].frame, digests[sample].truth, sample.group) for sample in self.site.samples]
+        return json_sha256(RECIPE_VERSION, STEPS, self.base.key, weights_sha256(self.start), learnt)
+
+    def train(self, destination: Path) -> None:
+        """Write the referee that has learnt from all of the site's frames."""
+        log.info("Tuning the referee on %s.", self.site.name)
+        head, card = self._head(self.site.samples), ModelCard.load(self.start / CARD_NAME)
+        hashes = {f"site/{one.image}": short_hash(self.base.digests[one].frame) for one in self.site.samples}
+        frames = counted(len(hashes), "synthetic frame" if self.site.synthetic else "frame")
+        with atomic_folder(destination) as draft:
+            shutil.copytree(self.start, draft, dirs_exist_ok=True)
+            (draft / UNTUNED).mkdir(exist_ok=True)
+            for name in (HEAD_NAME, CARD_NAME):
+                (draft / name).replace(draft / UNTUNED / name)
+            save_model(head, str(draft / HEAD_NAME))
+            changes = {
+                "origin": f"{card.origin}, tuned on {frames} of {self.site.name}",
+                "weights_sha256": weights_sha256(draft),
+                "synthetic": card.synthetic or self.site.synthetic,
+                "split": card.split.model_copy(update={"train": card.split.train | hashes}),
+                "recipe": card.recipe | {"site": {"version": RECIPE_VERSION, "steps": STEPS}},
+                "recipe_sha256": self.key,
+            }
+            card.model_copy(update=changes).save(draft / CARD_NAME)
+
+    def predictor(self, samples: Sequence[Sample]) -> NetworkPredictor:
+        """A referee that has learnt from `samples` alone, of the site's frames. It is not saved."""
+        return self.base.encoder.referee(self._head(samples))
+
+    def stored(self, folder: Path, identity: ModelIdentity) -> NetworkPredictor:
+        """The referee in `folder`, on the features that are computed once."""
+        return self.base.encoder.referee(load_head(folder), identity)
+
+    @cached_property
+    def _earlier(self) -> list[EncodedView]:
+        return self.base.some_examples(EARLIER_FRAMES)
+
+    def _head(self, samples: Sequence[Sample]) -> Head:
+        chosen = _evenly_by_group(samples)
+        new = [sample for sample in dict.fromkeys(chosen) if sample not in self._views]
+        for sample in progress(new, "Computing features", len(new)):
+            self._views[sample] = encode_as_it_is(self.base.encoder, sample)
+        return tune_head(load_head(self.start), [self._views[sample] for sample in chosen], self._earlier, STEPS)
+
+
+def copy_untuned(referee: Path, destination: Path) -> None:
+    """Copy a referee as it was before it learnt from any site."""
+    shutil.copytree(referee, destination, ignore=shutil.ignore_patterns(UNTUNED))
+    if (referee / UNTUNED / HEAD_NAME).is_file():
+        shutil.copytree(referee / UNTUNED, destination, dirs_exist_ok=True)
+
+
+def _evenly_by_group(samples: Sequence[Sample]) -> list[Sample]:
+    """As many frames of each group, since a long video teaches little more than a short one."""
+    groups = defaultdict(list)
+    for sample in samples:
+        groups[sample.group or sample].append(sample)
+    each = max(MOST_SITE_FRAMES // len(groups), 1)
+    return spread([one for own in groups.values() for one in islice(cycle(spread(own, each)), each)], MOST_SITE_FRAMES)

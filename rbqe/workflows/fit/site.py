@@ -1,0 +1,84 @@
+"""Letting the referee learn from the validation's frames, as far as the gate's target allows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from rbqe.core.console import log
+from rbqe.data.datasets.layouts import Sample
+from rbqe.gate.calibration.choice import AS_GOOD, Candidate
+from rbqe.gate.calibration.frames import with_signal
+from rbqe.scores.primary import FRAME
+from rbqe.signals.catalog import signal_named
+from rbqe.training.quick.site import SiteTrainer
+from rbqe.workflows.fit.calibration import Calibrated, calibrate_fit
+from rbqe.workflows.fit.folds import CrossFitted, deal_folds, independent_units, spare_frames
+from rbqe.workflows.fit.referee import trained_referee
+from rbqe.workflows.fit.validation import Scored, Validation
+
+
+@dataclass(frozen=True)
+class SiteGain:
+    """One signal on the same frames, before and after the referee learnt from the site."""
+
+    before: Candidate
+    after: Candidate
+    spared: int = 0
+    """Under a certified promise, how many frames it learnt from. They are not among those that calibrate the gate."""
+
+    @property
+    def kept(self) -> bool:
+        """Under a certified promise there is no choice, since a choice would be one more test on its frames."""
+        return bool(self.spared) or not self.after.auc < self.before.auc - AS_GOOD
+
+
+@dataclass(frozen=True)
+class Fitted:
+    scored: Scored
+    calibrated: Calibrated
+    gain: SiteGain | None = None
+
+
+def fit_to_site(validation: Validation, trainer: SiteTrainer) -> Fitted:
+    """A certified promise is calibrated on groups that the referee never learnt from. Any other is cross-fitted."""
+    request, dataset, data = validation.request, validation.dataset, validation.data
+    grouped = request.independent_frames or all(sample.group for sample in dataset.samples)
+    if not grouped or len(independent_units(dataset, data)) < 2:
+        log.info("The referee can learn from --validation too, if its frames are in two groups or more. See --groups.")
+        scored = validation.score("untuned", trainer.start)
+        return Fitted(scored, calibrate_fit(scored.table, request))
+    untuned = validation.score("untuned", trainer.start, partial(trainer.stored, trainer.start))
+    refusal = ""
+    if request.promise.bound == "certified":
+        fitted = _certified(validation, trainer, untuned, spare_frames(dataset, data, request.promise))
+        if request.target_given or not (refusal := fitted.calibrated.refusal):
+            return fitted
+    stand_in = partial(CrossFitted, trainer, deal_folds(dataset, data), data)
+    scored = validation.score("cross-fitted", trained_referee(request, trainer), stand_in)
+    calibrated = calibrate_fit(scored.table, request, refusal)
+    gain = _gain(untuned, calibrated)
+    if gain and not gain.kept:
+        return Fitted(untuned, calibrate_fit(untuned.table, request, refusal), gain)
+    return Fitted(scored, calibrated, gain)
+
+
+def _certified(validation: Validation, trainer: SiteTrainer, untuned: Scored, spare: Sequence[Sample]) -> Fitted:
+    request, dataset = validation.request, validation.dataset
+    if not spare:
+        calibrated = calibrate_fit(untuned.table, request)
+        if request.target_given or not calibrated.refusal:
+            log.info("The referee does not learn from --validation, since the certified promise needs all its groups.")
+        return Fitted(untuned, calibrated)
+    folder, learnt = trained_referee(request, replace(trainer, site=replace(dataset, samples=list(spare)))), set(spare)
+    rest = validation.only([sample for sample in dataset.samples if sample not in learnt])
+    scored = rest.score("certified", folder, partial(trainer.stored, folder))
+    calibrated = calibrate_fit(scored.table, request)
+    return Fitted(scored, calibrated, _gain(untuned, calibrated, len(spare)))
+
+
+def _gain(untuned: Scored, calibrated: Calibrated, spared: int = 0) -> SiteGain | None:
+    if (after := calibrated.comparison.with_referee) is None:
+        return None
+    columns = [after.name, "referee_empty", "referee_dice"]
+    frames = after.frames.drop(columns=columns).merge(untuned.table.rows[[*FRAME, *columns]], on=FRAME)
+    return SiteGain(Candidate(after.name, True, with_signal(frames, signal_named(after.name), True)), after, spared)

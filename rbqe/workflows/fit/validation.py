@@ -1,0 +1,66 @@
+"""Scoring the validation's frames with a referee, or with those that stand in for it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from statistics import median
+from timeit import repeat
+
+from rbqe.core.identity import ModelIdentity, identity_of
+from rbqe.core.prediction import Model
+from rbqe.data.datasets.layouts import Dataset, Sample
+from rbqe.pipeline.sources.loading import load_model
+from rbqe.pipeline.writers.results_folder import SCORES
+from rbqe.scores.meta import ScoresMeta, meta_path
+from rbqe.scores.primary import PrimaryScores, read_primary_scores
+from rbqe.workflows.bundle import REFEREE
+from rbqe.workflows.fit.data import FitData
+from rbqe.workflows.fit.folds import CrossFitted
+from rbqe.workflows.fit.request import JOURNALS, WORK, FitRequest
+from rbqe.workflows.score_datasets import DatasetScoring
+
+TIMED_PASSES = 5
+
+
+@dataclass(frozen=True)
+class Scored:
+    referee: Path
+    """The folder of the referee that a gate on these scores is for."""
+    table: PrimaryScores
+    failures: int
+    """How many frames could not be scored."""
+
+
+@dataclass(frozen=True)
+class Validation:
+    request: FitRequest
+    data: FitData
+    dataset: Dataset
+    primary: Path | Model
+
+    def only(self, samples: Sequence[Sample]) -> "Validation":
+        return replace(self, dataset=replace(self.dataset, samples=list(samples)))
+
+    def score(self, name: str, folder: Path, stand_in: Callable[[ModelIdentity], Model] | None = None) -> Scored:
+        """`name` keeps this table and its journal apart from the others of one fit.
+
+        `stand_in` makes what predicts in the referee's place, given the referee's identity.
+        """
+        assert self.request.primary
+        out, referee = self.request.out, load_model(folder, None)
+        predictor = stand_in(identity_of(referee)) if stand_in else referee
+        key = predictor.key if isinstance(predictor, CrossFitted) else "stand-in" if stand_in else ""
+        models = {self.request.primary[0]: self.primary, REFEREE: predictor}
+        scoring = DatasetScoring(self.dataset, models, self.request.options, out / JOURNALS / name, folds=key)
+        if isinstance(predictor, CrossFitted) and scoring.needs_models():
+            predictor.train_folds()
+        writer = scoring.write(path := out / WORK / "scores" / name / SCORES)
+        meta = ScoresMeta.load(meta_path(path)).moved(path, out / SCORES)
+        meta.folds = len(predictor.folds) if isinstance(predictor, CrossFitted) else 0
+        if stand_in and (record := meta.model(REFEREE)):
+            # A stand-in finds its features in a cache, so its own time says nothing.
+            one_pass = partial(referee, self.dataset.samples[0].read()[0])
+            record.seconds_per_frame = median(repeat(one_pass, number=1, repeat=TIMED_PASSES))
+        meta.save(meta_path(path))
+        return Scored(folder, read_primary_scores(path), writer.notices.failures)

@@ -1,0 +1,119 @@
+"""The referee learns from `--validation`. SYNTHETIC, as in `test_fit.py`, but this site's discs are yellow."""
+# ruff: noqa: F811
+
+import re
+from collections import Counter
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+import torch
+
+import rbqe
+from rbqe.core.hashing import short_hash
+from rbqe.gate.record import Promise
+from rbqe.predictors.formats.card import ModelCard
+from rbqe.training.quick import features
+from rbqe.workflows.fit import folds
+from tests.workflows.test_fit import BOTH, fit, site, site_training, write_discs  # noqa: F401
+
+
+@pytest.fixture(autouse=True)
+def briefly(fit, monkeypatch):
+    monkeypatch.setattr(folds, "FOLDS", 2)
+    monkeypatch.setattr(site_training, "STEPS", 40)
+
+
+@pytest.fixture(scope="module")
+def yellow(site):
+    return write_discs(site / "yellow", 12, seed=5, colour=(200, 200, 20))
+
+
+def card_of(bundle):
+    return ModelCard.load(bundle / "referee/rbqe-model.json")
+
+
+def frames_in(scores):
+    return set(pd.read_csv(scores)["image_sha256"].map(short_hash))
+
+
+def test_the_referee_learns_the_site_and_every_gate_on_its_scores_says_so(fit, rbqe_cli, yellow, tmp_path, monkeypatch):
+    passes, engine = Counter(), features.Encoder.engine.func
+
+    def counting(encoder):
+        run = engine(encoder)
+        return lambda batch: passes.update([batch.tobytes()]) or run(batch)
+
+    monkeypatch.setattr(features.Encoder.engine, "func", counting)
+    outcome, bundle = fit(*BOTH[:5], yellow, "--classes", "disc=255"), tmp_path / "bundle"
+    before, after = map(float, re.search(r"its own Dice from (\S+) to (\S+)\.", outcome.out).groups())
+    assert after > before + 0.1 and "cross-fitted" in outcome.out and set(passes.values()) == {1}
+    assert after == pytest.approx(pd.read_csv(bundle / "scores.csv")["referee_dice"].mean(), abs=1e-3)
+    assert frames_in(bundle / "scores.csv") < set(card_of(bundle).split.train.values())
+    assert rbqe.Monitor.load(bundle).verified
+
+    again = ("--signal", "soft_agreement", "--review-share", 0.5, "--out", tmp_path / "gate.json")
+    assert "cross-fitted" in rbqe_cli("calibrate", bundle / "scores.csv", *again).out
+    assert rbqe_cli("run", yellow / "images", "--bundle", bundle, "--out", tmp_path / "seen").code == 0
+    assert "was trained or selected on 36" in rbqe_cli("calibrate", tmp_path / "seen/scores.csv", *again).err
+
+
+@pytest.mark.parametrize(("kept", "spared"), [(5, 0), (1, 12)])
+def test_a_certified_gate_rests_on_groups_that_its_referee_never_saw(
+    fit, rbqe_cli, site, tmp_path, monkeypatch, kept, spared
+):
+    monkeypatch.setattr(folds, "KEPT_FOR_A_PROMISE", kept)
+    data, bundle = write_discs(tmp_path / "data", 12, seed=6), tmp_path / "bundle"
+    outcome = fit(*BOTH[:5], data, "--max-risk", 0.3, "--confidence", 0.6)
+    assert outcome.code == 0 and "Certified" in outcome.out and "cross-fitted" not in outcome.out, outcome.err
+    learnt = {name.split("/")[1] for name in card_of(bundle).split.train if name.startswith("site/")}
+    rows = pd.read_csv(bundle / "scores.csv", index_col="image")
+    assert (3 * len(learnt), len(rows)) == (spared, 36 - spared) and not learnt & {name[:-2] for name in rows.index}
+    assert rbqe_cli("run", data / "images", "--bundle", bundle, "--out", tmp_path / "deployed").code == 0
+    deployed = pd.read_csv(tmp_path / "deployed/scores.csv", index_col="image").loc[rows.index]
+    assert list(deployed["soft_agreement"]) == pytest.approx(list(rows["soft_agreement"]), abs=0.02)
+
+
+def test_the_default_risk_is_never_certified_on_cross_fitted_scores(fit, yellow, monkeypatch):
+    targets = []
+
+    def spying(candidates, promise, choose=rbqe.workflows.fit.calibration.choose_signal):
+        targets.append(promise.kind)
+        return choose(candidates, promise)
+
+    monkeypatch.setattr("rbqe.workflows.fit.calibration.choose_signal", spying)
+    assert "cross-fitted" in fit(*BOTH[:5], yellow).out
+    assert targets.count("max_risk") == 1 and targets[0] == "max_risk"
+
+
+def test_the_spared_groups_are_a_third_at_most_and_do_not_depend_on_their_size(monkeypatch):
+    monkeypatch.setattr(folds, "independent_units", lambda units, _: list(units))
+    promise = Promise(kind="max_risk", level=0.1, confidence=0.9, bound="certified")
+
+    def spared(sizes):
+        units = [[SimpleNamespace(group=f"p{number}")] * size for number, size in enumerate(sizes)]
+        return {sample.group for sample in folds.spare_frames(units, None, promise)}
+
+    assert [len(spared([1] * count)) for count in (100, 110, 120, 300)] == [0, 0, 10, 100]
+    assert spared(range(1, 301)) == spared(range(300, 0, -1))
+
+
+def test_without_train_the_referee_is_again_the_one_that_never_saw_the_site(fit, yellow, tmp_path):
+    assert fit("--train", "train", "--out", tmp_path / "plain").code == fit(*BOTH[:5], yellow).code == 0
+    assert card_of(tmp_path / "bundle") != card_of(tmp_path / "plain")
+    outcome = fit(*BOTH[:2], *BOTH[4:])
+    assert outcome.code == 0 and "as it came from --train" in outcome.err and "cross-fitted" not in outcome.out
+    assert card_of(tmp_path / "bundle") == card_of(tmp_path / "plain")
+    assert fit(*BOTH[:2], *BOTH[4:]).code == 0 and card_of(tmp_path / "bundle") == card_of(tmp_path / "plain")
+
+
+def test_a_referee_that_the_site_makes_worse_is_not_deployed(fit, tmp_path, monkeypatch):
+    def spoilt(head, *_):
+        with torch.no_grad():
+            head.classify.weight.neg_()
+        return head
+
+    monkeypatch.setattr(site_training, "tune_head", spoilt)
+    outcome = fit(*BOTH)
+    assert "That is a loss" in outcome.out and "cross-fitted" not in outcome.out
+    assert "tuned" not in card_of(tmp_path / "bundle").origin and rbqe.Monitor.load(tmp_path / "bundle").verified
