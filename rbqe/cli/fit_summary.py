@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rbqe.core.shell import shell_command
 from rbqe.core.words import counted
 from rbqe.data.masks.mask_set import holds_masks
-from rbqe.gate.calibration.choice import Comparison
+from rbqe.gate.calibration.choice import Candidate, Comparison
 from rbqe.gate.calibration.cutoff import target_option
 from rbqe.report.gate_summary import describe_rule
 from rbqe.workflows.bundle import REFEREE, REPORT
@@ -23,7 +23,7 @@ def describe_fit(request: FitRequest, result: FitResult) -> Iterator[str]:
     out, calibrated = request.out, result.calibrated
     if calibrated:
         yield from _describe_validation(calibrated, request.promise.threshold)
-        yield from _describe_gain(result.gain) if result.gain else ()
+        yield from _describe_gain(result.gain, request) if result.gain else ()
     elif result.earlier_gate == "kept":
         yield f"{out} already holds this referee and a gate, so nothing was changed."
     else:
@@ -69,19 +69,32 @@ def _describe_validation(calibrated: Calibrated, threshold: float) -> Iterator[s
         yield f"On this machine the referee takes {1000 * referee:.0f} ms a frame{own}."
 
 
-def _describe_gain(gain: SiteGain) -> Iterator[str]:
-    sides = gain.before, gain.after
-    dice = [side.frames["referee_dice"][~side.frames["truth_empty"]].mean() for side in sides]
-    pairs = {"its AUC on findings": [side.auc for side in sides], "its own Dice": dice}
-    changes = [f"{name} from {old:.3f} to {new:.3f}" for name, (old, new) in pairs.items() if not math.isnan(old + new)]
-    yield ""
-    if gain.spared:
-        yield f"The referee also learnt from {counted(gain.spared, 'validation frame')} that the promise could spare."
-        yield "Their groups are left out of all figures and of the calibration, so the promise is exact."
-    else:
-        yield "The referee also learnt from the validation. Each frame was judged by one that had not seen its group."
-    if changes:
-        yield f"That took {', and '.join(changes)}."
+def _describe_gain(gain: SiteGain, request: FitRequest) -> Iterator[str]:
+    sources = ["the unlabelled frames"] if request.unlabelled else []
+    if gain.spared is None:
+        sources.insert(0, "the validation")
+    elif gain.spared:
+        sources.insert(0, f"{counted(gain.spared, 'validation frame')} that the promise could spare")
+    yield from ("", f"The referee also learnt from {' and '.join(sources)}.")
+    if gain.spared is None:
+        yield "Each validation frame was judged by a referee that had not seen its group."
+    elif gain.spared:
+        yield "The spared groups are left out of all figures and of the calibration, so the promise is exact."
+
+    def measures(side: Candidate) -> dict[str, float]:
+        own, failures = side.frames["referee_dice"], (side.frames["failed"] == 1) & ~side.frames["primary_empty"]
+        return {
+            "AUC on findings": side.auc,
+            "its own Dice": own[~side.frames["truth_empty"]].mean(),
+            "share of the primary's wrong masks that it gets wrong too": (
+                own[failures] < request.promise.threshold
+            ).mean(),
+        }
+
+    before, after = measures(gain.before), measures(gain.after)
+    yield from (
+        f"  {name}: {before[name]:.3f} before, {after[name]:.3f} after" for name in after if not math.isnan(after[name])
+    )
     if not gain.kept:
         yield "That is a loss, so the bundle and all other figures are those of the referee as it was before."
 

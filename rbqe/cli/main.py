@@ -1,6 +1,7 @@
 """The command table. A command's module imports its workflow only when it runs."""
 
 from collections import Counter
+from collections.abc import Iterator
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Annotated, Any
@@ -28,11 +29,23 @@ class _StrictCommand(TyperCommand):
     """Refuses a repeated option that takes one value. Left to itself, Typer keeps only the last."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        args = list(_spell_out(args, "--unlabelled"))
         *_, given = self.make_parser(ctx).parse_args(list(args))
         for option, count in Counter(given).items():
             if count > 1 and not option.multiple:
                 raise InputError(f"{option.opts[0]} is given {count} times, but only one can be used. Give it once.")
         return super().parse_args(ctx, args)
+
+
+def _spell_out(words: list[str], option: str) -> Iterator[str]:
+    """Repeat an option before each value that follows it, as a shell gives them for `*.mp4`."""
+    latest = previous = ""
+    for word in words:
+        if word.startswith("-"):
+            latest = word
+        elif latest == option != previous:
+            yield option
+        yield (previous := word)
 
 
 def _add_commands() -> None:

@@ -2,15 +2,18 @@
 # ruff: noqa: F811
 
 import re
+import shutil
 from collections import Counter
 from types import SimpleNamespace
 
+import av
 import pandas as pd
 import pytest
 import torch
 
 import rbqe
-from rbqe.core.hashing import short_hash
+from rbqe.core.hashing import pixels_sha256, short_hash
+from rbqe.data.io.images import read_frame
 from rbqe.gate.record import Promise
 from rbqe.predictors.formats.card import ModelCard
 from rbqe.training.quick import features
@@ -46,7 +49,7 @@ def test_the_referee_learns_the_site_and_every_gate_on_its_scores_says_so(fit, r
 
     monkeypatch.setattr(features.Encoder.engine, "func", counting)
     outcome, bundle = fit(*BOTH[:5], yellow, "--classes", "disc=255"), tmp_path / "bundle"
-    before, after = map(float, re.search(r"its own Dice from (\S+) to (\S+)\.", outcome.out).groups())
+    before, after = map(float, re.search(r"its own Dice: (\S+) before, (\S+) after", outcome.out).groups())
     assert after > before + 0.1 and "cross-fitted" in outcome.out and set(passes.values()) == {1}
     assert after == pytest.approx(pd.read_csv(bundle / "scores.csv")["referee_dice"].mean(), abs=1e-3)
     assert frames_in(bundle / "scores.csv") < set(card_of(bundle).split.train.values())
@@ -117,3 +120,56 @@ def test_a_referee_that_the_site_makes_worse_is_not_deployed(fit, tmp_path, monk
     outcome = fit(*BOTH)
     assert "That is a loss" in outcome.out and "cross-fitted" not in outcome.out
     assert "tuned" not in card_of(tmp_path / "bundle").origin and rbqe.Monitor.load(tmp_path / "bundle").verified
+
+
+def write_clip(path, folder):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("ffv1", 25, height=64, width=64, pix_fmt="bgr0")
+        for image in sorted(folder.rglob("*.png")):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(read_frame(image), format="rgb24")))
+        container.mux(stream.encode())
+    return path
+
+
+def test_unlabelled_frames_teach_only_where_both_models_agree_and_never_from_a_validated_patient(
+    fit, site, tmp_path, monkeypatch
+):
+    new, filmed = (write_discs(tmp_path / f"new{seed}", 2, seed) / "images" for seed in (7, 8))
+    shutil.copytree(write_discs(tmp_path / "later", 1, seed=9) / "images/p9-0", new / "p2-0")
+    clips = write_clip(tmp_path / "a.mkv", filmed), write_clip(tmp_path / "copy.mkv", site / "validation/images/p2-1")
+    command = (*BOTH, "--unlabelled", new, *clips, "--max-risk", 0.3, "--confidence", 0.7, "--bound", "approximate")
+    outcome = fit(*command)
+    assert "in --validation too, and are left out: p2-0, copy." in outcome.err and outcome.code == 0, outcome.err
+    learnt = {own for name, own in card_of(tmp_path / "bundle").split.train.items() if name.startswith("unlabelled/")}
+    without_decoy = [*new.glob("p7*/[12].png"), *filmed.glob("*/[12].png")]
+    assert learnt == {short_hash(pixels_sha256(read_frame(path))) for path in without_decoy}
+    assert "8 model-labelled frames" in card_of(tmp_path / "bundle").origin
+
+    with monkeypatch.context() as nothing_new:
+        nothing_new.setattr(site_training, "tune_head", None)
+        assert fit(*command).code == 0
+    (new / "p7-0/1.png").unlink()
+    assert "on 7 of" in fit(*command).err
+
+
+def test_unlabelled_frames_leave_a_certified_promise_exact(fit, tmp_path):
+    data, new = write_discs(tmp_path / "data", 12, seed=6), write_discs(tmp_path / "new", 2, seed=7)
+    outcome = fit(*BOTH[:5], data, "--unlabelled", new, "--max-risk", 0.3, "--confidence", 0.6)
+    assert "Certified" in outcome.out and "learnt from the unlabelled frames" in outcome.out, outcome.err
+    bundle = tmp_path / "bundle"
+    assert not frames_in(bundle / "scores.csv") & set(card_of(bundle).split.train.values())
+    assert rbqe.Monitor.load(bundle).verified and "tuned on 4 model-labelled" in card_of(bundle).origin
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ((*BOTH[:4], "--unlabelled", "validation"), "it needs --primary, --train and --validation"),
+        ((*BOTH, "--unlabelled", "absent.mp4"), "There is no file or folder absent.mp4"),
+        (("--primary", "validation/masks", *BOTH[2:], "--unlabelled", "train"), "and not saved masks"),
+        ((*BOTH, "--unlabelled", "validation"), "No frame of --unlabelled can be learnt from"),
+    ],
+)
+def test_unlabelled_frames_that_cannot_be_used_are_refused(fit, tmp_path, options, message):
+    outcome = fit(*options)
+    assert outcome.code == 1 and message in outcome.err and not (tmp_path / "bundle/referee").exists()

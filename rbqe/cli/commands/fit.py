@@ -34,6 +34,10 @@ def fit(
     validation: Annotated[
         Path | None, typer.Option(help="Labelled frames that the primary has not seen, for the gate.", metavar="DATA")
     ] = None,
+    unlabelled: Annotated[
+        list[Path] | None,
+        typer.Option(help="More frames or videos of your site, for the referee to learn from.", metavar="INPUT..."),
+    ] = None,
     groups: options.Groups = None,
     effort: Annotated[
         Effort, typer.Option(help="`quick` takes minutes on a CPU. `full` fine-tunes, and wants a GPU.")
@@ -78,6 +82,7 @@ def fit(
         train=train or (),
         negatives=negatives,
         validation=validation,
+        unlabelled=unlabelled or (),
         groups=groups,
         target_given=target_given,
         independent_frames=independent_frames,

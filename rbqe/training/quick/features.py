@@ -17,7 +17,7 @@ from rbqe.core.cache import Cache, cache_key
 from rbqe.core.console import progress
 from rbqe.core.hashing import file_sha256, pixels_sha256
 from rbqe.core.identity import ModelIdentity
-from rbqe.core.prediction import Frame
+from rbqe.core.prediction import Frame, Prediction
 from rbqe.data.datasets.layouts import Sample
 from rbqe.predictors.architectures.dinov2_quick import Head, PatchFeatures, QuickDinov2, frozen_encoder
 from rbqe.predictors.engines.backends import choose_backends
@@ -114,18 +114,21 @@ def encode_as_it_is(encoder: Encoder, sample: Sample) -> EncodedView:
     return next(_examples(encoder, sample, 0, ()))
 
 
+def labelled_view(features: NDArray[np.floating], truth: Prediction) -> EncodedView:
+    cells = (TARGET_SCALE * features.shape[0], TARGET_SCALE * features.shape[1])
+    counted = np.ones(cells, dtype=np.float32) if truth.ignored is None else 1 - _shares(truth.ignored, cells)
+    return EncodedView(features.astype(np.float16, copy=False), _shares(truth.mask, cells), counted)
+
+
 def _examples(encoder: Encoder, sample: Sample, views: int, backgrounds: Sequence[Frame]) -> Iterator[EncodedView]:
     frame, truth = sample.read_labelled()
     image = encoder.input.resize(frame)
-    features = encoder.features(image)
-    cells = (TARGET_SCALE * features.shape[0], TARGET_SCALE * features.shape[1])
-    counted = np.ones(cells, dtype=np.float32) if truth.ignored is None else 1 - _shares(truth.ignored, cells)
-    yield EncodedView(features, _shares(truth.mask, cells), counted)
+    yield (plain := labelled_view(encoder.features(image), truth))
     # A view moves only the frame and its truth, so ignored pixels would be learnt as background.
-    for number in range(views if counted.min() == 1 else 0):
+    for number in range(views if plain.counted.min() == 1 else 0):
         random = np.random.default_rng([int(pixels_sha256(image)[:16], 16), number])
         view, mask = varied_view(image, _shares(truth.mask, encoder.input.shape) > 0.5, backgrounds, random)
-        yield EncodedView(encoder.features(view), _shares(mask, cells), counted)
+        yield labelled_view(encoder.features(view), Prediction(mask))
 
 
 def _shares(mask: NDArray[np.bool_], shape: tuple[int, int]) -> NDArray[np.float32]:

@@ -23,9 +23,12 @@ def train_head(examples: Sequence[EncodedView], steps: int = STEPS, seed: int = 
     return _trained(lambda: Head(examples[0].features.shape[-1]), [examples], steps, seed)
 
 
-def tune_head(start: Head, site: Sequence[EncodedView], earlier: Sequence[EncodedView], steps: int) -> Head:
-    """Half of each batch is what `start` learnt from. Without that half, it finds objects in far more empty frames."""
-    return _trained(lambda: deepcopy(start), [site, earlier], steps, seed=0)
+def tune_head(start: Head, site: Sequence[Sequence[EncodedView]], earlier: Sequence[EncodedView], steps: int) -> Head:
+    """The site's sources share half of each batch, and the rest is what `start` learnt from.
+
+    Without that half, the head finds objects in far more empty frames.
+    """
+    return _trained(lambda: deepcopy(start), [*site, *[earlier] * len(site)], steps, seed=0)
 
 
 def _trained(make: Callable[[], Head], sources: Sequence[Sequence[EncodedView]], steps: int, seed: int) -> Head:

@@ -1,4 +1,4 @@
-"""Tuning a quick referee on labelled frames of the site where it will be used."""
+"""Tuning a quick referee on frames of the site where it will be used."""
 
 import shutil
 from collections import defaultdict
@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import cycle, islice
 from pathlib import Path
+from typing import NamedTuple, Protocol, TypeVar
 
 from safetensors.torch import save_model
 
@@ -30,6 +31,25 @@ UNTUNED = "untuned"
 """Inside a tuned referee's folder, the head and the card that it started from."""
 
 
+class PseudoLabel(NamedTuple):
+    """A frame with a model's mask in place of its truth."""
+
+    group: str
+    image_sha256: str
+    view: EncodedView
+
+
+class PseudoLabels(Protocol):
+    @property
+    def key(self) -> str: ...
+
+    @property
+    def labels(self) -> list[PseudoLabel]: ...
+
+
+Grouped = TypeVar("Grouped", Sample, PseudoLabel)
+
+
 @dataclass(frozen=True)
 class SiteTrainer:
     """Tunes the referee in the folder `start`, which `base` made, on `site` or on parts of it."""
@@ -37,6 +57,8 @@ class SiteTrainer:
     base: QuickTrainer
     start: Path
     site: Dataset
+    unlabelled: PseudoLabels | None = None
+    """Every referee learns from all of these."""
     _views: dict[Sample, EncodedView] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -44,14 +66,19 @@ class SiteTrainer:
         """A hash of all that the referee learns from."""
         digests = self.base.digests
         learnt = [(digests[sample].frame, digests[sample].truth, sample.group) for sample in self.site.samples]
-        return json_sha256(RECIPE_VERSION, STEPS, self.base.key, weights_sha256(self.start), learnt)
+        start = self.base.key, weights_sha256(self.start)
+        return json_sha256(RECIPE_VERSION, STEPS, start, learnt, self.unlabelled and self.unlabelled.key)
 
     def train(self, destination: Path) -> None:
         """Write the referee that has learnt from all of the site's frames."""
-        log.info("Tuning the referee on %s.", self.site.name)
+        log.info("Tuning the referee on the site's frames.")
         head, card = self._head(self.site.samples), ModelCard.load(self.start / CARD_NAME)
         hashes = {f"site/{one.image}": short_hash(self.base.digests[one].frame) for one in self.site.samples}
-        frames = counted(len(hashes), "synthetic frame" if self.site.synthetic else "frame")
+        labelled = counted(len(hashes), "synthetic frame" if self.site.synthetic else "frame")
+        learnt = [f"{labelled} of {self.site.name}"] if hashes else []
+        if pseudo := self._pseudo_labels:
+            hashes |= {f"unlabelled/{number}": short_hash(one.image_sha256) for number, one in enumerate(pseudo)}
+            learnt.append(counted(len(pseudo), "model-labelled frame"))
         with atomic_folder(destination) as draft:
             shutil.copytree(self.start, draft, dirs_exist_ok=True)
             (draft / UNTUNED).mkdir(exist_ok=True)
@@ -59,7 +86,7 @@ class SiteTrainer:
                 (draft / name).replace(draft / UNTUNED / name)
             save_model(head, str(draft / HEAD_NAME))
             changes = {
-                "origin": f"{card.origin}, tuned on {frames} of {self.site.name}",
+                "origin": f"{card.origin}, tuned on {' and '.join(learnt)}",
                 "weights_sha256": weights_sha256(draft),
                 "synthetic": card.synthetic or self.site.synthetic,
                 "split": card.split.model_copy(update={"train": card.split.train | hashes}),
@@ -72,7 +99,7 @@ class SiteTrainer:
         """A referee that has learnt from `samples` alone, of the site's frames. It is not saved."""
         return self.base.encoder.referee(self._head(samples))
 
-    def stored(self, folder: Path, identity: ModelIdentity) -> NetworkPredictor:
+    def stored(self, folder: Path, identity: ModelIdentity | None = None) -> NetworkPredictor:
         """The referee in `folder`, on the features that are computed once."""
         return self.base.encoder.referee(load_head(folder), identity)
 
@@ -80,12 +107,17 @@ class SiteTrainer:
     def _earlier(self) -> list[EncodedView]:
         return self.base.some_examples(EARLIER_FRAMES)
 
+    @property
+    def _pseudo_labels(self) -> list[PseudoLabel]:
+        return self.unlabelled.labels if self.unlabelled else []
+
     def _head(self, samples: Sequence[Sample]) -> Head:
         chosen = _evenly_by_group(samples)
         new = [sample for sample in dict.fromkeys(chosen) if sample not in self._views]
         for sample in progress(new, "Computing features", len(new)):
             self._views[sample] = encode_as_it_is(self.base.encoder, sample)
-        return tune_head(load_head(self.start), [self._views[sample] for sample in chosen], self._earlier, STEPS)
+        sources = [self._views[one] for one in chosen], [one.view for one in _evenly_by_group(self._pseudo_labels)]
+        return tune_head(load_head(self.start), [source for source in sources if source], self._earlier, STEPS)
 
 
 def copy_untuned(referee: Path, destination: Path) -> None:
@@ -95,10 +127,10 @@ def copy_untuned(referee: Path, destination: Path) -> None:
         shutil.copytree(referee / UNTUNED, destination, dirs_exist_ok=True)
 
 
-def _evenly_by_group(samples: Sequence[Sample]) -> list[Sample]:
+def _evenly_by_group(samples: Sequence[Grouped]) -> list[Grouped]:
     """As many frames of each group, since a long video teaches little more than a short one."""
     groups = defaultdict(list)
-    for sample in samples:
-        groups[sample.group or sample].append(sample)
-    each = max(MOST_SITE_FRAMES // len(groups), 1)
+    for number, sample in enumerate(samples):
+        groups[sample.group or number].append(sample)
+    each = max(MOST_SITE_FRAMES // max(len(groups), 1), 1)
     return spread([one for own in groups.values() for one in islice(cycle(spread(own, each)), each)], MOST_SITE_FRAMES)

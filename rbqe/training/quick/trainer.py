@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 
@@ -23,6 +24,7 @@ from rbqe.training.quick.features import EncodedView, Encoder, encode
 from rbqe.training.quick.head import STEPS, train_head
 from rbqe.training.quick.sizes import RefereeSize
 
+Item = TypeVar("Item")
 RECIPE_VERSION = 1
 """Raise it when a change to the training should replace the referees that users already have."""
 MOST_FRAMES, MOST_NEGATIVES = 2000, 1000
@@ -110,6 +112,6 @@ class QuickTrainer:
         )
 
 
-def spread(samples: Sequence[Sample], most: int) -> list[Sample]:
+def spread(samples: Sequence[Item], most: int) -> list[Item]:
     count = min(len(samples), most)
     return [samples[index * len(samples) // count] for index in range(count)]

@@ -26,6 +26,7 @@ class FitRequest:
     train: Sequence[Path] = ()
     negatives: Path | None = None
     validation: Path | None = None
+    unlabelled: Sequence[Path] = ()
     groups: str | None = None
     target_given: bool = True
     """If not, `promise` is only tried, and a review share takes its place where it cannot be kept."""
@@ -41,9 +42,14 @@ class FitRequest:
                 "Give labelled frames: --train for the referee to learn from, --validation to calibrate the gate on, "
                 "or both. The primary must not have been trained on those in --validation."
             )
+        if self.unlabelled and not (self.primary and self.train and self.validation and self.effort == "quick"):
+            raise InputError(
+                "--unlabelled tunes the quick referee on your model's masks, so it needs --primary, --train and "
+                "--validation, and cannot be used with --effort full."
+            )
         groups = Path(self.groups) if self.groups and folder_level(self.groups) is None else None
-        inputs = (self.primary and self.primary[1], *self.train, self.negatives, self.validation, groups)
-        for path in filter(None, inputs):
+        inputs = (self.primary and self.primary[1], *self.train, self.negatives, self.validation, *self.unlabelled)
+        for path in filter(None, (*inputs, groups)):
             if not path.exists():
                 raise InputError(f"There is no file or folder {path}. Check the path.")
             if path.resolve().is_relative_to(self.out.resolve()) or self.out.resolve().is_relative_to(path.resolve()):

@@ -23,13 +23,13 @@ class SiteGain:
 
     before: Candidate
     after: Candidate
-    spared: int = 0
-    """Under a certified promise, how many frames it learnt from. They are not among those that calibrate the gate."""
+    spared: int | None = None
+    """How many of the validation's frames it learnt from in place of calibrating on them. None if cross-fitted."""
 
     @property
     def kept(self) -> bool:
-        """Under a certified promise there is no choice, since a choice would be one more test on its frames."""
-        return bool(self.spared) or not self.after.auc < self.before.auc - AS_GOOD
+        """Only a cross-fit may choose. Under a certified promise, a choice would be one more test on its frames."""
+        return self.spared is not None or not self.after.auc < self.before.auc - AS_GOOD
 
 
 @dataclass(frozen=True)
@@ -42,16 +42,17 @@ class Fitted:
 def fit_to_site(validation: Validation, trainer: SiteTrainer) -> Fitted:
     """A certified promise is calibrated on groups that the referee never learnt from. Any other is cross-fitted."""
     request, dataset, data = validation.request, validation.dataset, validation.data
+    untuned = validation.score("untuned", trainer.start, partial(trainer.stored, trainer.start))
     grouped = request.independent_frames or all(sample.group for sample in dataset.samples)
     if not grouped or len(independent_units(dataset, data)) < 2:
         log.info("The referee can learn from --validation too, if its frames are in two groups or more. See --groups.")
-        scored = validation.score("untuned", trainer.start)
-        return Fitted(scored, calibrate_fit(scored.table, request))
-    untuned = validation.score("untuned", trainer.start, partial(trainer.stored, trainer.start))
+        return _held_out(validation, trainer, untuned, [])
     refusal = ""
     if request.promise.bound == "certified":
-        fitted = _certified(validation, trainer, untuned, spare_frames(dataset, data, request.promise))
+        fitted = _held_out(validation, trainer, untuned, spare := spare_frames(dataset, data, request.promise))
         if request.target_given or not (refusal := fitted.calibrated.refusal):
+            if not spare:
+                log.info("The referee does not learn from --validation, since the promise needs all of its groups.")
             return fitted
     stand_in = partial(CrossFitted, trainer, deal_folds(dataset, data), data)
     scored = validation.score("cross-fitted", trained_referee(request, trainer), stand_in)
@@ -62,21 +63,19 @@ def fit_to_site(validation: Validation, trainer: SiteTrainer) -> Fitted:
     return Fitted(scored, calibrated, gain)
 
 
-def _certified(validation: Validation, trainer: SiteTrainer, untuned: Scored, spare: Sequence[Sample]) -> Fitted:
+def _held_out(validation: Validation, trainer: SiteTrainer, untuned: Scored, spare: Sequence[Sample]) -> Fitted:
+    """The referee learns from `spare` and from the unlabelled frames. The rest of the validation calibrates it."""
     request, dataset = validation.request, validation.dataset
-    if not spare:
-        calibrated = calibrate_fit(untuned.table, request)
-        if request.target_given or not calibrated.refusal:
-            log.info("The referee does not learn from --validation, since the certified promise needs all its groups.")
-        return Fitted(untuned, calibrated)
+    if not (spare or trainer.unlabelled):
+        return Fitted(untuned, calibrate_fit(untuned.table, request))
     folder, learnt = trained_referee(request, replace(trainer, site=replace(dataset, samples=list(spare)))), set(spare)
     rest = validation.only([sample for sample in dataset.samples if sample not in learnt])
-    scored = rest.score("certified", folder, partial(trainer.stored, folder))
+    scored = rest.score("held-out", folder, partial(trainer.stored, folder))
     calibrated = calibrate_fit(scored.table, request)
     return Fitted(scored, calibrated, _gain(untuned, calibrated, len(spare)))
 
 
-def _gain(untuned: Scored, calibrated: Calibrated, spared: int = 0) -> SiteGain | None:
+def _gain(untuned: Scored, calibrated: Calibrated, spared: int | None = None) -> SiteGain | None:
     if (after := calibrated.comparison.with_referee) is None:
         return None
     columns = [after.name, "referee_empty", "referee_dice"]

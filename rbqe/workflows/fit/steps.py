@@ -1,7 +1,8 @@
 """The steps of `rbqe fit`: train the referee, score the validation, calibrate, and write the bundle."""
 
 import shutil
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -13,6 +14,7 @@ from rbqe.core.identity import identity_of
 from rbqe.core.prediction import Model
 from rbqe.data.masks.mask_set import holds_masks
 from rbqe.pipeline.bundle import GATE_NAME, MANIFEST_NAME
+from rbqe.pipeline.cases.case import Cases
 from rbqe.pipeline.sources.loading import load_model
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard
 from rbqe.report.files import write_page
@@ -29,6 +31,7 @@ from rbqe.workflows.fit.folds import CrossFitted, deal_folds
 from rbqe.workflows.fit.referee import TRAINING_RECORD, Trainer, TrainingRecord, is_whole, trained_referee, trainer_for
 from rbqe.workflows.fit.request import DRAFT, TRAINED, WORK, FitRequest
 from rbqe.workflows.fit.site import Fitted, SiteGain, fit_to_site
+from rbqe.workflows.fit.unlabelled import Unlabelled, open_unlabelled
 from rbqe.workflows.fit.validation import Validation
 
 
@@ -51,6 +54,9 @@ def fit(request: FitRequest) -> FitResult:
     primary: Path | Model | None = request.primary[1] if request.primary else None
     if isinstance(primary, Path) and not holds_masks(primary):
         primary = load_model(primary, None, classes=request.options.classes)
+    if request.unlabelled and isinstance(primary, Path):
+        raise InputError("--unlabelled runs the primary on its frames. Give --primary a model, and not saved masks.")
+    unlabelled = open_unlabelled(request)
     data = data.without_seen("in the primary's training data", identity_of(primary).trained_on)
     busy = f"Another `rbqe fit` is writing {out}. Wait for it, or choose another --out."
     with sole_writer(out / MANIFEST_NAME, busy):
@@ -61,7 +67,7 @@ def fit(request: FitRequest) -> FitResult:
         had_gate, fitted = (out / GATE_NAME).exists(), None
         data, trainer, referee, record = _referee(request, data)
         if primary is not None and data.validation:
-            fitted = _fit_gate(Validation(request, data, data.validation, primary), referee, trainer)
+            fitted = _fit_gate(Validation(request, data, data.validation, primary), referee, trainer, unlabelled)
             _draft_scores(fitted, request)
         gate = fitted.calibrated.gate if fitted else None
         shutil.copytree(fitted.scored.referee if fitted and gate else referee, out / DRAFT / REFEREE)
@@ -124,10 +130,15 @@ def _require_no_stale_gate(request: FitRequest) -> None:
         )
 
 
-def _fit_gate(validation: Validation, referee: Path, trainer: Trainer | None) -> Fitted:
+def _fit_gate(validation: Validation, referee: Path, trainer: Trainer | None, unlabelled: Sequence[Cases]) -> Fitted:
     request, data, dataset = validation.request, validation.data, validation.dataset
     if data.train and isinstance(trainer, QuickTrainer):
-        return fit_to_site(validation, SiteTrainer(trainer, referee, dataset))
+        site = SiteTrainer(trainer, referee, dataset)
+        if unlabelled and not isinstance(validation.primary, Path):
+            site = replace(
+                site, unlabelled=Unlabelled(unlabelled, request, data, validation.primary, site.stored(referee))
+            )
+        return fit_to_site(validation, site)
     if trainer and not data.train:
         if not (request.independent_frames or all(sample.group for sample in dataset.samples)):
             log.warning("Without --groups, cross-fitting may train and test on one video, which flatters the referee.")
