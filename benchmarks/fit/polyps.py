@@ -7,7 +7,7 @@ Kvasir-SEG, PolypGen-video and the other negatives before this first ran: both n
 `pooled_agreement` as the one signal by which strong primaries are compared with their own confidence.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +31,7 @@ from rbqe.signals.catalog import SIGNALS
 from rbqe.training.quick.features import Encoder, encode
 from rbqe.training.quick.head import train_head
 from rbqe.training.quick.sizes import REAL_TIME, STANDARD
+from rbqe.training.quick.trainer import STEPS
 
 LABELLED_FRAMES = (20, 50, 100, 300, 1000)
 REAL_TIME_NAME = "real-time"
@@ -61,7 +62,7 @@ class Referees:
         self.heads: dict[str, tuple[Encoder, Head]] = {}
         for name, (encoder, count) in plans.items():
             examples = encode(encoder, [samples[index] for index in sorted(order[:count])], negatives)
-            self.heads[name] = encoder, train_head([example for own in examples.values() for example in own])
+            self.heads[name] = encoder, train_head([[example for own in examples.values() for example in own]], STEPS)
 
     @torch.inference_mode()
     def __call__(self, frame: Frame) -> dict[str, Prediction]:
@@ -93,9 +94,9 @@ def scored_rows(data: Path, models: Mapping[str, Path], referees: Referees) -> I
                 yield trimmed(vars(key) | {"primary": name, "referee": referee} | cells | true[referee])
 
 
-def trimmed(row: Mapping[str, object]) -> Row:
+def trimmed(row: Mapping[str, object], signals: Sequence[str] = MEASURED) -> Row:
     """Only what the tables need, so that the scores are small enough to keep."""
-    cells = {column: row[column] for column in (*KEPT, *MEASURED)}
+    cells = {column: row[column] for column in (*KEPT, *signals)}
     return {column: round(value, 5) if isinstance(value, float) else value for column, value in cells.items()}
 
 

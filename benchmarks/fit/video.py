@@ -14,6 +14,7 @@ from rbqe.core.console import command_line
 from rbqe.gate.calibration.frames import frames_for
 from rbqe.gate.calibration.rates import gate_rates
 from rbqe.gate.calibration.tables import labelled_frames
+from rbqe.gate.verdicts import Judgement
 from rbqe.pipeline.stream.alarm import Alarm
 from rbqe.scores.primary import read_primary_scores
 
@@ -43,7 +44,7 @@ def main() -> None:
     for _, video in frames.sort_values("image").groupby("group"):
         alarm = Alarm(arguments.fps)
         for number, row in enumerate(video.itertuples()):
-            alarm.update(gate.decide(row.score, row.primary_empty, row.referee_empty), number, number / arguments.fps)
+            alarm.update(Judgement(row.verdict, row.reason), number, number / arguments.fps)
         events += len(alarm.events)
         false_events += sum(not video["failed"].iloc[e.first_frame : e.last_frame + 1].any() for e in alarm.events)
     minutes = len(frames) / arguments.fps / 60

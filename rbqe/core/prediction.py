@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +15,13 @@ Frame: TypeAlias = NDArray[np.uint8]
 Mask: TypeAlias = NDArray[np.bool_]
 Probabilities: TypeAlias = NDArray[np.float32]
 _ROUNDING = 0.01
+
+
+class Grade(NamedTuple):
+    dice: float
+    """An estimate of a mask's Dice with the truth."""
+    unfamiliarity: float
+    """How far the frame lies from those that the referee learnt from. 99% of those are within 1."""
 
 
 class _OnFirstUse:
@@ -45,6 +52,8 @@ class Prediction:
     """Only a volume has one. Its `spacing` holds the millimetres along each axis of the mask."""
     features: NDArray[np.float32] | None = None
     """What the model's encoder made of the frame, as rows × columns × channels, for signals that ask for it."""
+    grade: Callable[[Mask], Grade] | None = None
+    """Grades another model's mask of this frame. Only a quick referee has it."""
 
     def __post_init__(self) -> None:
         dimensions = 2 if self.geometry is None else len(self.geometry.spacing)

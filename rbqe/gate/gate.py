@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import reduce
 from typing import Annotated, Any, Self, TypeAlias, TypeVar
 
@@ -22,8 +22,9 @@ from rbqe.scores.columns import NO_REFEREE
 from rbqe.scores.conditions import Conditions
 from rbqe.scores.meta import OwnSignal
 from rbqe.scores.rows import signal_cells
-from rbqe.signals.catalog import DEFAULT_SIGNAL, signal_named
+from rbqe.signals.catalog import DEFAULT_SIGNAL, Signal, signal_named
 from rbqe.signals.descriptors import BOUNDARY_TOLERANCE, MAX_BOUNDARY_TOLERANCE
+from rbqe.signals.learned import UNFAMILIARITY
 
 FORMAT_VERSION = 3
 UNVERIFIED = "The gate is unverified: rbqe cannot confirm that these are the models that it was calibrated with."
@@ -57,6 +58,8 @@ class Gate(StoredRecord):
     conditions: Conditions | None = None
     """How the calibration's scores were made. None where its table does not say."""
     classes: ClassRule | None = None
+    unfamiliar_above: float | None = None
+    """A frame whose `unfamiliarity` is above this goes to review. Only a gate on a grader's signal has it."""
     promise: Promise | None = None
     void_promise: Promise | None = None
     """The promise that the gate had before it was edited."""
@@ -104,6 +107,11 @@ class Gate(StoredRecord):
         fields = {name: value for name, value in self if name not in ("seal", "format_version")}
         return type(self)(**fields | {"conditions": conditions})
 
+    @property
+    def signals(self) -> list[Signal]:
+        """All that its verdict needs."""
+        return [signal_named(self.signal), *([] if self.unfamiliar_above is None else [signal_named(UNFAMILIARITY)])]
+
     def judge(
         self,
         primary: MaskLike,
@@ -132,8 +140,7 @@ class Gate(StoredRecord):
             self.check_conditions(Conditions(volumes=predictions[0].mask.ndim == 3))
         try:
             # Measuring no other signal spares the models from making their probabilities.
-            wanted = [signal_named(self.signal)]
-            cells = signal_cells(own, referees, wanted, boundary_tolerance=self.boundary_tolerance, frame=frame)
+            cells = signal_cells(own, referees, self.signals, boundary_tolerance=self.boundary_tolerance, frame=frame)
         except InputError:
             if not any(map(_is_faulty, predictions)):
                 raise
@@ -150,27 +157,29 @@ class Gate(StoredRecord):
             return ERROR_JUDGEMENT
         self.check_classes([column.partition(":")[2] for column in own[0] if column.startswith("primary_empty:")])
         suffix = "" if self.class_name is None else f":{self.class_name}"
-        values: list[Any] = [row.get(self.signal + suffix) for row in own]
-        if any(value is None for value in values):
-            score = None
-        elif signal_named(self.signal).needs_referee:
-            # From Python 3.12 `sum` compensates its rounding, and so differs in the last bit from the table's panel.
-            score = float(reduce(operator.add, values) / len(values))
-        else:
-            score = float(values[0])
+        score, *unfamiliarity = (_of_panel(own, signal, suffix) for signal in self.signals)
+        if None in unfamiliarity:
+            raise self._missing_signal()
+        unfamiliar = any(value > self.unfamiliar_above for value in unfamiliarity)  # type: ignore[operator]
         empty = bool(own[0][f"primary_empty{suffix}"])
         lacks_class = bool(self.classes and self.classes.lacks_class(own[0], empty))
-        return self.decide(score, empty, all(row.get(f"referee_empty{suffix}") for row in own), lacks_class)
+        referees_empty = all(row.get(f"referee_empty{suffix}") for row in own)
+        return self.decide(score, empty, referees_empty, lacks_class, unfamiliar)
 
     def decide(
-        self, score: float | None, primary_empty: bool, referees_empty: bool, lacks_class: bool = False
+        self,
+        score: float | None,
+        primary_empty: bool,
+        referees_empty: bool,
+        lacks_class: bool = False,
+        unfamiliar: bool = False,
     ) -> Judgement:
         """Judge one frame from its signal. Where a side is empty, the verdict does not need it."""
         signal = signal_named(self.signal)
         gate_score = math.nan if score is None else signal.gate_score(score)
         faulty = signal.always_has_a_value if score is None else math.isnan(score)
         sides = primary_empty, referees_empty if self.referees else None
-        reason = reason_for(signal.gate_score(self.cutoff), gate_score, *sides, lacks_class, faulty)
+        reason = reason_for(signal.gate_score(self.cutoff), gate_score, *sides, lacks_class, faulty, unfamiliar)
         if reason == ERROR:
             if score is None:
                 raise self._missing_signal()
@@ -268,11 +277,25 @@ class Gate(StoredRecord):
             return InputError(
                 f"This gate's signal, {self.signal}, gave no value. Check that its plug-in is loaded{needs}."
             )
+        if signal.needs == "grader":
+            own = ", and the primary's probabilities" if self.signal.startswith("pooled") else ""
+            return InputError(
+                f"This gate's signal, {self.signal}, needs the referee's own `Prediction`{own}. Run the referee "
+                f"itself, or calibrate with --signal {DEFAULT_SIGNAL}, which needs masks only."
+            )
         needs = "the primary's augmented views" if signal.needs == "views" else "the models' probabilities"
         return InputError(
             f"This gate's signal, {self.signal}, needs {needs}, but a model gave only a mask. "
             f"Provide them, or calibrate with --signal {DEFAULT_SIGNAL}, which needs masks only."
         )
+
+
+def _of_panel(rows: Sequence[Mapping[str, Any]], signal: Signal, suffix: str) -> float | None:
+    values: list[Any] = [row.get(signal.name + suffix) for row in rows]
+    if any(value is None for value in values):
+        return None
+    # From Python 3.12 `sum` compensates its rounding, and so differs in the last bit from the table's panel.
+    return float(reduce(operator.add, values) / len(values) if signal.needs_referee else values[0])
 
 
 def _is_faulty(prediction: Prediction) -> bool:

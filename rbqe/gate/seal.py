@@ -17,4 +17,6 @@ def seal_of(gate: Any, format_version: int) -> str:
     if format_version >= 3:
         # A field that a later version adds has a default, and so leaves this hash alone.
         covered.append([part and part.model_dump(exclude_defaults=True) for part in (gate.conditions, gate.classes)])
+    if gate.unfamiliar_above is not None:
+        covered.append([gate.unfamiliar_above])
     return json_sha256(*covered)

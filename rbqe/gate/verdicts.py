@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 ACCEPT, REVIEW, NOTHING_FOUND = "accept", "review", "nothing_found"
 AGREE, DISAGREE, POSSIBLE_MISS, UNCONFIRMED = "agree", "disagree", "possible_miss", "unconfirmed"
-MISSING_CLASS, ERROR, BOTH_EMPTY = "missing_class", "error", "both_empty"
+MISSING_CLASS, UNFAMILIAR, ERROR, BOTH_EMPTY = "missing_class", "unfamiliar", "error", "both_empty"
 CONFIDENT, UNSURE, EMPTY = "confident", "unsure", "empty"
 """The reasons of a gate that has no referee."""
 
@@ -17,6 +17,7 @@ VERDICT_OF = {
     POSSIBLE_MISS: REVIEW,
     UNCONFIRMED: REVIEW,
     MISSING_CLASS: REVIEW,
+    UNFAMILIAR: REVIEW,
     ERROR: REVIEW,
     BOTH_EMPTY: NOTHING_FOUND,
     EMPTY: NOTHING_FOUND,
@@ -29,6 +30,7 @@ IN_WORDS = {
     POSSIBLE_MISS: "The model found nothing, but a referee did. The model may have missed something.",
     UNCONFIRMED: "The model found something that no referee saw. It may be a false alarm.",
     MISSING_CLASS: "The model did not find a class that nearly every case in the calibration had.",
+    UNFAMILIAR: "This frame is unlike those that the gate was fitted on, so neither model can be trusted with it.",
     ERROR: "This frame could not be checked, because the frame or a model failed.",
     BOTH_EMPTY: "Neither the model nor a referee found anything. That does not show that nothing is there.",
     EMPTY: "The model found nothing, and no referee checked it. That does not show that nothing is there.",
@@ -67,6 +69,7 @@ def reason_for(
     referees_empty: bool | None,
     lacks_class: bool = False,
     faulty: bool = False,
+    unfamiliar: bool = False,
 ) -> str:
     """The cutoff decides only where every side found something, and nothing is amiss.
 
@@ -78,6 +81,8 @@ def reason_for(
     refereed = referees_empty is not None
     if faulty or math.isinf(gate_score):
         return ERROR
+    if unfamiliar:
+        return UNFAMILIAR
     if refereed and primary_empty != referees_empty:
         return POSSIBLE_MISS if primary_empty else UNCONFIRMED
     if lacks_class:

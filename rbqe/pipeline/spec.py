@@ -73,7 +73,7 @@ class ScoringSpec:
 
     @property
     def signals(self) -> list[Signal]:
-        return [signal_named(self.gate.signal)] if self.gate and self.verdict_only else list(SIGNALS.values())
+        return self.gate.signals if self.gate and self.verdict_only else list(SIGNALS.values())
 
     @property
     def needs_views(self) -> bool:

@@ -66,7 +66,7 @@ def _on_first_that_works(
 
 def _load(path: Path, source: OnnxModel | TorchSource, backend: str, classes: Classes | None) -> LoadedPredictor:
     predictor, description = _on_backend(source, backend)
-    outputs = predictor.outputs(probe_frame())
+    outputs, predictor.grader = predictor.outputs(probe_frame()), description.grader
     predictor.class_names = description.classes or numbered(count_classes(predictor.output, outputs))
     is_undecided = predictor.output.class_index == ANY_CLASS or len(classes or ()) > 1
     predictor.many_classes = len(predictor.class_names) > 1 and is_undecided

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from rbqe.core.errors import InputError, RbqeError
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.prediction import Frame, Prediction
+from rbqe.predictors.grading import with_grader
 from rbqe.predictors.processing.classes import (
     Classes,
     class_indices,
@@ -50,6 +51,8 @@ class LoadedPredictor:
     class_names: Sequence[str] = ()
     many_classes = False
     """Whether a user's classes need the method `classes`. If not, the model's one mask stands for the one class."""
+    grader = ""
+    """As in `Description`."""
 
     def outputs(self, frame: Frame) -> Outputs:
         """The network's raw outputs."""
@@ -62,7 +65,7 @@ class LoadedPredictor:
         prediction = self.output.decode(outputs, self.spec, (frame.shape[0], frame.shape[1]))
         if self.identity.family in FAMILIES_WITH_FEATURES and len(outputs) > 1:
             # A copy, since a GPU's outputs lie in pinned memory, of which there is little.
-            return prediction.changed(features=outputs[1][0].copy())
+            return with_grader(prediction.changed(features=outputs[1][0].copy()), frame, self.grader)
         return prediction
 
     def classes(self, frame: Frame, classes: Classes) -> dict[str, Prediction]:

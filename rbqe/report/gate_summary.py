@@ -51,6 +51,8 @@ def describe_rule(gate: Gate) -> list[str]:
     lines = [f"The gate accepts a frame where {gate.signal}{of_class} is {side} {cutoff}, with {judges}."]
     if gate.classes and gate.classes.expected:
         lines.append(f"It sends to review a case that lacks any of these classes: {', '.join(gate.classes.expected)}.")
+    if gate.unfamiliar_above is not None:
+        lines.append("It sends to review a frame that is unlike those that it was fitted on.")
     if not gate.void_promise:
         lines.append(str(gate.promise or "It was not calibrated, and promises nothing."))
     reviewed = gate.calibrated_on.rates.get("reviewed", 1)

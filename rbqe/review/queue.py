@@ -17,6 +17,7 @@ from rbqe.gate.verdicts import (
     POSSIBLE_MISS,
     REVIEW,
     UNCONFIRMED,
+    UNFAMILIAR,
     UNSURE,
     VERDICT_OF,
     reason_for,
@@ -29,7 +30,7 @@ from rbqe.signals.catalog import SIGNALS, Signal, signal_named
 UNJUDGED = "unjudged"
 """The reason of a frame where every side found something, and no gate has judged it."""
 DECIDED_BY_SCORE = (AGREE, DISAGREE, CONFIDENT, UNSURE, UNJUDGED)
-_URGENCY = {POSSIBLE_MISS: 0, MISSING_CLASS: 0, ERROR: 1, UNCONFIRMED: 2, BOTH_EMPTY: 4, EMPTY: 4}
+_URGENCY = {POSSIBLE_MISS: 0, MISSING_CLASS: 0, ERROR: 1, UNFAMILIAR: 1, UNCONFIRMED: 2, BOTH_EMPTY: 4, EMPTY: 4}
 _BY_SCORE = 3
 
 

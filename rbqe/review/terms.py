@@ -20,6 +20,7 @@ from rbqe.gate.verdicts import (
     MISSING_CLASS,
     POSSIBLE_MISS,
     UNCONFIRMED,
+    UNFAMILIAR,
     UNSURE,
 )
 from rbqe.report.overlay import BOTH, DOUBT, LESION_COLOURS, PRIMARY_ONLY, REFEREE_ONLY, Colour
@@ -41,6 +42,7 @@ _TITLES = {
     MISSING_CLASS: "Class missing",
     UNCONFIRMED: "Unconfirmed",
     DISAGREE: "Disagree",
+    UNFAMILIAR: "Unfamiliar",
     ERROR: "Not checked",
     AGREE: "Agree",
     BOTH_EMPTY: "Nothing found",

@@ -17,7 +17,7 @@ from rbqe.core.hashing import file_sha256
 Values = TypeVar("Values", float, np.ndarray)
 Function = TypeVar("Function", bound=Callable[..., Any])
 Better: TypeAlias = Literal["higher", "lower"]
-Needs: TypeAlias = Literal["masks", "probabilities", "views"]
+Needs: TypeAlias = Literal["masks", "probabilities", "views", "grader"]
 
 DEFAULT_SIGNAL = "agreement_dice"
 UNBOUNDED = (-math.inf, math.inf)
@@ -40,7 +40,7 @@ class Signal:
     needs_referee: bool = False
     bounds: tuple[float, float] = (0, 1)
     needs: Needs = "masks"
-    """`views` are the primary's masks under test-time augmentation."""
+    """`views` are the primary's masks under test-time augmentation. A `grader` is part of a quick referee."""
     function: Callable[..., Any] | None = None
     """Gives the value, or None where it has none. Signals that share work share one function, which gives a mapping
     to their values, or to functions that make them. A signal that is only a column of a table has no function."""

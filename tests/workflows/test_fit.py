@@ -17,7 +17,7 @@ from rbqe.data.datasets.split import read_digests
 from rbqe.data.io.images import read_frame, write_image
 from rbqe.predictors.formats.card import ModelCard
 from rbqe.predictors.processing.inputs import InputSpec
-from rbqe.training.quick import features, sizes, trainer
+from rbqe.training.quick import features, grader, sizes, trainer
 from rbqe.training.quick import site as site_training
 from rbqe.workflows.fit.data import FitData, open_data
 from rbqe.workflows.fit.folds import CrossFitted, deal_folds
@@ -60,6 +60,7 @@ def fit(rbqe_cli, site, tmp_path, monkeypatch):
     monkeypatch.setattr(sizes, "STANDARD", sizes.RefereeSize(InputSpec(size=112), 2 / 3))
     monkeypatch.setattr(trainer, "STEPS", 60)
     monkeypatch.setattr(site_training, "STEPS", 12)
+    monkeypatch.setattr(grader, "STEPS", 12)
     monkeypatch.chdir(site)
 
     def run(*options):
@@ -106,7 +107,7 @@ def test_work_is_kept_from_one_fit_to_the_next(fit, tmp_path, monkeypatch):
     monkeypatch.setattr(trainer, "train_head", None)
     assert fit(*BOTH, "--review-share", 0.5).code == 0
     monkeypatch.setattr("rbqe.pipeline.scorer.Scorer.predict", None)
-    monkeypatch.setattr(site_training, "tune_head", None)
+    monkeypatch.setattr(site_training, "train_head", None)
     assert fit(*BOTH, "--review-share", 0.4).code == 0
     assert "keeps its earlier gate" in fit(*BOTH, "--max-risk", 0.1).err
     assert "nothing was changed" in fit("--train", "train").out

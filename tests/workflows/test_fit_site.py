@@ -111,12 +111,12 @@ def test_without_train_the_referee_is_again_the_one_that_never_saw_the_site(fit,
 
 
 def test_a_referee_that_the_site_makes_worse_is_not_deployed(fit, tmp_path, monkeypatch):
-    def spoilt(head, *_):
+    def spoilt(_sources, _steps, head):
         with torch.no_grad():
             head.classify.weight.neg_()
         return head
 
-    monkeypatch.setattr(site_training, "tune_head", spoilt)
+    monkeypatch.setattr(site_training, "train_head", spoilt)
     outcome = fit(*BOTH)
     assert "That is a loss" in outcome.out and "cross-fitted" not in outcome.out
     assert "tuned" not in card_of(tmp_path / "bundle").origin and rbqe.Monitor.load(tmp_path / "bundle").verified
@@ -146,7 +146,7 @@ def test_unlabelled_frames_teach_only_where_both_models_agree_and_never_from_a_v
     assert "8 model-labelled frames" in card_of(tmp_path / "bundle").origin
 
     with monkeypatch.context() as nothing_new:
-        nothing_new.setattr(site_training, "tune_head", None)
+        nothing_new.setattr(site_training, "train_head", None)
         assert fit(*command).code == 0
     (new / "p7-0/1.png").unlink()
     assert "on 7 of" in fit(*command).err

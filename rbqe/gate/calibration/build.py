@@ -8,7 +8,7 @@ import pandas as pd
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.identity import ModelIdentity
-from rbqe.gate.calibration.fitting import fit_class_rule, fit_dice_estimate, fit_drift_limits
+from rbqe.gate.calibration.fitting import fit_class_rule, fit_dice_estimate, fit_drift_limits, fit_unfamiliarity_limit
 from rbqe.gate.calibration.frames import distinct, gate_frames, trained_on, with_signal
 from rbqe.gate.calibration.rates import Rate, gate_rates
 from rbqe.gate.calibration.tables import Labels, labelled_frames, require_alike
@@ -64,7 +64,7 @@ def calibration_set(
     if referees and frames["coupled"].any():
         log.warning("%r is prompted by the primary, and tends to repeat its mistakes.", referees[0])
     rule = fit_class_rule(frames, several=len(class_names(tables[0].rows)) > 1)
-    frames = with_signal(frames, signal, bool(referees), rule)
+    frames = with_signal(frames, signal, bool(referees), rule, fit_unfamiliarity_limit(frames, signal))
     return CalibrationSet(tables, referees, signal, frames, labels, class_name, independent_frames, rule)
 
 
@@ -83,6 +83,7 @@ def build_gate(
         class_name=data.class_name,
         conditions=_conditions(data),
         classes=data.classes,
+        unfamiliar_above=fit_unfamiliarity_limit(frames, signal),
         own_signal=next((meta.own_signals[signal.name] for meta in metas if signal.name in meta.own_signals), None),
         promise=promise,
         models=_models(data),

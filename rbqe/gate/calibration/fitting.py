@@ -1,4 +1,4 @@
-"""What a gate learns from its calibration beside the cutoff: its classes, Dice estimate and limits of drift."""
+"""What a gate learns from its calibration beside the cutoff: its classes, its Dice estimate, and its limits."""
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,11 @@ from rbqe.gate.record import ClassRule, DiceEstimate, DriftLimit
 from rbqe.scores.classes import class_names
 from rbqe.scores.primary import FRAME
 from rbqe.signals.catalog import Signal
+from rbqe.signals.learned import UNFAMILIARITY
 from rbqe.stats.conformal import conformal_band
 
 NEARLY_ALWAYS = 0.95
+FAMILIAR_SHARE = 0.99
 DICE_COVERAGE = 0.9
 DRIFT_WINDOWS = (30, 100, 300)
 DRIFT_RARITY = 0.002
@@ -40,6 +42,13 @@ def fit_class_rule(frames: pd.DataFrame, several: bool) -> ClassRule:
         expected=[name for name in class_names(frames) if holding(f":{name}")[anything].mean() >= NEARLY_ALWAYS],
         expects_finding=anything.mean() >= NEARLY_ALWAYS,
     )
+
+
+def fit_unfamiliarity_limit(frames: pd.DataFrame, signal: Signal) -> float | None:
+    """A gate on another signal may be given plain masks, from which the unfamiliarity cannot be told."""
+    if signal.needs != "grader" or UNFAMILIARITY not in frames or frames[UNFAMILIARITY].isna().all():
+        return None
+    return max(float(frames[UNFAMILIARITY].quantile(FAMILIAR_SHARE, interpolation="higher")), 1.0)
 
 
 def fit_dice_estimate(frames: pd.DataFrame, signal: Signal) -> DiceEstimate | None:

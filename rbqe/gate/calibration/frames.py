@@ -1,7 +1,7 @@
 """From a scores table to one row for each frame, as a gate sees it.
 
 Beside the table's own columns, a row has `score`, `gate_score` (the score, turned so that higher is better),
-`faulty`, `lacks_class`, `cutoff_applies` (a cutoff that is low enough accepts the frame),
+`faulty`, `lacks_class`, `unfamiliar`, `cutoff_applies` (a cutoff that is low enough accepts the frame),
 `failed` (NaN where unknown) and `group_id` (a hash of its group).
 """
 
@@ -24,8 +24,9 @@ from rbqe.scores.columns import EMPTINESS, NO_REFEREE
 from rbqe.scores.panel import panel_rows
 from rbqe.scores.primary import FRAME, PrimaryScores
 from rbqe.signals.catalog import SIGNALS, Signal, signal_named
+from rbqe.signals.learned import UNFAMILIARITY
 
-_EVIDENCE = ("gate_score", "primary_empty", "referee_empty", "lacks_class", "faulty")
+_EVIDENCE = ("gate_score", "primary_empty", "referee_empty", "lacks_class", "faulty", "unfamiliar")
 """In the order of the arguments of `reason_for`."""
 
 
@@ -48,15 +49,23 @@ def gate_frames(table: PrimaryScores, referees: Sequence[str], signal: Signal, c
     return frames.assign(group_id=names.map(hashes), failed=np.nan)
 
 
-def with_signal(frames: pd.DataFrame, signal: Signal, has_referee: bool, rule: ClassRule | None = None) -> pd.DataFrame:
+def with_signal(
+    frames: pd.DataFrame,
+    signal: Signal,
+    has_referee: bool,
+    rule: ClassRule | None = None,
+    unfamiliar_above: float | None = None,
+) -> pd.DataFrame:
     """Fill the columns on which the verdict rests. With no `rule`, `lacks_class` stays as it is."""
     if not has_referee:
         frames = frames.assign(referee=NO_REFEREE, referee_empty=frames["primary_empty"])
     score = frames[signal.name]
+    distance = 0 if unfamiliar_above is None else frames.get(UNFAMILIARITY, np.nan) - unfamiliar_above
     frames = frames.assign(
         score=score,
         gate_score=signal.gate_score(score.to_numpy()),
-        faulty=(frames.get("reason", "") == ERROR) | (score.isna() & signal.always_has_a_value),
+        faulty=(frames.get("reason", "") == ERROR) | (score.isna() & signal.always_has_a_value) | pd.isna(distance),
+        unfamiliar=distance > 0,
         lacks_class=rule.lacks_class(frames, frames["primary_empty"]) if rule else frames.get("lacks_class", False),
     )
     return frames.assign(cutoff_applies=reasons(frames, -np.inf).isin([AGREE, CONFIDENT]))
@@ -86,7 +95,7 @@ def frames_for(gate: Gate, table: PrimaryScores) -> pd.DataFrame:
             f"{table.path} was scored with a boundary tolerance of {tolerance:g} pixels, and the gate has "
             f"{gate.boundary_tolerance:g}. Score the frames again with --gate."
         )
-    frames = with_signal(frames, signal, bool(gate.referees), gate.classes)
+    frames = with_signal(frames, signal, bool(gate.referees), gate.classes, gate.unfamiliar_above)
     reason = reasons(frames, signal.gate_score(gate.cutoff))
     frames = frames.drop(columns=list(ESTIMATE_COLUMNS), errors="ignore")
     if gate.dice_estimate:

@@ -11,6 +11,7 @@ from rbqe.core.prediction import Masks
 from rbqe.pipeline.cases.case import Case
 from rbqe.pipeline.sources.network import NetworkSource
 from rbqe.pipeline.sources.source import MaskSource, SourceOutput
+from rbqe.predictors.grading import with_grader
 from rbqe.scores.cached_masks import get_masks, put_masks
 
 _CODE = ("predictors", "core/prediction.py", "pipeline/sources/network.py", "data/masks")
@@ -25,8 +26,9 @@ class CachedSource(MaskSource):
     def __init__(self, network: NetworkSource, root: Path, depends_on: object, features: bool) -> None:
         """`depends_on` is what the spec adds to the network's identity. `features` are kept only if wanted."""
         self.name, self.identity, self.coupled = network.name, network.identity, network.coupled
-        self.chosen_classes, self._features = network.chosen_classes, features
-        settings = self.identity.key, network.classes, network.ignore, depends_on, features
+        self.chosen_classes, self._grader = network.chosen_classes, getattr(network.model, "grader", "")
+        self._features = features or bool(self._grader)
+        settings = self.identity.key, network.classes, network.ignore, depends_on, self._features
         self.key = cache_key(*settings, code=_CODE, libraries=_LIBRARIES)
         self._network, self._cache = network, Cache(root / "predictions" / self.key)
         self.cache_folder = self._cache.folder
@@ -34,7 +36,10 @@ class CachedSource(MaskSource):
     def masks(self, case: Case, grid: PixelGrid | None, primary: Masks | None = None) -> SourceOutput:
         with self._turn():
             if cached := get_masks(self._cache, case.image_sha256):
-                return SourceOutput(*cached)
+                masks, seconds = cached
+                if self._grader:
+                    masks = {name: with_grader(own, case.frame, self._grader) for name, own in masks.items()}
+                return SourceOutput(masks, seconds)
             output = self._network.masks(case, grid, primary)
             put_masks(self._cache, case.image_sha256, output.masks, output.seconds or 0.0, self._features)
             return output

@@ -1,16 +1,18 @@
 """The quick referee: the first blocks of a frozen DINOv2, under a small convolutional head."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from safetensors.torch import save_model
 from torch import Tensor, nn
 from transformers import Dinov2Config, Dinov2Model
 
+from rbqe.predictors.architectures.grader import Grader, grader_graph
 from rbqe.predictors.architectures.pretrained import TransformersNetwork, load_whole
 from rbqe.predictors.weights.files import fitting, read_tensors
 
 WIDTH = 64
-HEAD_NAME = "head.safetensors"
+HEAD_NAME, GRADER_NAME = "head.safetensors", "grader.safetensors"
 PRESENCE_LOGIT = 2.0
 """A frame has a finding only if some patch has a logit above this."""
 _OF_THE_LAST_BLOCK = ("stage_names", "out_features", "out_indices", "_out_features", "_out_indices")
@@ -54,13 +56,39 @@ class Head(nn.Module):
         return logits - (2 * PRESENCE_LOGIT - logits.amax((2, 3), keepdim=True)).clamp(0, PRESENCE_LOGIT)
 
 
+class Learnt(NamedTuple):
+    """All that a quick referee has learnt. One of recipe version 1 has no grader."""
+
+    head: Head
+    grader: Grader | None
+
+    @classmethod
+    def load(cls, folder: Path) -> "Learnt":
+        channels = Dinov2Config.from_pretrained(folder / "encoder", local_files_only=True).hidden_size
+        learnt = cls(Head(channels), Grader(channels) if (folder / GRADER_NAME).is_file() else None)
+        with fitting(folder, "the quick referee's head"):
+            for name, network in learnt._by_file().items():
+                network.eval().load_state_dict(read_tensors(folder / name))
+        return learnt
+
+    def save(self, folder: Path) -> None:
+        for name, network in self._by_file().items():
+            save_model(network, str(folder / name))
+
+    def grader_graph(self) -> str:
+        return grader_graph(self.head, self.grader) if self.grader else ""
+
+    def _by_file(self) -> dict[str, nn.Module]:
+        return {HEAD_NAME: self.head} | ({GRADER_NAME: self.grader} if self.grader else {})
+
+
 class QuickDinov2(TransformersNetwork):
     family = "dinov2_quick"
     description = "Frozen DINOv2 with a small head"
 
-    def __init__(self, encoder: Dinov2Model, head: Head) -> None:
+    def __init__(self, encoder: Dinov2Model, learnt: Learnt) -> None:
         super().__init__()
-        self.encoder, self.decoder = encoder, head
+        self.encoder, self.decoder, self.learnt = encoder, learnt.head, learnt
 
     def forward(self, images: Tensor) -> Tensor | tuple[Tensor, Tensor]:
         features = _patch_features(self.encoder, images)
@@ -68,7 +96,7 @@ class QuickDinov2(TransformersNetwork):
 
     def save(self, folder: Path) -> None:
         self.encoder.save_pretrained(folder / "encoder")
-        save_model(self.decoder, str(folder / HEAD_NAME))
+        self.learnt.save(folder)
 
 
 def _patch_features(encoder: Dinov2Model, images: Tensor) -> Tensor:
@@ -87,12 +115,4 @@ def frozen_encoder(weights: Path, kept_blocks: float) -> Dinov2Model:
 
 
 def load(folder: Path) -> QuickDinov2:
-    encoder = load_whole(Dinov2Model, folder / "encoder")
-    return QuickDinov2(encoder, load_head(folder))
-
-
-def load_head(folder: Path) -> Head:
-    head = Head(Dinov2Config.from_pretrained(folder / "encoder", local_files_only=True).hidden_size)
-    with fitting(folder, "the quick referee's head"):
-        head.load_state_dict(read_tensors(folder / HEAD_NAME))
-    return head.eval()
+    return QuickDinov2(load_whole(Dinov2Model, folder / "encoder"), Learnt.load(folder))

@@ -13,7 +13,7 @@ USUAL_SIZE = 512
 
 
 class Description(StoredRecord):
-    """Version 2 added `classes` and label maps, and version 3 the output `features`. Earlier ones read as they are."""
+    """Version 2 added `classes` and label maps, and 3 `grader` and the output `features`. All read as they are."""
 
     format_version: int = 3
     input: InputSpec
@@ -22,6 +22,8 @@ class Description(StoredRecord):
     """Its settings and backend are filled in by `identity`."""
     classes: list[str] = []
     """The names of the network's classes, by index."""
+    grader: str = ""
+    """A quick referee's grader, as ONNX in base64."""
     assumed: str = ""
     """A notice of what was assumed because the model's files did not say it. It is shown at every load."""
 

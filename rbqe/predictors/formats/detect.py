@@ -43,7 +43,8 @@ class TorchSource:
         card = ModelCard.load(self.overrides.model / CARD_NAME)
         network = import_module(f"rbqe.predictors.architectures.{card.family}").load(self.overrides.model)
         network.gives_features = card.family in FAMILIES_WITH_FEATURES
-        return network.eval(), Description(input=card.input, output=card.output, model=card.identity(""))
+        grader = network.learnt.grader_graph() if card.family == "dinov2_quick" else ""
+        return network.eval(), Description(input=card.input, output=card.output, model=card.identity(""), grader=grader)
 
 
 def read_overrides(path: Path) -> ModelYaml:

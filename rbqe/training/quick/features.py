@@ -19,12 +19,13 @@ from rbqe.core.hashing import file_sha256, pixels_sha256
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.prediction import Frame, Prediction
 from rbqe.data.datasets.layouts import Sample
-from rbqe.predictors.architectures.dinov2_quick import Head, PatchFeatures, QuickDinov2, frozen_encoder
+from rbqe.predictors.architectures.dinov2_quick import Head, Learnt, PatchFeatures, QuickDinov2, frozen_encoder
 from rbqe.predictors.engines.backends import choose_backends
 from rbqe.predictors.engines.openvino import OpenVinoEngine
 from rbqe.predictors.engines.torch import TorchEngine
 from rbqe.predictors.export.conversion import trace
 from rbqe.predictors.formats.description import Description
+from rbqe.predictors.grading import CELLS, colour_of
 from rbqe.predictors.network_predictor import Engine, NetworkPredictor
 from rbqe.predictors.processing.decoding import DenseOutput, Outputs
 from rbqe.predictors.processing.inputs import probe_frame
@@ -32,8 +33,6 @@ from rbqe.predictors.weights.files import weights_file
 from rbqe.training.quick.sizes import RefereeSize
 from rbqe.training.quick.views import varied_view
 
-TARGET_SCALE = 2
-"""The truth is kept at this many cells a patch."""
 FEWEST_VIEWS, MOST_VIEWS_A_FRAME = 200, 4
 """A small training set gets more than one varied view of each frame."""
 
@@ -46,6 +45,8 @@ class EncodedView:
     """The share of each cell that is object."""
     counted: NDArray[np.float32]
     """The share of each cell that is not to be ignored."""
+    colour: NDArray[np.float32] | None = None
+    """Only of a frame as it is, since a varied view must not count as familiar."""
 
 
 class Encoder:
@@ -72,10 +73,12 @@ class Encoder:
     def features(self, frame: Frame) -> NDArray[np.float16]:
         return self._features_of(self.input.prepare(frame))
 
-    def referee(self, head: Head, identity: ModelIdentity | None = None) -> NetworkPredictor:
+    def referee(self, learnt: Learnt, identity: ModelIdentity | None = None) -> NetworkPredictor:
         """However many heads judge a frame or learn from it, the encoder runs on it once."""
         identity = identity or ModelIdentity(family=QuickDinov2.family)
-        return NetworkPredictor(_HeadEngine(self._features_of, head), self.input, DenseOutput(), identity)
+        predictor = NetworkPredictor(_HeadEngine(self._features_of, learnt.head), self.input, DenseOutput(), identity)
+        predictor.grader = learnt.grader_graph()
+        return predictor
 
     def _features_of(self, batch: NDArray[np.float32]) -> NDArray[np.float16]:
         name = f"{hashlib.sha256(batch.tobytes()).hexdigest()}.npy"
@@ -114,16 +117,18 @@ def encode_as_it_is(encoder: Encoder, sample: Sample) -> EncodedView:
     return next(_examples(encoder, sample, 0, ()))
 
 
-def labelled_view(features: NDArray[np.floating], truth: Prediction) -> EncodedView:
-    cells = (TARGET_SCALE * features.shape[0], TARGET_SCALE * features.shape[1])
+def labelled_view(features: NDArray[np.floating], truth: Prediction, frame: Frame | None = None) -> EncodedView:
+    """`frame` is given unless the view is a varied one."""
+    cells = (CELLS * features.shape[0], CELLS * features.shape[1])
     counted = np.ones(cells, dtype=np.float32) if truth.ignored is None else 1 - _shares(truth.ignored, cells)
-    return EncodedView(features.astype(np.float16, copy=False), _shares(truth.mask, cells), counted)
+    colour = None if frame is None else colour_of(frame)
+    return EncodedView(features.astype(np.float16, copy=False), _shares(truth.mask, cells), counted, colour)
 
 
 def _examples(encoder: Encoder, sample: Sample, views: int, backgrounds: Sequence[Frame]) -> Iterator[EncodedView]:
     frame, truth = sample.read_labelled()
     image = encoder.input.resize(frame)
-    yield (plain := labelled_view(encoder.features(image), truth))
+    yield (plain := labelled_view(encoder.features(image), truth, frame))
     # A view moves only the frame and its truth, so ignored pixels would be learnt as background.
     for number in range(views if plain.counted.min() == 1 else 0):
         random = np.random.default_rng([int(pixels_sha256(image)[:16], 16), number])

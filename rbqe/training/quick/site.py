@@ -9,26 +9,26 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
-from safetensors.torch import save_model
-
 from rbqe.core.atomic import atomic_folder
 from rbqe.core.console import log, progress
 from rbqe.core.hashing import json_sha256, short_hash
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.words import counted
 from rbqe.data.datasets.layouts import Dataset, Sample
-from rbqe.predictors.architectures.dinov2_quick import HEAD_NAME, Head, load_head
+from rbqe.predictors.architectures.dinov2_quick import GRADER_NAME, HEAD_NAME, Learnt
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard, weights_sha256
 from rbqe.predictors.network_predictor import NetworkPredictor
 from rbqe.training.quick.features import EncodedView, encode_as_it_is
-from rbqe.training.quick.head import BATCH_SIZE, tune_head
+from rbqe.training.quick.grader import with_trained_grader
+from rbqe.training.quick.head import train_head
+from rbqe.training.quick.loop import BATCH_SIZE
 from rbqe.training.quick.trainer import QuickTrainer, spread
 
 RECIPE_VERSION = 1
 STEPS = 150
-MOST_SITE_FRAMES, EARLIER_FRAMES = STEPS * BATCH_SIZE // 2, 300
+MOST_SITE_FRAMES = STEPS * BATCH_SIZE // 2
 UNTUNED = "untuned"
-"""Inside a tuned referee's folder, the head and the card that it started from."""
+"""Inside a tuned referee's folder, the weights and the card that it started from."""
 
 
 class PseudoLabel(NamedTuple):
@@ -72,7 +72,7 @@ class SiteTrainer:
     def train(self, destination: Path) -> None:
         """Write the referee that has learnt from all of the site's frames."""
         log.info("Tuning the referee on the site's frames.")
-        head, card = self._head(self.site.samples), ModelCard.load(self.start / CARD_NAME)
+        tuned, card = self._learnt(self.site.samples), ModelCard.load(self.start / CARD_NAME)
         hashes = {f"site/{one.image}": short_hash(self.base.digests[one].frame) for one in self.site.samples}
         labelled = counted(len(hashes), "synthetic frame" if self.site.synthetic else "frame")
         learnt = [f"{labelled} of {self.site.name}"] if hashes else []
@@ -82,9 +82,9 @@ class SiteTrainer:
         with atomic_folder(destination) as draft:
             shutil.copytree(self.start, draft, dirs_exist_ok=True)
             (draft / UNTUNED).mkdir(exist_ok=True)
-            for name in (HEAD_NAME, CARD_NAME):
+            for name in (HEAD_NAME, GRADER_NAME, CARD_NAME):
                 (draft / name).replace(draft / UNTUNED / name)
-            save_model(head, str(draft / HEAD_NAME))
+            tuned.save(draft)
             changes = {
                 "origin": f"{card.origin}, tuned on {' and '.join(learnt)}",
                 "weights_sha256": weights_sha256(draft),
@@ -97,27 +97,26 @@ class SiteTrainer:
 
     def predictor(self, samples: Sequence[Sample]) -> NetworkPredictor:
         """A referee that has learnt from `samples` alone, of the site's frames. It is not saved."""
-        return self.base.encoder.referee(self._head(samples))
+        return self.base.encoder.referee(self._learnt(samples))
 
     def stored(self, folder: Path, identity: ModelIdentity | None = None) -> NetworkPredictor:
         """The referee in `folder`, on the features that are computed once."""
-        return self.base.encoder.referee(load_head(folder), identity)
-
-    @cached_property
-    def _earlier(self) -> list[EncodedView]:
-        return self.base.some_examples(EARLIER_FRAMES)
+        return self.base.encoder.referee(Learnt.load(folder), identity)
 
     @property
     def _pseudo_labels(self) -> list[PseudoLabel]:
         return self.unlabelled.labels if self.unlabelled else []
 
-    def _head(self, samples: Sequence[Sample]) -> Head:
+    def _learnt(self, samples: Sequence[Sample]) -> Learnt:
         chosen = _evenly_by_group(samples)
         new = [sample for sample in dict.fromkeys(chosen) if sample not in self._views]
         for sample in progress(new, "Computing features", len(new)):
             self._views[sample] = encode_as_it_is(self.base.encoder, sample)
-        sources = [self._views[one] for one in chosen], [one.view for one in _evenly_by_group(self._pseudo_labels)]
-        return tune_head(load_head(self.start), [source for source in sources if source], self._earlier, STEPS)
+        site = [self._views[one] for one in chosen], [one.view for one in _evenly_by_group(self._pseudo_labels)]
+        sources = [source for source in site if source]
+        # Without half a batch of what it learnt before, the head finds objects in far more empty frames.
+        sources += [self.base.some_examples] * len(sources)
+        return with_trained_grader(train_head(sources, STEPS, Learnt.load(self.start).head), sources)
 
 
 def copy_untuned(referee: Path, destination: Path) -> None:

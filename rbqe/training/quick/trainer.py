@@ -15,20 +15,23 @@ from rbqe.core.machine import hardware, installed_versions
 from rbqe.core.words import counted
 from rbqe.data.datasets.layouts import Dataset, Sample
 from rbqe.data.datasets.split import Digest
-from rbqe.predictors.architectures.dinov2_quick import Head, QuickDinov2
+from rbqe.predictors.architectures.dinov2_quick import Learnt, QuickDinov2
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard, SplitRecord, weights_sha256
 from rbqe.predictors.network_predictor import NetworkPredictor
 from rbqe.predictors.processing.decoding import DenseOutput
 from rbqe.predictors.weights.fetch import find_weights, start_name
 from rbqe.training.quick.features import EncodedView, Encoder, encode
-from rbqe.training.quick.head import STEPS, train_head
+from rbqe.training.quick.grader import with_trained_grader
+from rbqe.training.quick.head import train_head
 from rbqe.training.quick.sizes import RefereeSize
 
 Item = TypeVar("Item")
-RECIPE_VERSION = 1
+STEPS = 400
+RECIPE_VERSION = 2
 """Raise it when a change to the training should replace the referees that users already have."""
 MOST_FRAMES, MOST_NEGATIVES = 2000, 1000
 """The head's schedule is too short to learn from more."""
+KEPT_FOR_TUNING = 300
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class QuickTrainer:
             log.info(
                 "The quick referee learns from %d of the frames, spread evenly. --effort full uses all.", len(samples)
             )
-        network = QuickDinov2(self.encoder.network, self._head(samples))
+        network = QuickDinov2(self.encoder.network, self._learnt(samples))
         names = {sample.image: sample for sample in samples} | {f"negatives/{each.image}": each for each in negatives}
         hashes = {name: short_hash(self.digests[sample].frame) for name, sample in names.items()}
         data = (
@@ -87,12 +90,15 @@ class QuickTrainer:
 
     def predictor(self, samples: Sequence[Sample]) -> NetworkPredictor:
         """A referee that has learnt from `samples` alone. It is not saved."""
-        return self.encoder.referee(self._head([sample for sample in samples if sample in self._examples]))
+        return self.encoder.referee(self._learnt([sample for sample in samples if sample in self._examples]))
 
-    def some_examples(self, most_frames: int) -> list[EncodedView]:
-        """Those of its negatives, and of so many of its labelled frames."""
+    @cached_property
+    def some_examples(self) -> list[EncodedView]:
+        """Those of its negatives and of some labelled frames, for a later tuning to go on learning from."""
         samples, negatives = self._used
-        return [view for own in encode(self.encoder, spread(samples, most_frames), negatives).values() for view in own]
+        return [
+            view for own in encode(self.encoder, spread(samples, KEPT_FOR_TUNING), negatives).values() for view in own
+        ]
 
     @cached_property
     def encoder(self) -> Encoder:
@@ -106,10 +112,9 @@ class QuickTrainer:
     def _examples(self) -> dict[Sample, list[EncodedView]]:
         return encode(self.encoder, *self._used)
 
-    def _head(self, samples: Sequence[Sample]) -> Head:
-        return train_head(
-            [example for sample in (*samples, *self._used[1]) for example in self._examples[sample]], STEPS
-        )
+    def _learnt(self, samples: Sequence[Sample]) -> Learnt:
+        sources = [[example for sample in (*samples, *self._used[1]) for example in self._examples[sample]]]
+        return with_trained_grader(train_head(sources, STEPS), sources)
 
 
 def spread(samples: Sequence[Item], most: int) -> list[Item]:

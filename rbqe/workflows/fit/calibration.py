@@ -3,19 +3,24 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+import pandas as pd
+
 from rbqe.gate.calibration.build import build_gate, calibration_set
 from rbqe.gate.calibration.choice import Candidate, Comparison, balanced_target, choose_signal
 from rbqe.gate.calibration.cutoff import TargetError
+from rbqe.gate.calibration.fitting import fit_unfamiliarity_limit
 from rbqe.gate.calibration.frames import with_signal
 from rbqe.gate.calibration.rates import Rate
 from rbqe.gate.gate import Gate
 from rbqe.gate.record import Promise
 from rbqe.scores.primary import PrimaryScores
-from rbqe.signals.catalog import signal_named
+from rbqe.signals.catalog import Signal, signal_named
 from rbqe.workflows.bundle import REFEREE
 from rbqe.workflows.fit.request import FitRequest
 
+GRADER_SIGNALS = ("learned_dice", "pooled_learned_dice")
 REFEREE_SIGNALS = ("soft_agreement", "pooled_agreement")
+"""For a referee that has no grader."""
 OWN_SIGNALS = ("soft_dice_confidence", "confidence")
 
 
@@ -36,15 +41,13 @@ def calibrate_fit(table: PrimaryScores, request: FitRequest, refusal: str = "") 
     promise = request.promise
     # Groups are demanded only where the user asked for a promise.
     terms = promise if request.target_given else Promise(kind="review_share", level=0.5, threshold=promise.threshold)
-    first = signal_named(REFEREE_SIGNALS[0])
+    of_referee = GRADER_SIGNALS if GRADER_SIGNALS[0] in table.rows else REFEREE_SIGNALS
+    first = signal_named(of_referee[0])
     data = calibration_set([table], [REFEREE], first, terms, independent_frames=request.independent_frames)
     # The referee merges all classes, and the scores with them. A gate without it would judge each class apart.
-    names = [*REFEREE_SIGNALS, *(OWN_SIGNALS if len(request.options.classes) < 2 else ())]
+    names = [*of_referee, *(OWN_SIGNALS if len(request.options.classes) < 2 else ())]
     signals = [signal_named(name) for name in names if name in data.frames and data.frames[name].notna().all()]
-    candidates = [
-        Candidate(signal.name, signal.needs_referee, with_signal(data.frames, signal, signal.needs_referee))
-        for signal in signals
-    ]
+    candidates = [candidate_of(data.frames, signal) for signal in signals]
     comparison, choice = Comparison.of(candidates), None
     if not data.grouped and promise.bound:
         refusal = "A risk can be promised only with --groups, or with --independent-frames."
@@ -66,3 +69,8 @@ def calibrate_fit(table: PrimaryScores, request: FitRequest, refusal: str = "") 
     tried = [signal.name for signal in signals]
     gate, rates = build_gate(data, choice.promise, choice.gate_cutoff, signals_tried=tried)
     return Calibrated(table, comparison, refusal, gate, rates, None if request.target_given else choice.promise)
+
+
+def candidate_of(frames: pd.DataFrame, signal: Signal) -> Candidate:
+    frames = with_signal(frames, signal, signal.needs_referee, None, fit_unfamiliarity_limit(frames, signal))
+    return Candidate(signal.name, signal.needs_referee, frames)

@@ -7,11 +7,10 @@ from functools import partial
 from rbqe.core.console import log
 from rbqe.data.datasets.layouts import Sample
 from rbqe.gate.calibration.choice import AS_GOOD, Candidate
-from rbqe.gate.calibration.frames import with_signal
 from rbqe.scores.primary import FRAME
 from rbqe.signals.catalog import signal_named
 from rbqe.training.quick.site import SiteTrainer
-from rbqe.workflows.fit.calibration import Calibrated, calibrate_fit
+from rbqe.workflows.fit.calibration import Calibrated, calibrate_fit, candidate_of
 from rbqe.workflows.fit.folds import CrossFitted, deal_folds, independent_units, spare_frames
 from rbqe.workflows.fit.referee import trained_referee
 from rbqe.workflows.fit.validation import Scored, Validation
@@ -80,4 +79,4 @@ def _gain(untuned: Scored, calibrated: Calibrated, spared: int | None = None) ->
         return None
     columns = [after.name, "referee_empty", "referee_dice"]
     frames = after.frames.drop(columns=columns).merge(untuned.table.rows[[*FRAME, *columns]], on=FRAME)
-    return SiteGain(Candidate(after.name, True, with_signal(frames, signal_named(after.name), True)), after, spared)
+    return SiteGain(candidate_of(frames, signal_named(after.name)), after, spared)

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from rbqe.core.console import log, progress
 from rbqe.core.errors import InputError
-from rbqe.core.hashing import json_sha256
+from rbqe.core.hashing import json_sha256, pixels_sha256
 from rbqe.core.identity import identity_of
-from rbqe.core.prediction import Model, merge_classes
+from rbqe.core.prediction import Frame, Model, Prediction, merge_classes
 from rbqe.core.words import counted, listed
 from rbqe.data.datasets.copies import find_copies, perceptual_hash
 from rbqe.data.groups import folder_groups
@@ -40,6 +40,12 @@ def open_unlabelled(request: FitRequest) -> list[Cases]:
         if cases.volumes:
             raise InputError(f"{cases.location} holds volumes, and --unlabelled takes only 2D frames and videos.")
     return inputs
+
+
+def pseudo_label(group: str, frame: Frame, primary: Prediction, referee: Prediction) -> PseudoLabel | None:
+    if referee.features is None or overlap(primary.mask, referee.mask).dice <= AGREED_DICE:
+        return None
+    return PseudoLabel(group, pixels_sha256(frame), labelled_view(referee.features, primary, frame))
 
 
 @dataclass(frozen=True)
@@ -75,8 +81,8 @@ class Unlabelled:
             if found.primary and found.referees:
                 hashes[group].append(perceptual_hash(case.frame))
                 own, second = merge_classes(found.primary), merge_classes(found.referees[REFEREE])
-                if second.features is not None and overlap(own.mask, second.mask).dice > AGREED_DICE:
-                    labels.append(PseudoLabel(group, case.image_sha256, labelled_view(second.features, own)))
+                if label := pseudo_label(group, case.frame, own, second):
+                    labels.append(label)
         patients, pictures = self._validation
         seen = [
             group

@@ -1,0 +1,101 @@
+"""The quick referee's grader. It estimates any mask's Dice, and how far a frame lies from those that it learnt from."""
+
+import base64
+import io
+import warnings
+
+import onnx
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rbqe.predictors.grading import CELLS, COLOURS
+
+PROJECTED, WIDTH = 64, 32
+
+
+class Distance(nn.Module):
+    """A Mahalanobis distance, in units of the distance that 99% of the fitted points stay within."""
+
+    mean: Tensor
+    whitening: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("whitening", torch.eye(size))
+
+    def fit(self, points: Tensor, shrinkage: float) -> None:
+        """`shrinkage` is the share of the mean variance that is added in every direction."""
+        self.mean = points.mean(0)
+        covariance = torch.cov(points.double().T, correction=0)
+        variances, directions = torch.linalg.eigh(covariance)
+        self.whitening = (directions / (variances + shrinkage * variances.mean() + 1e-4).sqrt()).float()
+        self.whitening /= self(points).quantile(0.99).clamp(min=1)
+
+    def forward(self, points: Tensor) -> Tensor:
+        return ((points - self.mean) @ self.whitening).square().sum(1).sqrt()
+
+
+class Grader(nn.Module):
+    """Corrects the head's logits in the light of a mask. The estimate is that mask's soft Dice with the result."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.project = nn.Sequential(nn.Conv2d(channels, PROJECTED, 1), nn.ReLU(), nn.Dropout2d(0.1))
+        self.of_frame, self.of_mask = nn.Conv2d(PROJECTED + 2, WIDTH, 1), nn.Conv2d(CELLS**2, WIDTH, 3, padding=1)
+        self.blocks = nn.ModuleList(
+            nn.Sequential(
+                nn.Conv2d(WIDTH, WIDTH, 3, padding=dilation, dilation=dilation, bias=False),
+                nn.BatchNorm2d(WIDTH),
+                nn.ReLU(),
+            )
+            for dilation in (1, 2, 4)
+        )
+        self.of_whole_mask, self.correct = nn.Conv2d(WIDTH, WIDTH, 1), nn.Conv2d(WIDTH, 1, 1)
+        nn.init.zeros_(self.correct.weight)
+        self.content_distance, self.colour_distance = Distance(channels), Distance(COLOURS)
+
+    def forward(self, features: Tensor, logits: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """The corrected logits and the Dice. The mask has `CELLS` × `CELLS` shares for each patch."""
+        cells = functional.pixel_unshuffle(mask[:, None], CELLS)
+        inside, seen = cells.mean(1, keepdim=True), self.project(features.permute(0, 3, 1, 2))
+        maps = (self.of_frame(torch.cat([seen, logits / 4, logits.sigmoid()], 1)) + self.of_mask(cells)).relu()
+        for number, block in enumerate(self.blocks):
+            maps = maps + block(maps)
+            if number == 0:
+                average = (maps * inside).sum((2, 3), keepdim=True) / (inside.sum((2, 3), keepdim=True) + 1e-3)
+                maps = maps + self.of_whole_mask(average) * inside
+        corrected = functional.interpolate((logits + self.correct(maps)).float(), scale_factor=CELLS, mode="bilinear")
+        return corrected[:, 0], soft_dice(mask, corrected[:, 0].sigmoid())
+
+
+class _Packed(nn.Module):
+    """Takes its inputs as `rbqe.predictors.grading` packs them."""
+
+    def __init__(self, head: nn.Module, grader: Grader) -> None:
+        super().__init__()
+        self.head, self.grader = head, grader
+
+    def forward(self, packed: Tensor) -> Tensor:
+        features, cells, colour = packed.split([len(self.grader.content_distance.mean), CELLS**2, COLOURS], 3)
+        mask = functional.pixel_shuffle(cells.permute(0, 3, 1, 2), CELLS)[:, 0]
+        content = self.grader.content_distance(features.mean((1, 2)))
+        unfamiliarity = torch.maximum(content, self.grader.colour_distance(colour[:, 0, 0]))
+        return torch.cat([self.grader(features, self.head(features), mask)[1], unfamiliarity])
+
+
+def soft_dice(first: Tensor, second: Tensor) -> Tensor:
+    return 2 * (first * second).sum((1, 2)) / (first.sum((1, 2)) + second.sum((1, 2)) + 1e-3)
+
+
+def grader_graph(head: nn.Module, grader: Grader) -> str:
+    """As ONNX in base64, for a grid of any size."""
+    packed, content = torch.zeros(1, 8, 8, len(grader.content_distance.mean) + CELLS**2 + COLOURS), io.BytesIO()
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")
+        options = {"input_names": ["packed"], "dynamic_axes": {"packed": {1: "rows", 2: "columns"}}}
+        torch.onnx.export(_Packed(head, grader).eval(), (packed,), content, dynamo=False, opset_version=17, **options)
+    model = onnx.load_from_string(content.getvalue())
+    onnx.helper.strip_doc_string(model)
+    return base64.b64encode(model.SerializeToString()).decode()
