@@ -25,11 +25,11 @@ OWN, PAIRED = ("confidence", RIVAL), ("soft_agreement", "pooled_agreement")
 
 
 class Primary:
-    def __init__(self, name: str, rows: pd.DataFrame) -> None:
-        self.dice = rows.drop_duplicates(["dataset", "image"])["true_dice"].mean()
+    def __init__(self, name: str, rows: pd.DataFrame, threshold: float = 0.5) -> None:
+        self.name, self.dice = name, rows.drop_duplicates(["dataset", "image"])["true_dice"].mean()
         self._rows = rows[~rows["primary_empty"]].set_index(["dataset", "image"])
         self._frames = self._rows[~self._rows.index.duplicated()]
-        self.failed = self._frames["true_dice"].to_numpy() < 0.5
+        self.failed = self._frames["true_dice"].to_numpy() < threshold
         self._groups = pd.factorize(self._frames["group"], sort=True)[0] if self._frames["group"].any() else None
         self._bootstrap = Bootstrap()
         self.title = f"`{name}`" + (

@@ -141,7 +141,7 @@ def test_validation_alone_is_cross_fitted_behind_precomputed_masks(fit, site, tm
         "cross-fitted" in outcome.out and "no row without a referee" in outcome.out and "--primary MASKS" in outcome.out
     )
     gate = rbqe.Gate.load(tmp_path / "bundle/gate.json")
-    assert (gate.calibrated_on.folds, gate.signal, gate.calibrated_on.rates["sensitivity"]) == (5, "soft_agreement", 1)
+    assert (gate.calibrated_on.folds, gate.signal, gate.calibrated_on.rates["sensitivity"]) == (5, "learned_dice", 1)
     assert len(ModelCard.load(tmp_path / "bundle/referee/rbqe-model.json").split.train) == 18
 
 

@@ -70,10 +70,11 @@ def fit(request: FitRequest) -> FitResult:
             fitted = _fit_gate(Validation(request, data, data.validation, primary), referee, trainer, unlabelled)
             _draft_scores(fitted, request)
         gate = fitted.calibrated.gate if fitted else None
-        shutil.copytree(fitted.scored.referee if fitted and gate else referee, out / DRAFT / REFEREE)
+        referee = fitted.scored.referee if fitted and gate else referee
+        shutil.copytree(referee, out / DRAFT / REFEREE)
         record.save(out / DRAFT / TRAINING_RECORD)
         if gate or not had_gate:
-            write_bundle(out, gate, request.primary, {REFEREE: out / DRAFT / REFEREE}, request.options, out / DRAFT)
+            write_bundle(out, gate, request.primary, {REFEREE: referee}, request.options, out / DRAFT)
             shutil.rmtree(out / TRAINED, ignore_errors=True)
         for spent in (WORK, DRAFT):
             shutil.rmtree(out / spent, ignore_errors=True)
