@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -121,6 +122,13 @@ def test_real_time_replaces_the_referee_and_calibrates_the_one_that_will_run(fit
     monitor = rbqe.Monitor.load(tmp_path / "bundle")
     assert monitor.verified and monitor.gate.models.referees["referee"].settings["size"] == 154
     assert monitor.gate.calibrated_on.rates["sensitivity"] == 1
+
+
+@pytest.mark.parametrize("has_gpu", [True, False])
+def test_full_effort_is_suggested_only_with_a_gpu(fit, monkeypatch, has_gpu):
+    machine = SimpleNamespace(cuda=SimpleNamespace(is_available=lambda: has_gpu), get_num_threads=lambda: 1)
+    monkeypatch.setattr(trainer, "torch", machine)
+    assert ("--effort full is within reach" in fit("--train", "train").err) == has_gpu
 
 
 def test_a_killed_fit_does_not_compute_its_features_again(fit, tmp_path, monkeypatch):

@@ -62,6 +62,8 @@ class QuickTrainer:
             log.info(
                 "The quick referee learns from %d of the frames, spread evenly. --effort full uses all.", len(samples)
             )
+        if torch.cuda.is_available():
+            log.info("This machine has a GPU, so --effort full is within reach. It fine-tunes the whole encoder.")
         network = QuickDinov2(self.encoder.network, self._learnt(samples))
         names = {sample.image: sample for sample in samples} | {f"negatives/{each.image}": each for each in negatives}
         hashes = {name: short_hash(self.digests[sample].frame) for name, sample in names.items()}
