@@ -16,6 +16,7 @@ from rbqe.workflows.fit.site import SiteGain
 from rbqe.workflows.fit.steps import FitResult
 
 FEW_FRAMES = 10
+_MEASURES = {"AUC on findings": ".3f", "Its own Dice": ".3f", "Wrong masks on which it fails too": ".0%"}
 
 
 def describe_fit(request: FitRequest, result: FitResult) -> Iterator[str]:
@@ -81,22 +82,18 @@ def _describe_gain(gain: SiteGain, request: FitRequest) -> Iterator[str]:
     elif gain.spared:
         yield "The spared groups are left out of all figures and of the calibration, so the promise is exact."
 
-    def measures(side: Candidate) -> dict[str, float]:
-        own, failures = side.frames["referee_dice"], (side.frames["failed"] == 1) & ~side.frames["primary_empty"]
-        return {
-            "AUC on findings": side.auc,
-            "its own Dice": own[~side.frames["truth_empty"]].mean(),
-            "share of the primary's wrong masks that it gets wrong too": (
-                own[failures] < request.promise.threshold
-            ).mean(),
-        }
-
-    before, after = measures(gain.before), measures(gain.after)
-    yield from (
-        f"  {name}: {before[name]:.3f} before, {after[name]:.3f} after" for name in after if not math.isnan(after[name])
-    )
+    before, after = (_measures(side, request.promise.threshold) for side in (gain.before, gain.after))
+    for (name, form), old, new in zip(_MEASURES.items(), before, after, strict=True):
+        if not math.isnan(new):
+            yield f"  {name}: {old:{form}} before, and {new:{form}} after"
     if not gain.kept:
         yield "That is a loss, so the bundle and all other figures are those of the referee as it was before."
+
+
+def _measures(side: Candidate, threshold: float) -> tuple[float, float, float]:
+    frames, own = side.frames, side.frames["referee_dice"]
+    on_wrong_masks = own[(frames["failed"] == 1) & ~frames["primary_empty"]]
+    return side.auc, own[~frames["truth_empty"]].mean(), (on_wrong_masks < threshold).mean()
 
 
 def _table(comparison: Comparison, share: float) -> Iterator[str]:

@@ -49,11 +49,11 @@ def test_the_referee_learns_the_site_and_every_gate_on_its_scores_says_so(fit, r
 
     monkeypatch.setattr(features.Encoder.engine, "func", counting)
     outcome, bundle = fit(*BOTH[:5], yellow, "--classes", "disc=255"), tmp_path / "bundle"
-    before, after = map(float, re.search(r"its own Dice: (\S+) before, (\S+) after", outcome.out).groups())
+    before, after = map(float, re.search(r"Its own Dice: (\S+) before, and (\S+) after", outcome.out).groups())
     assert after > before + 0.1 and "cross-fitted" in outcome.out and set(passes.values()) == {1}
     assert after == pytest.approx(pd.read_csv(bundle / "scores.csv")["referee_dice"].mean(), abs=1e-3)
     assert frames_in(bundle / "scores.csv") < set(card_of(bundle).split.train.values())
-    assert rbqe.Monitor.load(bundle).verified
+    assert rbqe.Monitor.load(bundle).verified and "was cross-fitted" in (bundle / "report.html").read_text()
 
     again = ("--signal", "soft_agreement", "--review-share", 0.5, "--out", tmp_path / "gate.json")
     assert "cross-fitted" in rbqe_cli("calibrate", bundle / "scores.csv", *again).out

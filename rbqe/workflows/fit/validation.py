@@ -57,7 +57,9 @@ class Validation:
             predictor.train_folds()
         writer = scoring.write(path := out / WORK / "scores" / name / SCORES)
         meta = ScoresMeta.load(meta_path(path)).moved(path, out / SCORES)
-        meta.folds = len(predictor.folds) if isinstance(predictor, CrossFitted) else 0
+        if isinstance(predictor, CrossFitted):
+            meta.folds = len(predictor.folds)
+            meta.notices.append("The referee was cross-fitted: each frame was scored by one that never saw its group.")
         if stand_in and (record := meta.model(REFEREE)):
             # A stand-in finds its features in a cache, so its own time says nothing.
             one_pass = partial(referee, self.dataset.samples[0].read()[0])
