@@ -47,3 +47,17 @@ def test_the_graph_gives_the_soft_dice_of_the_corrected_logits_and_the_larger_di
         (soft_overlap(cells, corrected[0].sigmoid().numpy()).dice, max(distances)), 1e-3
     )
     assert grade(np.zeros_like(mask)).dice == 0
+
+
+def test_swapped_channels_stand_out_among_widely_varying_colours_but_not_among_greys():
+    def colours(pixels):
+        return torch.from_numpy(np.array([colour_of(pixel[None, None]) for pixel in pixels]))
+
+    grader, features = Grader(8), torch.zeros(200, 1, 1, 8)
+    reddish = RANDOM.uniform((120, 60, 40), (220, 140, 110), (200, 3))
+    grader.colour_distance.fit(colours(reddish), shrinkage=0.01)
+    usual, swapped = (grader.unfamiliarity(features, colours(pixels)) for pixels in (reddish, reddish[:, ::-1]))
+    assert usual.quantile(0.98) <= 1 and (swapped > 1.5).float().mean() > 0.9
+    greys = reddish[:, :1].repeat(3, axis=1)
+    grader.colour_distance.fit(colours(greys), shrinkage=0.01)
+    assert grader.unfamiliarity(features, colours(greys)).quantile(0.98) <= 1

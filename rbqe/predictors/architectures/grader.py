@@ -69,6 +69,14 @@ class Grader(nn.Module):
         corrected = functional.interpolate((logits + self.correct(maps)).float(), scale_factor=CELLS, mode="bilinear")
         return corrected[:, 0], soft_dice(mask, corrected[:, 0].sigmoid())
 
+    def unfamiliarity(self, features: Tensor, colour: Tensor) -> Tensor:
+        """Real colours vary widely, so BGR is told by how much better it would fit the other way round."""
+        brightness, over_green, over_blue = colour.unbind(1)
+        swapped = torch.stack([brightness, over_green - over_blue, -over_blue], 1)
+        distance = self.colour_distance(colour)
+        ratio = distance / (self.colour_distance(swapped) + 0.1)
+        return torch.maximum(self.content_distance(features.mean((1, 2))), torch.maximum(distance, ratio))
+
 
 class _Packed(nn.Module):
     """Takes its inputs as `rbqe.predictors.grading` packs them."""
@@ -80,8 +88,7 @@ class _Packed(nn.Module):
     def forward(self, packed: Tensor) -> Tensor:
         features, cells, colour = packed.split([len(self.grader.content_distance.mean), CELLS**2, COLOURS], 3)
         mask = functional.pixel_shuffle(cells.permute(0, 3, 1, 2), CELLS)[:, 0]
-        content = self.grader.content_distance(features.mean((1, 2)))
-        unfamiliarity = torch.maximum(content, self.grader.colour_distance(colour[:, 0, 0]))
+        unfamiliarity = self.grader.unfamiliarity(features, colour[:, 0, 0])
         return torch.cat([self.grader(features, self.head(features), mask)[1], unfamiliarity])
 
 
