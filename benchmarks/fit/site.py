@@ -58,7 +58,7 @@ def predictions_of(data: Path, samples: Sequence[Sample], models: Mapping[str, P
 
 
 def scored_rows(trainer: SiteTrainer, folds: Sequence[Sequence[Sample]], primaries: Predictions) -> Iterator[Row]:
-    untuned = trainer.stored(trainer.start)
+    untuned = trainer.untuned()
     labels = {name: pseudo_labels(own, untuned) for name, own in primaries.items() if name not in WEAK}
     for number, fold in enumerate(folds):
         log.info("Fold %d of %d.", number + 1, len(folds))

@@ -7,6 +7,7 @@ import pytest
 
 from rbqe import Gate, Prediction, RbqeError
 from rbqe.core.identity import ModelIdentity
+from rbqe.core.prediction import Grade
 from rbqe.gate.record import DiceEstimate, Models
 from rbqe.gate.verdicts import ERROR_JUDGEMENT
 from rbqe.scores.panel import panel_rows
@@ -60,7 +61,12 @@ def test_a_distance_passes_below_its_cutoff():
 @pytest.mark.parametrize("signal", [name for name in SIGNALS if not name.startswith("tta_")])
 def test_a_panel_scores_as_the_table_does_bit_for_bit(signal):
     rng, gate = np.random.default_rng(0), Gate(signal=signal, cutoff=0.5, referees=["c", "a", "b"])
-    drawn = [[Prediction.from_probabilities(rng.random((9, 9))) for _ in range(4)] for _ in range(12)]
+
+    def prediction():
+        grade = Grade(*rng.random(2))
+        return Prediction.from_probabilities(rng.random((9, 9))).changed(grade=lambda _: grade)
+
+    drawn = [[prediction() for _ in range(4)] for _ in range(12)]
     frames = [(primary, dict(zip("abc", others, strict=True))) for primary, *others in drawn]
     cells = (
         signal_cells({"": own}, {k: {"": v} for k, v in others.items()}, SIGNALS.values()) for own, others in frames

@@ -241,7 +241,8 @@ def test_the_routes_agree_on_volumes(rbqe_cli):
 
 
 def test_a_bundle_judges_its_validation_frames_as_fit_scored_them(fit, rbqe_cli, tmp_path):  # noqa: F811
-    assert fit(*BOTH, "--groups", "folder").code == 0
+    """In two steps, so that the referee does not learn from these frames."""
+    assert fit(*BOTH[2:4]).code == fit(*BOTH[:2], *BOTH[4:], "--groups", "folder").code == 0
     bundle = tmp_path / "bundle"
     again = ("run", "validation", "--truth", "validation", "--groups", "folder", "--bundle", bundle)
     assert rbqe_cli(*again, "--out", tmp_path / "run").code == 0

@@ -78,13 +78,13 @@ def test_the_bundle_gives_its_verdicts_through_the_service():
 
 
 @pytest.mark.parametrize("training", [(), ("--train", "train", "--weights", "encoder")])
-def test_another_fit_keeps_the_bundles_referee(rbqe_cli, training):
+def test_another_fit_keeps_the_bundles_referee_unless_it_is_given_training_frames(rbqe_cli, training):
     write_bundle_inputs()
     outcome = rbqe_cli(*FIT, *training, "--out", "bundle")
     assert outcome.code == 0, outcome.err
     bundle, released = Bundle.open("bundle"), Bundle.open(RELEASE / "bundle")
     then, now = (each.gate.models.referees["referee"].weights_sha256 for each in (released, bundle))
-    assert then and now == then
+    assert then and (now == then) == (not training)
     assert rbqe_cli("run", "new/images", "--bundle", "bundle", "--no-overlays", "--out", "again").code == 0
     then, now = (pd.read_csv(f"{folder}/scores.csv") for folder in ("verdicts/bundle", "again"))
-    assert list(now["verdict"]) == list(then["verdict"])
+    assert ("learned_dice" in now) if training else list(now["verdict"]) == list(then["verdict"])

@@ -13,6 +13,7 @@ from sklearn import metrics
 
 import rbqe
 from rbqe.core.errors import InputError
+from rbqe.core.prediction import Grade
 from rbqe.signals.catalog import SIGNALS
 from rbqe.signals.confidence import confidence_signals
 from rbqe.signals.measure import measure
@@ -172,7 +173,7 @@ def test_tta_signals_equal_their_definitions(seed):
 
 
 def test_every_signal_that_is_measured_is_declared_and_the_reverse():
-    soft = rbqe.Prediction.from_probabilities(np.eye(4) * 0.9)
+    soft = rbqe.Prediction.from_probabilities(np.eye(4) * 0.9).changed(grade=lambda _: Grade(0.5, 0.5))
     inputs = {
         name: [[soft.mask] * 2] if each.needs == "views" else [soft] * (1 + each.needs_referee)
         for name, each in SIGNALS.items()

@@ -109,7 +109,7 @@ def test_the_referees_features_reach_a_signal_from_its_folder_its_bundle_and_the
     rbqe_cli,
     tmp_path,
 ):
-    assert fit(*BOTH).code == 0
+    assert fit(*BOTH[2:4]).code == fit(*BOTH[:2], *BOTH[4:]).code == 0
     bundle, out = tmp_path / "bundle", tmp_path / "run"
     assert rbqe_cli("run", "validation/images", "--bundle", bundle, "--plugin", plugin, "--out", out).code == 0
     ran = read_scores([out / "scores.csv"]).sort_values("image")
@@ -128,6 +128,7 @@ def test_the_referees_features_reach_a_signal_from_its_folder_its_bundle_and_the
         assert outcome.code == 0, outcome.err
         swept = read_scores([tmp_path / sweep / "scores.csv"]).sort_values("image")
         np.testing.assert_allclose(swept["texture"], ran["texture"], rtol=1e-3)
+        np.testing.assert_allclose(swept["learned_dice"], ran["learned_dice"], rtol=1e-3)
 
 
 def test_a_gate_on_features_sends_a_frame_to_review_where_the_referee_has_none():

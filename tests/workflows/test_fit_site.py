@@ -17,7 +17,7 @@ from rbqe.data.io.images import read_frame
 from rbqe.gate.record import Promise
 from rbqe.predictors.formats.card import ModelCard
 from rbqe.training.quick import features
-from rbqe.workflows.fit import folds
+from rbqe.workflows.fit import calibration, folds
 from tests.workflows.test_fit import BOTH, fit, site, site_training, write_discs  # noqa: F401
 
 
@@ -74,19 +74,19 @@ def test_a_certified_gate_rests_on_groups_that_its_referee_never_saw(
     assert (3 * len(learnt), len(rows)) == (spared, 36 - spared) and not learnt & {name[:-2] for name in rows.index}
     assert rbqe_cli("run", data / "images", "--bundle", bundle, "--out", tmp_path / "deployed").code == 0
     deployed = pd.read_csv(tmp_path / "deployed/scores.csv", index_col="image").loc[rows.index]
-    assert list(deployed["soft_agreement"]) == pytest.approx(list(rows["soft_agreement"]), abs=0.02)
+    assert list(deployed["learned_dice"]) == list(rows["learned_dice"])
 
 
-def test_the_default_risk_is_never_certified_on_cross_fitted_scores(fit, yellow, monkeypatch):
+def test_the_default_risk_is_never_certified_on_cross_fitted_scores(fit, yellow, tmp_path, monkeypatch):
     targets = []
 
-    def spying(candidates, promise, choose=rbqe.workflows.fit.calibration.choose_signal):
-        targets.append(promise.kind)
+    def spying(candidates, promise, choose=calibration.choose_signal):
+        targets.append((promise.kind, len(list(tmp_path.glob("bundle/.fit/scored/cross-fitted")))))
         return choose(candidates, promise)
 
     monkeypatch.setattr("rbqe.workflows.fit.calibration.choose_signal", spying)
-    assert "cross-fitted" in fit(*BOTH[:5], yellow).out
-    assert targets.count("max_risk") == 1 and targets[0] == "max_risk"
+    assert "cross-fitted" in fit(*BOTH[:5], yellow, "--confidence", 0.6).out
+    assert [cross_fitted for kind, cross_fitted in targets if kind == "max_risk"] == [0]
 
 
 def test_the_spared_groups_are_a_third_at_most_and_do_not_depend_on_their_size(monkeypatch):

@@ -99,9 +99,9 @@ class SiteTrainer:
         """A referee that has learnt from `samples` alone, of the site's frames. It is not saved."""
         return self.base.encoder.referee(self._learnt(samples))
 
-    def stored(self, folder: Path, identity: ModelIdentity | None = None) -> NetworkPredictor:
-        """The referee in `folder`, on the features that are computed once."""
-        return self.base.encoder.referee(Learnt.load(folder), identity)
+    def untuned(self, identity: ModelIdentity | None = None) -> NetworkPredictor:
+        """The referee in `start`, on the features that are computed once."""
+        return self.base.encoder.referee(Learnt.load(self.start), identity)
 
     @property
     def _pseudo_labels(self) -> list[PseudoLabel]:

@@ -66,8 +66,12 @@ def spare_frames(dataset: Dataset, data: FitData, promise: Promise) -> list[Samp
     """
     units = independent_units(dataset, data)
     units.sort(key=lambda unit: json_sha256(unit[0].group or data.digests[unit[0]].frame))
-    kept = KEPT_FOR_A_PROMISE * fewest_groups(promise.loss_limit, 1 - (promise.confidence or 0))
+    kept = KEPT_FOR_A_PROMISE * fewest_for(promise)
     return [sample for unit in units[: max(min(len(units) // 3, len(units) - kept), 0)] for sample in unit]
+
+
+def fewest_for(promise: Promise) -> int:
+    return fewest_groups(promise.loss_limit, 1 - (promise.confidence or 0))
 
 
 def independent_units(dataset: Dataset, data: FitData) -> list[list[Sample]]:

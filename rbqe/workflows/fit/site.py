@@ -11,7 +11,7 @@ from rbqe.scores.primary import FRAME
 from rbqe.signals.catalog import signal_named
 from rbqe.training.quick.site import SiteTrainer
 from rbqe.workflows.fit.calibration import Calibrated, calibrate_fit, candidate_of
-from rbqe.workflows.fit.folds import CrossFitted, deal_folds, independent_units, spare_frames
+from rbqe.workflows.fit.folds import CrossFitted, deal_folds, fewest_for, independent_units, spare_frames
 from rbqe.workflows.fit.referee import trained_referee
 from rbqe.workflows.fit.validation import Scored, Validation
 
@@ -41,14 +41,13 @@ class Fitted:
 def fit_to_site(validation: Validation, trainer: SiteTrainer) -> Fitted:
     """A certified promise is calibrated on groups that the referee never learnt from. Any other is cross-fitted."""
     request, dataset, data = validation.request, validation.dataset, validation.data
-    untuned = validation.score("untuned", trainer.start, partial(trainer.stored, trainer.start))
     grouped = request.independent_frames or all(sample.group for sample in dataset.samples)
     if not grouped or len(independent_units(dataset, data)) < 2:
         log.info("The referee can learn from --validation too, if its frames are in two groups or more. See --groups.")
-        return _held_out(validation, trainer, untuned, [])
-    refusal = ""
-    if request.promise.bound == "certified":
-        fitted = _held_out(validation, trainer, untuned, spare := spare_frames(dataset, data, request.promise))
+        return _held_out(validation, trainer, [])
+    refusal, groups = "", len({sample.group or sample for sample in dataset.samples})
+    if request.promise.bound == "certified" and (request.target_given or groups >= fewest_for(request.promise)):
+        fitted = _held_out(validation, trainer, spare := spare_frames(dataset, data, request.promise))
         if request.target_given or not (refusal := fitted.calibrated.refusal):
             if not spare:
                 log.info("The referee does not learn from --validation, since the promise needs all of its groups.")
@@ -56,27 +55,32 @@ def fit_to_site(validation: Validation, trainer: SiteTrainer) -> Fitted:
     stand_in = partial(CrossFitted, trainer, deal_folds(dataset, data), data)
     scored = validation.score("cross-fitted", trained_referee(request, trainer), stand_in)
     calibrated = calibrate_fit(scored.table, request, refusal)
-    gain = _gain(untuned, calibrated)
+    gain = _gain(validation, trainer, calibrated)
     if gain and not gain.kept:
-        return Fitted(untuned, calibrate_fit(untuned.table, request, refusal), gain)
+        scored = validation.score("untuned", trainer.start)
+        calibrated = calibrate_fit(scored.table, request, refusal)
     return Fitted(scored, calibrated, gain)
 
 
-def _held_out(validation: Validation, trainer: SiteTrainer, untuned: Scored, spare: Sequence[Sample]) -> Fitted:
-    """The referee learns from `spare` and from the unlabelled frames. The rest of the validation calibrates it."""
+def _held_out(validation: Validation, trainer: SiteTrainer, spare: Sequence[Sample]) -> Fitted:
+    """The referee learns from `spare` and from the unlabelled frames, and is calibrated on the rest as it will run."""
     request, dataset = validation.request, validation.dataset
     if not (spare or trainer.unlabelled):
-        return Fitted(untuned, calibrate_fit(untuned.table, request))
+        scored = validation.score("untuned", trainer.start)
+        return Fitted(scored, calibrate_fit(scored.table, request))
     folder, learnt = trained_referee(request, replace(trainer, site=replace(dataset, samples=list(spare)))), set(spare)
     rest = validation.only([sample for sample in dataset.samples if sample not in learnt])
-    scored = rest.score("held-out", folder, partial(trainer.stored, folder))
+    scored = rest.score("held-out", folder)
     calibrated = calibrate_fit(scored.table, request)
-    return Fitted(scored, calibrated, _gain(untuned, calibrated, len(spare)))
+    return Fitted(scored, calibrated, _gain(rest, trainer, calibrated, len(spare)))
 
 
-def _gain(untuned: Scored, calibrated: Calibrated, spared: int | None = None) -> SiteGain | None:
+def _gain(
+    validation: Validation, trainer: SiteTrainer, calibrated: Calibrated, spared: int | None = None
+) -> SiteGain | None:
     if (after := calibrated.comparison.with_referee) is None:
         return None
+    untuned = validation.score("before", trainer.start, trainer.untuned)
     columns = [after.name, "referee_empty", "referee_dice"]
     frames = after.frames.drop(columns=columns).merge(untuned.table.rows[[*FRAME, *columns]], on=FRAME)
     return SiteGain(candidate_of(frames, signal_named(after.name)), after, spared)

@@ -136,9 +136,7 @@ def _fit_gate(validation: Validation, referee: Path, trainer: Trainer | None, un
     if data.train and isinstance(trainer, QuickTrainer):
         site = SiteTrainer(trainer, referee, dataset)
         if unlabelled and not isinstance(validation.primary, Path):
-            site = replace(
-                site, unlabelled=Unlabelled(unlabelled, request, data, validation.primary, site.stored(referee))
-            )
+            site = replace(site, unlabelled=Unlabelled(unlabelled, request, data, validation.primary, site.untuned()))
         return fit_to_site(validation, site)
     if trainer and not data.train:
         if not (request.independent_frames or all(sample.group for sample in dataset.samples)):
