@@ -52,10 +52,14 @@ def fit_to_site(validation: Validation, trainer: SiteTrainer) -> Fitted:
             if not spare:
                 log.info("The referee does not learn from --validation, since the promise needs all of its groups.")
             return fitted
+    before = validation.score("before", trainer.start, trainer.untuned)
+    if not (request.target_given or refusal):
+        # How many more groups a certified promise needs depends on the referee that it would get.
+        refusal = calibrate_fit(before.table, request).refusal
     stand_in = partial(CrossFitted, trainer, deal_folds(dataset, data), data)
     scored = validation.score("cross-fitted", trained_referee(request, trainer), stand_in)
     calibrated = calibrate_fit(scored.table, request, refusal)
-    gain = _gain(validation, trainer, calibrated)
+    gain = _gain(before, calibrated)
     if gain and not gain.kept:
         scored = validation.score("untuned", trainer.start)
         calibrated = calibrate_fit(scored.table, request, refusal)
@@ -72,15 +76,14 @@ def _held_out(validation: Validation, trainer: SiteTrainer, spare: Sequence[Samp
     rest = validation.only([sample for sample in dataset.samples if sample not in learnt])
     scored = rest.score("held-out", folder)
     calibrated = calibrate_fit(scored.table, request)
-    return Fitted(scored, calibrated, _gain(rest, trainer, calibrated, len(spare)))
+    return Fitted(
+        scored, calibrated, _gain(rest.score("before", trainer.start, trainer.untuned), calibrated, len(spare))
+    )
 
 
-def _gain(
-    validation: Validation, trainer: SiteTrainer, calibrated: Calibrated, spared: int | None = None
-) -> SiteGain | None:
+def _gain(untuned: Scored, calibrated: Calibrated, spared: int | None = None) -> SiteGain | None:
     if (after := calibrated.comparison.with_referee) is None:
         return None
-    untuned = validation.score("before", trainer.start, trainer.untuned)
     columns = [after.name, "referee_empty", "referee_dice"]
     frames = after.frames.drop(columns=columns).merge(untuned.table.rows[[*FRAME, *columns]], on=FRAME)
     return SiteGain(candidate_of(frames, signal_named(after.name)), after, spared)
