@@ -60,7 +60,7 @@ def test_unfamiliar_frames_go_to_review_on_every_route(bundle, rbqe_cli, site, t
 
     with pytest.raises(InputError, match="needs the referee's own `Prediction`"):
         gate.judge(np.zeros((64, 64), dtype=bool), np.zeros((64, 64), dtype=bool))
-    table.rows.drop(columns="unfamiliarity", inplace=True)
+    del table.rows["unfamiliarity"]
     assert set(frames_for(gate, table)["reason"]) == {"error"}
     (bundle / "gate.json").write_text(json.dumps(gate.model_dump() | {"unfamiliar_above": None}))
     assert rbqe.Gate.load(bundle / "gate.json").void_promise
