@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rbqe.core.prediction import Frame, Mask
+from rbqe.core.prediction import Mask
 
 
 def file_sha256(path: Path) -> str:
@@ -15,7 +15,7 @@ def file_sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def pixels_sha256(pixels: Frame | Mask) -> str:
+def pixels_sha256(pixels: np.ndarray) -> str:
     """The `image_sha256` of a frame: the same pixels give the same hash in any file format."""
     digest = hashlib.sha256(repr(pixels.shape).encode())
     digest.update(np.ascontiguousarray(pixels).data)

@@ -157,10 +157,11 @@ class Gate(StoredRecord):
             return ERROR_JUDGEMENT
         self.check_classes([column.partition(":")[2] for column in own[0] if column.startswith("primary_empty:")])
         suffix = "" if self.class_name is None else f":{self.class_name}"
-        score, *unfamiliarity = (_of_panel(own, signal, suffix) for signal in self.signals)
-        if None in unfamiliarity:
-            raise self._missing_signal()
-        unfamiliar = any(value > self.unfamiliar_above for value in unfamiliarity)  # type: ignore[operator]
+        score, unfamiliar = _of_panel(own, signal_named(self.signal), suffix), False
+        if self.unfamiliar_above is not None:
+            if (unfamiliarity := _of_panel(own, signal_named(UNFAMILIARITY), suffix)) is None:
+                raise self._missing_signal()
+            unfamiliar = unfamiliarity > self.unfamiliar_above
         empty = bool(own[0][f"primary_empty{suffix}"])
         lacks_class = bool(self.classes and self.classes.lacks_class(own[0], empty))
         referees_empty = all(row.get(f"referee_empty{suffix}") for row in own)

@@ -2,8 +2,7 @@
 
 from rbqe.core.prediction import Prediction
 from rbqe.signals.catalog import Signal, signals
-from rbqe.signals.overlap import own_soft_overlap
-from rbqe.signals.soft import pool
+from rbqe.signals.soft import joined, pool
 
 UNFAMILIARITY = "unfamiliarity"
 
@@ -17,10 +16,8 @@ def learned_signals(primary: Prediction, referee: Prediction) -> dict[str, objec
     if referee.grade is None:
         return {}
     grade = referee.grade(primary.mask)
-
-    def pooled() -> float | None:
-        if (own := own_soft_overlap(primary)) is None:
-            return None
-        return 0.0 if primary.empty else pool(own.dice, grade.dice)
-
-    return {"learned_dice": grade.dice, "pooled_learned_dice": pooled, UNFAMILIARITY: grade.unfamiliarity}
+    return {
+        "learned_dice": grade.dice,
+        "pooled_learned_dice": lambda: joined(primary, grade.dice, pool),
+        UNFAMILIARITY: grade.unfamiliarity,
+    }

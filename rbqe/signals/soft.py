@@ -34,6 +34,13 @@ def pool(own: float, second: float) -> float:
     return float(odds / (1 + odds))
 
 
+def joined(primary: Prediction, second: float, join: Callable[[float, float], float]) -> float | None:
+    """The primary's own estimate of its Dice, joined with a second one. None if it has no probabilities."""
+    if (own := own_soft_overlap(primary)) is None:
+        return None
+    return 0.0 if primary.empty else join(own.dice, second)
+
+
 @signals(
     Signal("soft_agreement", "Soft agreement", needs="probabilities"),
     Signal("fused_agreement", "Fused agreement", needs="probabilities"),
@@ -44,14 +51,8 @@ def soft_signals(primary: Prediction, referee: Prediction) -> dict[str, Callable
     if referee.probabilities is None:
         return {}
     second = soft_overlap(primary.mask, referee.probabilities).dice
-
-    def joined(join: Callable[[float, float], float]) -> float | None:
-        if (own := own_soft_overlap(primary)) is None:
-            return None
-        return 0.0 if primary.empty else join(own.dice, second)
-
     return {
         "soft_agreement": lambda: second,
-        "fused_agreement": lambda: joined(fuse),
-        "pooled_agreement": lambda: joined(pool),
+        "fused_agreement": lambda: joined(primary, second, fuse),
+        "pooled_agreement": lambda: joined(primary, second, pool),
     }

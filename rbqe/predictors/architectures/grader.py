@@ -1,14 +1,12 @@
 """The quick referee's grader. It estimates any mask's Dice, and how far a frame lies from those that it learnt from."""
 
 import base64
-import io
-import warnings
 
-import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from rbqe.predictors.architectures.tracing import traced
 from rbqe.predictors.grading import CELLS, COLOURS
 
 PROJECTED, WIDTH = 64, 32
@@ -98,11 +96,7 @@ def soft_dice(first: Tensor, second: Tensor) -> Tensor:
 
 def grader_graph(head: nn.Module, grader: Grader) -> str:
     """As ONNX in base64, for a grid of any size."""
-    packed, content = torch.zeros(1, 8, 8, len(grader.content_distance.mean) + CELLS**2 + COLOURS), io.BytesIO()
-    with warnings.catch_warnings(), torch.no_grad():
-        warnings.simplefilter("ignore")
-        options = {"input_names": ["packed"], "dynamic_axes": {"packed": {1: "rows", 2: "columns"}}}
-        torch.onnx.export(_Packed(head, grader).eval(), (packed,), content, dynamo=False, opset_version=17, **options)
-    model = onnx.load_from_string(content.getvalue())
-    onnx.helper.strip_doc_string(model)
+    packed = torch.zeros(1, 8, 8, len(grader.content_distance.mean) + CELLS**2 + COLOURS)
+    axes = {"packed": {1: "rows", 2: "columns"}}
+    model = traced(_Packed(head, grader), packed, input_names=["packed"], dynamic_axes=axes)
     return base64.b64encode(model.SerializeToString()).decode()

@@ -1,14 +1,11 @@
 """Converts a PyTorch network to an ONNX graph, and checks the graph against the original."""
 
-import io
-import threading
-import warnings
-
 import numpy as np
 import onnx
 import torch
 from numpy.typing import NDArray
 
+from rbqe.predictors.architectures.tracing import traced
 from rbqe.predictors.engines.onnxruntime import OnnxRuntimeEngine
 from rbqe.predictors.engines.torch import TorchEngine
 from rbqe.predictors.export.rewrites import for_cpu
@@ -17,9 +14,7 @@ from rbqe.predictors.network_predictor import ConversionError, EngineError
 from rbqe.predictors.processing.decoding import Outputs, YoloOutput
 from rbqe.predictors.processing.inputs import probe_frame
 
-OPSET = 17
 _TOLERANCE = 0.01
-_TRACING = threading.Lock()
 
 
 def convert(network: torch.nn.Module, description: Description) -> OnnxModel:
@@ -40,27 +35,13 @@ def trace(network: torch.nn.Module, batch: NDArray[np.float32], description: Des
     names = ["candidates", "prototypes"] if isinstance(description.output, YoloOutput) else ["logits"]
     if getattr(network, "gives_features", False):
         names.append("features")
-    content = io.BytesIO()
+    axes = {"images": {2: "height", 3: "width"}} if description.input.stride else None
     try:
-        with _TRACING, warnings.catch_warnings(), torch.no_grad():
-            warnings.simplefilter("ignore")
-            torch.onnx.export(
-                network.eval(),
-                (torch.from_numpy(batch),),
-                content,
-                dynamo=False,
-                opset_version=OPSET,
-                input_names=["images"],
-                output_names=names,
-                dynamic_axes={"images": {2: "height", 3: "width"}} if description.input.stride else None,
-            )
+        model = traced(network, torch.from_numpy(batch), input_names=["images"], output_names=names, dynamic_axes=axes)
     except Exception as error:  # A foreign network can fail to trace in any way.
         raise ConversionError("It cannot be converted to ONNX:", error) from error
-    model = onnx.load_from_string(content.getvalue())
     _demote_doubles(model)
     model.producer_name, model.producer_version = "rbqe", ""
-    # The tracer's notes are stack traces, with the paths of this machine.
-    onnx.helper.strip_doc_string(model)
     onnx.helper.set_model_props(model, {METADATA_KEY: description.model_dump_json()})
     return model.SerializeToString()
 

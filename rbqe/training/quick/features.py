@@ -1,6 +1,5 @@
 """The frozen encoder's features of labelled frames, computed once and kept on disk."""
 
-import hashlib
 import io
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -81,7 +80,7 @@ class Encoder:
         return predictor
 
     def _features_of(self, batch: NDArray[np.float32]) -> NDArray[np.float16]:
-        name = f"{hashlib.sha256(batch.tobytes()).hexdigest()}.npy"
+        name = f"{pixels_sha256(batch)}.npy"
         if stored := self._cache.get(name):
             return np.load(io.BytesIO(stored))
         features, content = self.engine(batch)[0][0].astype(np.float16), io.BytesIO()

@@ -41,8 +41,7 @@ class Fitted:
 def fit_to_site(validation: Validation, trainer: SiteTrainer) -> Fitted:
     """A certified promise is calibrated on groups that the referee never learnt from. Any other is cross-fitted."""
     request, dataset, data = validation.request, validation.dataset, validation.data
-    grouped = request.independent_frames or all(sample.group for sample in dataset.samples)
-    if not grouped or len(independent_units(dataset, data)) < 2:
+    if not validation.grouped or len(independent_units(dataset, data)) < 2:
         log.info("The referee can learn from --validation too, if its frames are in two groups or more. See --groups.")
         return _held_out(validation, trainer, [])
     refusal, groups = "", len({sample.group or sample for sample in dataset.samples})

@@ -71,9 +71,9 @@ def fit(request: FitRequest) -> FitResult:
             _draft_scores(fitted, request)
         gate = fitted.calibrated.gate if fitted else None
         referee = fitted.scored.referee if fitted and gate else referee
-        shutil.copytree(referee, out / DRAFT / REFEREE)
-        record.save(out / DRAFT / TRAINING_RECORD)
         if gate or not had_gate:
+            shutil.copytree(referee, out / DRAFT / REFEREE)
+            record.save(out / DRAFT / TRAINING_RECORD)
             write_bundle(out, gate, request.primary, {REFEREE: referee}, request.options, out / DRAFT)
             shutil.rmtree(out / TRAINED, ignore_errors=True)
         for spent in (WORK, DRAFT):
@@ -139,7 +139,7 @@ def _fit_gate(validation: Validation, referee: Path, trainer: Trainer | None, un
             site = replace(site, unlabelled=Unlabelled(unlabelled, request, data, validation.primary, site.untuned()))
         return fit_to_site(validation, site)
     if trainer and not data.train:
-        if not (request.independent_frames or all(sample.group for sample in dataset.samples)):
+        if not validation.grouped:
             log.warning("Without --groups, cross-fitting may train and test on one video, which flatters the referee.")
         scored = validation.score(
             "cross-fitted", referee, partial(CrossFitted, trainer, deal_folds(dataset, data), data)

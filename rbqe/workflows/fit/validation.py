@@ -39,6 +39,11 @@ class Validation:
     dataset: Dataset
     primary: Path | Model
 
+    @property
+    def grouped(self) -> bool:
+        """Whether it is known which frames belong together."""
+        return self.request.independent_frames or all(sample.group for sample in self.dataset.samples)
+
     def only(self, samples: Sequence[Sample]) -> "Validation":
         return replace(self, dataset=replace(self.dataset, samples=list(samples)))
 
