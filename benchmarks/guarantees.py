@@ -73,7 +73,8 @@ def estimate_row(frames: pd.DataFrame, groups: int) -> str:
 
 
 def drift_row(frames: pd.DataFrame, factor: float) -> str:
-    gate = Gate(cutoff=0.5, referees=REFEREES, drift=fit_drift_limits(frames, SIGNAL, independent=False))
+    watched = frames[~(frames["primary_empty"] & frames["referee_empty"])]
+    gate = Gate(cutoff=0.5, referees=REFEREES, drift=fit_drift_limits(watched, SIGNAL, independent=False))
     warned = []
     for stream in draws(frames, 30):
         watch, cells = DriftWatch(gate), (factor * stream["score"], stream["primary_empty"], stream["referee_empty"])

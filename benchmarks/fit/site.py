@@ -3,7 +3,7 @@
 python -m benchmarks.fit.site --data DIR --work FOLDER --site CVC-ColonDB --out scores.csv [--primary MODEL]...
 
 The site is cross-fitted by sequence, so no frame is judged by a referee that saw its sequence. All was fixed on
-Kvasir-SEG and PolypGen before this first ran.
+Kvasir-SEG and PolypGen.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,33 +11,35 @@ from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
-from benchmarks.fit.polyps import FIRST_TUNING_NEGATIVE, TEAMS, TEAMS_DATASET, trimmed
 from benchmarks.timing import SEGFORMER, YOLO, models_folder, options, samples_of
 from rbqe import load_predictor
 from rbqe.core.console import command_line, log
 from rbqe.core.geometry import PixelGrid
 from rbqe.core.prediction import Prediction, Predictor, merge_classes
 from rbqe.data.datasets.dataset import Sample
-from rbqe.data.datasets.layouts import open_dataset
+from rbqe.data.datasets.layouts import Dataset, open_dataset
 from rbqe.data.datasets.split import read_digests
 from rbqe.data.masks.mask_set import open_masks
 from rbqe.data.masks.options import MaskOptions
-from rbqe.scores.columns import Row
+from rbqe.scores.columns import EMPTINESS, Row
 from rbqe.scores.rows import FrameKey, signal_cells, truth_cells
 from rbqe.scores.write import write_csv
 from rbqe.signals.catalog import SIGNALS
 from rbqe.training.quick.site import PseudoLabel, SiteTrainer
-from rbqe.training.quick.sizes import STANDARD
+from rbqe.training.quick.sizes import REAL_TIME, STANDARD, RefereeSize
 from rbqe.training.quick.trainer import QuickTrainer, spread
 from rbqe.workflows.fit.data import FitData
 from rbqe.workflows.fit.folds import deal_folds
 from rbqe.workflows.fit.unlabelled import pseudo_label
 
-NO_SITE, UNLABELLED, ALL = "none", "unlabelled", "all"
-LABELLED_FRAMES = (20, 50, 100)
+NO_SITE, UNLABELLED, ALL, SMALL = "none", "unlabelled", "all", "real-time"
+LABELLED_FRAMES, TRAINING_FRAMES = (20, 50, 100), (20, 100, 300)
+TEAMS, TEAMS_DATASET = ("isbi2023", "pranet", "unet"), "CVC-ColonDB"
+FIRST_TUNING_NEGATIVE = "neg16"
+KEPT = ("dataset", "image", "group", "primary", "referee", *EMPTINESS, "true_dice", "referee_dice")
 WEAK = ("yolo", "segformer", "unet")
 """Unlabelled frames need referees of their own for each primary, so these are left out."""
-MEASURED = ("soft_agreement", "learned_dice", "pooled_learned_dice", "confidence", "soft_dice_confidence")
+MEASURED = ("soft_agreement", "learned_dice", "consensus_dice", "absence", "confidence", "soft_dice_confidence")
 Predictions = Mapping[str, Mapping[Sample, Prediction]]
 """By primary."""
 
@@ -57,17 +59,19 @@ def predictions_of(data: Path, samples: Sequence[Sample], models: Mapping[str, P
     return found
 
 
-def scored_rows(trainer: SiteTrainer, folds: Sequence[Sequence[Sample]], primaries: Predictions) -> Iterator[Row]:
-    untuned = trainer.untuned()
+def scored_rows(
+    trainer: SiteTrainer, small: SiteTrainer, folds: Sequence[Sequence[Sample]], primaries: Predictions
+) -> Iterator[Row]:
+    untuned, training = trainer.untuned(), trainer.base.dataset
+    fewer = {count: replace(training, samples=spread(training.samples, count)) for count in TRAINING_FRAMES}
+    siteless = {f"train-{n}": replace(trainer.base, dataset=own).predictor(own.samples) for n, own in fewer.items()}
     labels = {name: pseudo_labels(own, untuned) for name, own in primaries.items() if name not in WEAK}
     for number, fold in enumerate(folds):
         log.info("Fold %d of %d.", number + 1, len(folds))
         rest = [sample for sample in trainer.site.samples if sample not in fold]
-        referees = {
-            NO_SITE: untuned,
-            **{str(count): trainer.predictor(spread(rest, count)) for count in LABELLED_FRAMES},
-        }
-        referees[ALL], self_taught = trainer.predictor(rest), {}
+        referees = siteless | {str(count): trainer.predictor(spread(rest, count)) for count in LABELLED_FRAMES}
+        referees |= {NO_SITE: untuned, ALL: trainer.predictor(rest), SMALL: small.predictor(rest)}
+        self_taught = {}
         for name, own in labels.items():
             unlabelled = SimpleNamespace(key="", labels=[own[sample] for sample in rest if sample in own])
             self_taught[name] = replace(trainer, unlabelled=unlabelled).predictor([])
@@ -80,7 +84,23 @@ def scored_rows(trainer: SiteTrainer, folds: Sequence[Sequence[Sample]], primari
                     true = truth_cells({"": own[sample]}, second, {"": Prediction(truth)})
                     key = vars(FrameKey(sample.dataset, sample.image, sample.group)) | {"primary": name}
                     for referee, cells in signal_cells({"": own[sample]}, second, map(SIGNALS.get, MEASURED)).items():
-                        yield trimmed(key | {"referee": referee} | cells | true[referee], MEASURED) | {"fold": number}
+                        yield trimmed(key | {"referee": referee} | cells | true[referee]) | {"fold": number}
+
+
+def trimmed(row: Row) -> Row:
+    """Only what the tables need, so that the scores are small enough to keep."""
+    return {name: round(row[name], 5) if isinstance(row[name], float) else row[name] for name in (*KEPT, *MEASURED)}
+
+
+def site_trainer(data: Path, work: Path, site: Dataset, size: RefereeSize) -> SiteTrainer:
+    """Its referee has learnt from Kvasir-SEG and from PolypGen's training negatives."""
+    training, start = open_dataset(data / "Kvasir-SEG"), work / f"referee-{size.input.size}"
+    negatives = [sample for sample in samples_of(data, "PolypGen-negative") if sample.image < FIRST_TUNING_NEGATIVE]
+    digests = read_digests([*training.samples, *negatives, *site.samples])
+    base = QuickTrainer(training, negatives, digests, "facebook/dinov2-small", size, work)
+    if not start.exists():
+        base.train(start)
+    return SiteTrainer(base, start, site)
 
 
 def pseudo_labels(primary: Mapping[Sample, Prediction], referee: Predictor) -> dict[Sample, PseudoLabel]:
@@ -99,17 +119,12 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--primary", type=Path, action="append", default=[], help="one more primary; repeat it")
     arguments = parser.parse_args()
-    data, start = arguments.data, arguments.work / "referee"
-    training, site = (open_dataset(data / name) for name in ("Kvasir-SEG", arguments.site))
-    negatives = [sample for sample in samples_of(data, "PolypGen-negative") if sample.image < FIRST_TUNING_NEGATIVE]
-    digests = read_digests([*training.samples, *negatives, *site.samples])
-    base = QuickTrainer(training, negatives, digests, "facebook/dinov2-small", STANDARD, arguments.work)
-    if not start.exists():
-        base.train(start)
+    data, site = arguments.data, open_dataset(arguments.data / arguments.site)
+    trainer, small = (site_trainer(data, arguments.work, site, size) for size in (STANDARD, REAL_TIME))
     models = {"yolo": models_folder(arguments) / YOLO, "segformer": models_folder(arguments) / SEGFORMER}
     primaries = predictions_of(data, site.samples, models | {path.stem: path for path in arguments.primary})
-    folds = deal_folds(site, FitData([], [], site, digests))
-    rows = list(scored_rows(SiteTrainer(base, start, site), folds, primaries))
+    folds = deal_folds(site, FitData([], [], site, trainer.base.digests))
+    rows = list(scored_rows(trainer, small, folds, primaries))
     write_csv(arguments.out, list(rows[0]), rows)
 
 

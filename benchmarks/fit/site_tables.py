@@ -18,7 +18,10 @@ from rbqe.gate.calibration.choice import Comparison
 from rbqe.signals.catalog import SIGNALS
 from rbqe.workflows.fit.calibration import GRADER_SIGNALS, OWN_SIGNALS, candidate_of
 
-CONDITIONS, STRONG_DICE = ("none", "unlabelled", "20", "50", "100", "all"), 0.65
+CONDITIONS, STRONG_DICE = (
+    ("none", "unlabelled", "20", "50", "100", "all", "real-time", "train-300", "train-100", "train-20"),
+    0.65,
+)
 
 
 def with_choice(rows: pd.DataFrame, threshold: float) -> pd.DataFrame:
@@ -38,11 +41,20 @@ def print_tables(table: pd.DataFrame, threshold: float) -> None:
     primaries = [Primary(name, rows, threshold) for name, rows in chosen.groupby("primary", sort=False)]
     rivals = {one: max(OWN_SIGNALS, key=lambda name, one=one: one.roc(name).auc) for one in primaries}
     print(f"\nA failure is a true Dice below {threshold}.\n")
-    print_header("primary", "its Dice", "failures", "its own", "chosen by `fit`", "the lead", *GRADER_SIGNALS)
+    print_header(
+        "primary", "its Dice", "failures", "its own", "chosen by `fit`", "the lead", *GRADER_SIGNALS, "real-time's lead"
+    )
     for one, rival in rivals.items():
         cells = one.auc(rival), one.auc("chosen", "all"), one.lead("chosen", "all", rival)
         alone = (f"{one.roc(name, 'all').auc:.3f}" for name in GRADER_SIGNALS)
-        print_row(one.title, f"{one.dice:.3f}", f"{one.failed.sum()}/{len(one.failed):,}", *cells, *alone)
+        print_row(
+            one.title,
+            f"{one.dice:.3f}",
+            f"{one.failed.sum()}/{len(one.failed):,}",
+            *cells,
+            *alone,
+            one.lead("chosen", "real-time", "chosen", "all"),
+        )
     print()
     print_header(
         "site frames", *(one.title for one in primaries), "cut in 1 − AUC", "referee's Dice", "shared failures"

@@ -1,6 +1,6 @@
 """Each referee against the primary's own confidence: AUCs on the frames where the primary found something.
 
-python -m benchmarks.fit.tables outputs/reference/quick-referee.csv
+python -m benchmarks.fit.tables SCORES.csv
 
 Intervals are 95%, by a bootstrap over groups, or over frames where there are none. A star marks a primary that fails in
 too few groups for its intervals to be trusted.
@@ -19,9 +19,9 @@ from rbqe.stats.bootstrap import Bootstrap
 from rbqe.stats.ranking import Ranking
 from rbqe.stats.roc import Roc
 from rbqe.study.evidence import too_few_groups
+from rbqe.workflows.fit.calibration import GRADER_SIGNALS, OWN_SIGNALS
 
 RIVAL = "soft_dice_confidence"
-OWN, PAIRED = ("confidence", RIVAL), ("soft_agreement", "pooled_agreement")
 
 
 class Primary:
@@ -55,43 +55,17 @@ class Primary:
         low, high = np.nanquantile(resampled, [0.025, 0.975])
         return f"{ours.auc - theirs.auc:+.3f} [{low:+.3f}, {high:+.3f}]"
 
-    def cut(self, signal: str, referee: str) -> str:
-        return f"{1 - (1 - self.roc(signal, referee).auc) / (1 - self.roc(RIVAL).auc):.0%}"
-
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scores", type=Path)
     table = read_scores([parser.parse_args().scores])
-    primaries = [Primary(name, rows) for name, rows in table.groupby("primary", sort=False)]
-    referees = list(table["referee"].unique())
-    largest = [name for name in referees if name != "segformer"][-1]
-    titles = [primary.title for primary in primaries]
-
-    print_header("", *titles)
-    print_row("the primary's Dice", *(f"{primary.dice:.3f}" for primary in primaries))
-    print_row("failures", *(f"{primary.failed.sum()} of {len(primary.failed):,}" for primary in primaries))
-    for signal in OWN:
-        print_row(f"`{signal}`, no referee", *(primary.auc(signal) for primary in primaries))
-    for signal in PAIRED:
-        for referee in [name for name in ("segformer", largest) if name in referees]:
-            print_row(f"`{signal}`, `{referee}`", *(primary.auc(signal, referee) for primary in primaries))
-
-    print()
-    print_header(f"the lead of `{largest}`", *titles)
-    for signal in PAIRED:
-        for rival in OWN:
-            print_row(f"`{signal}` over `{rival}`", *(primary.lead(signal, largest, rival) for primary in primaries))
-        for other in [name for name in ("segformer", "real-time") if name in referees]:
-            print_row(f"`{signal}` over `{other}`'s", *(one.lead(signal, largest, signal, other) for one in primaries))
-        print_row(f"`{signal}`: cut in 1 − AUC of `{RIVAL}`", *(primary.cut(signal, largest) for primary in primaries))
-
-    dice = table.drop_duplicates(["dataset", "image", "referee"]).groupby("referee")["referee_dice"].mean()
-    for signal in PAIRED:
-        print()
-        print_header(f"referee, by `{signal}`", "its Dice", *titles)
-        for referee in referees:
-            print_row(f"`{referee}`", f"{dice[referee]:.3f}", *(primary.auc(signal, referee) for primary in primaries))
+    print_header("primary", "its Dice", "failures", "signal", "AUC", f"its lead over `{RIVAL}`")
+    for (name, referee), rows in table.groupby(["primary", "referee"], sort=False):
+        one = Primary(name, rows)
+        for signal in (*OWN_SIGNALS, *GRADER_SIGNALS):
+            figures = one.auc(signal, referee), one.lead(signal, referee, RIVAL)
+            print_row(one.title, f"{one.dice:.3f}", f"{one.failed.sum()}/{len(one.failed):,}", f"`{signal}`", *figures)
 
 
 if __name__ == "__main__":

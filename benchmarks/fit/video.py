@@ -23,6 +23,7 @@ TITLES = {
     "no_polyp_reviewed": "frames with no polyp that are sent to review",
     "sensitivity": "wrong masks sent to review",
     "misses_reviewed": "polyps that the primary missed outright, sent to review",
+    "rightly_empty_reviewed": "frames that the primary rightly left empty, sent to review",
     "risk": "failures among the accepted frames",
 }
 

@@ -134,3 +134,7 @@ def _describe_choice(calibrated: Calibrated) -> Iterator[str]:
     yield f"Here it accepts {accepted} of the frames, sends {reviewed} to review, and {blank} have nothing found."
     if risk := rates.get("risk"):
         yield f"{risk.pooled:.1%} of the accepted frames are failures."
+    if gate.referees and (missed := rates.get("misses_reviewed")):
+        yield f"Of the objects that your model missed outright, {missed.pooled:.1%} go to review."
+        if cost := rates.get("rightly_empty_reviewed"):
+            yield f"So do {cost.pooled:.1%} of the frames that it rightly left empty."

@@ -11,8 +11,9 @@ from pydantic import BaseModel, ConfigDict
 Probe: TypeAlias = dict[str, tuple[float | None, ...]]
 """Named series of a network's raw outputs on fixed synthetic frames. None stands for a value that was not computed."""
 
-PROBE_TOLERANCES = {"maps": 0.01, "prototypes": 0.03, "scores": 0.05}
-"""The relative error that each series may have. Each lies between those of bf16 and of int8 (see docs/models.md)."""
+PROBE_TOLERANCES = {"maps": 0.01, "prototypes": 0.03, "scores": 0.05, "int8_maps": 0.15}
+"""The relative error that each series may have. The first three lie between those of bf16 and of int8. A network that
+runs in int8 rounds differently on each kind of CPU (see docs/models.md)."""
 _LEAST_VALUES = 8
 _LEAST_RANGE = 0.01
 

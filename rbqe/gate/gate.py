@@ -22,9 +22,10 @@ from rbqe.scores.columns import NO_REFEREE
 from rbqe.scores.conditions import Conditions
 from rbqe.scores.meta import OwnSignal
 from rbqe.scores.rows import signal_cells
-from rbqe.signals.catalog import DEFAULT_SIGNAL, Signal, signal_named
+from rbqe.signals.catalog import DEFAULT_SIGNAL, Signal, Values, signal_named
 from rbqe.signals.descriptors import BOUNDARY_TOLERANCE, MAX_BOUNDARY_TOLERANCE
 from rbqe.signals.learned import UNFAMILIARITY
+from rbqe.signals.soft import ABSENCE
 
 FORMAT_VERSION = 3
 UNVERIFIED = "The gate is unverified: rbqe cannot confirm that these are the models that it was calibrated with."
@@ -59,7 +60,10 @@ class Gate(StoredRecord):
     """How the calibration's scores were made. None where its table does not say."""
     classes: ClassRule | None = None
     unfamiliar_above: float | None = None
-    """A frame whose `unfamiliarity` is above this goes to review. Only a gate on a grader's signal has it."""
+    """A frame whose `unfamiliarity` is above this goes to review."""
+    absence_cutoff: float | None = None
+    """A frame where the primary found nothing goes to review if its `absence` is not above this. Without it, a frame
+    goes to review whenever only one side found something."""
     promise: Promise | None = None
     void_promise: Promise | None = None
     """The promise that the gate had before it was edited."""
@@ -110,7 +114,12 @@ class Gate(StoredRecord):
     @property
     def signals(self) -> list[Signal]:
         """All that its verdict needs."""
-        return [signal_named(self.signal), *([] if self.unfamiliar_above is None else [signal_named(UNFAMILIARITY)])]
+        limits = {UNFAMILIARITY: self.unfamiliar_above, ABSENCE: self.absence_cutoff, self.signal: self.cutoff}
+        return [signal_named(name) for name, limit in limits.items() if limit is not None]
+
+    def gate_score_of_empty(self, absence: Values) -> Values:
+        """The absence, shifted so that the one cutoff decides on every frame."""
+        return absence - (self.absence_cutoff or 0) + signal_named(self.signal).gate_score(self.cutoff)
 
     def judge(
         self,
@@ -165,7 +174,8 @@ class Gate(StoredRecord):
         empty = bool(own[0][f"primary_empty{suffix}"])
         lacks_class = bool(self.classes and self.classes.lacks_class(own[0], empty))
         referees_empty = all(row.get(f"referee_empty{suffix}") for row in own)
-        return self.decide(score, empty, referees_empty, lacks_class, unfamiliar)
+        absence = _of_panel(own, signal_named(ABSENCE), suffix)
+        return self.decide(score, empty, referees_empty, lacks_class, unfamiliar, absence)
 
     def decide(
         self,
@@ -174,21 +184,24 @@ class Gate(StoredRecord):
         referees_empty: bool,
         lacks_class: bool = False,
         unfamiliar: bool = False,
+        absence: float | None = None,
     ) -> Judgement:
-        """Judge one frame from its signal. Where a side is empty, the verdict does not need it."""
-        signal = signal_named(self.signal)
+        """Judge one frame from its signal. Where a side is empty and a value is missing, the masks decide."""
+        signal, graded = signal_named(self.signal), self.absence_cutoff is not None
         gate_score = math.nan if score is None else signal.gate_score(score)
+        if graded and primary_empty:
+            gate_score = math.nan if absence is None else self.gate_score_of_empty(absence)
         faulty = signal.always_has_a_value if score is None else math.isnan(score)
         sides = primary_empty, referees_empty if self.referees else None
-        reason = reason_for(signal.gate_score(self.cutoff), gate_score, *sides, lacks_class, faulty, unfamiliar)
+        reason = reason_for(signal.gate_score(self.cutoff), gate_score, *sides, lacks_class, faulty, unfamiliar, graded)
         if reason == ERROR:
             if score is None:
                 raise self._missing_signal()
             return ERROR_JUDGEMENT
-        if score is None:
-            return Judgement(VERDICT_OF[reason], reason)
-        estimate = self.dice_estimate.at(score).tolist() if self.dice_estimate and reason in WITH_AN_ESTIMATE else ()
-        return Judgement(VERDICT_OF[reason], reason, score, *estimate, gate_score=gate_score)
+        curves = self.dice_estimate if reason in WITH_AN_ESTIMATE else None
+        estimate = curves.at(score).tolist() if curves and score is not None else ()
+        known = None if math.isnan(gate_score) else gate_score
+        return Judgement(VERDICT_OF[reason], reason, score, *estimate, gate_score=known)
 
     def own_referees(self, given: Referee | Mapping[str, Referee] | None) -> dict[str, Referee]:
         """Pick this gate's referees, or their masks, by name. A single one needs no name."""
@@ -278,8 +291,8 @@ class Gate(StoredRecord):
             return InputError(
                 f"This gate's signal, {self.signal}, gave no value. Check that its plug-in is loaded{needs}."
             )
-        if signal.needs == "grader":
-            own = ", and the primary's probabilities" if self.signal.startswith("pooled") else ""
+        if signal.needs == "grader" or self.unfamiliar_above is not None:
+            own = "" if signal.needs == "grader" else ", and the primary's probabilities"
             return InputError(
                 f"This gate's signal, {self.signal}, needs the referee's own `Prediction`{own}. Run the referee "
                 f"itself, or calibrate with --signal {DEFAULT_SIGNAL}, which needs masks only."

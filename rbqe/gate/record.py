@@ -25,6 +25,8 @@ class Promise(_Part):
     confidence: Fraction | None = None
     bound: Literal["certified", "approximate"] | None = None
     """None for a review share, which promises no risk."""
+    counts_misses: bool = False
+    """The sensitivity is also about objects that the primary missed outright."""
 
     @property
     def loss_limit(self) -> float:
@@ -40,7 +42,10 @@ class Promise(_Part):
         scope = "averaged over groups" if self.bound == "certified" else "pooled over frames"
         if self.kind == "max_risk":
             return f"{lead}: at most {level} of accepted frames are failures, {scope}."
-        return f"{lead}: at least {level} of the failures with a non-empty mask go to review, {scope}."
+        failures = (
+            "all failures, missed objects included," if self.counts_misses else "the failures with a non-empty mask"
+        )
+        return f"{lead}: at least {level} of {failures} go to review, {scope}."
 
 
 class Calibration(_Part):

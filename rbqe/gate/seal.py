@@ -19,4 +19,6 @@ def seal_of(gate: Any, format_version: int) -> str:
         covered.append([part and part.model_dump(exclude_defaults=True) for part in (gate.conditions, gate.classes)])
     if gate.unfamiliar_above is not None:
         covered.append([gate.unfamiliar_above])
+    if gate.absence_cutoff is not None or (promise and promise.counts_misses):
+        covered.append([gate.absence_cutoff, promise and promise.counts_misses])
     return json_sha256(*covered)

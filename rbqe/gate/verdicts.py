@@ -27,12 +27,12 @@ IN_WORDS = {
     CONFIDENT: "The model is confident enough of what it found. No referee checked it.",
     DISAGREE: "The model and its referee both found something, but do not agree closely enough.",
     UNSURE: "The model found something, but is not confident enough of it.",
-    POSSIBLE_MISS: "The model found nothing, but a referee did. The model may have missed something.",
+    POSSIBLE_MISS: "The model found nothing, but a referee sees signs of an object. The model may have missed it.",
     UNCONFIRMED: "The model found something that no referee saw. It may be a false alarm.",
     MISSING_CLASS: "The model did not find a class that nearly every case in the calibration had.",
     UNFAMILIAR: "This frame is unlike those that the gate was fitted on, so neither model can be trusted with it.",
     ERROR: "This frame could not be checked, because the frame or a model failed.",
-    BOTH_EMPTY: "Neither the model nor a referee found anything. That does not show that nothing is there.",
+    BOTH_EMPTY: "The model found nothing, and no referee clearly did. That does not show that nothing is there.",
     EMPTY: "The model found nothing, and no referee checked it. That does not show that nothing is there.",
 }
 WITH_AN_ESTIMATE = (AGREE, DISAGREE, UNCONFIRMED, CONFIDENT, UNSURE)
@@ -51,7 +51,7 @@ class Judgement:
     estimated_dice_low: float | None = None
     estimated_dice_high: float | None = None
     gate_score: float | None = field(default=None, kw_only=True)
-    """`score`, with its sign turned where lower values are better, so that higher is always better."""
+    """What the gate compared with its cutoff. Higher is better, so a distance has its sign turned."""
 
     def columns(self) -> dict[str, str | float]:
         """The verdict, its reason and any estimate of the Dice, under their names in a scores table."""
@@ -70,8 +70,9 @@ def reason_for(
     lacks_class: bool = False,
     faulty: bool = False,
     unfamiliar: bool = False,
+    graded: bool = False,
 ) -> str:
-    """The cutoff decides only where every side found something, and nothing is amiss.
+    """The cutoff decides where every side found something. If the gate is `graded`, it decides on the others too.
 
     `gate_score` is NaN where the signal has no value, and `referees_empty` is None where there is no referee.
 
@@ -83,6 +84,9 @@ def reason_for(
         return ERROR
     if unfamiliar:
         return UNFAMILIAR
+    if graded and refereed and not math.isnan(gate_score):
+        # The score tells better than the referee's mask whether the two are at odds.
+        referees_empty = primary_empty if gate_score > gate_cutoff else referees_empty and not primary_empty
     if refereed and primary_empty != referees_empty:
         return POSSIBLE_MISS if primary_empty else UNCONFIRMED
     if lacks_class:

@@ -39,6 +39,8 @@ class Observation(Judgement):
     """What failed, where the reason is `error`."""
     drift: str | None = None
     """A warning, on the frame at which the scores are found to have drifted from the calibration's."""
+    frozen: bool = False
+    """The picture has not changed for two seconds or more."""
 
 
 class Monitor:
@@ -118,12 +120,13 @@ class Monitor:
         if error and not self._failing:
             log.warning("Frame %d: %s", self._stream.next_frame, error)
         self._failing = bool(error)
-        update = self._stream.update(judgement, time_s)
-        if update.drift:
-            log.warning("%s", update.drift)
+        update = self._stream.update(judgement, time_s, scored.glimpse)
+        for warning in update.warnings:
+            log.warning("%s", warning)
         primary = merge_classes(found.primary) if found.primary else None
         referees = {name: merge_classes(masks) for name, masks in found.referees.items()}
-        return Observation(**vars(judgement), **vars(update), primary=primary, referees=referees, error=error)
+        stream = {name: getattr(update, name) for name in ("alarm", "drift", "frozen")}
+        return Observation(**vars(judgement), **stream, primary=primary, referees=referees, error=error)
 
     def _score(self, case: Case) -> tuple[FramePredictions, ScoredFrame]:
         found = self._scorer.predict(case)

@@ -19,6 +19,7 @@ from rbqe.pipeline.parallel import Worker
 from rbqe.pipeline.sources.network import ModelError
 from rbqe.pipeline.sources.source import MaskSource, SourceOutput
 from rbqe.pipeline.spec import ScoringSpec
+from rbqe.pipeline.stream.frozen import glimpse
 from rbqe.scores.classes import class_names
 from rbqe.scores.columns import MASK_HASH, NO_REFEREE, Row
 from rbqe.scores.conditions import Conditions
@@ -60,6 +61,8 @@ class ScoredFrame:
     """Some masks had several classes and a model's had none, so all were scored as one."""
     thumbnails: dict[str, int] = field(default_factory=dict)
     """By source, the primary first: an even sample of 32 × 32 pixels of its mask, as the bits of a number."""
+    glimpse: list[int] | None = None
+    """Just enough of the frame to tell whether the picture moves."""
 
     @cached_property
     def rows_with_truth(self) -> list[Row]:
@@ -124,6 +127,8 @@ class Scorer:
             with _noting(failures, case):
                 rows = self._rows(found, found.primary)
         scored = self.judged(ScoredFrame(case.key, case.time_s, rows, {}, None, found.seconds, found.resized, failures))
+        if case.is_read and not self.conditions.volumes:
+            scored.glimpse = glimpse(case.frame)
         if rows and found.primary and not self.spec.verdict_only:
             self.measure_truth(scored, found)
             truth = {self.truth.name: found.truth} if self.truth and found.truth else {}

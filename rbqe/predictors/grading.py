@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rbqe.core.prediction import Frame, Grade, Mask, Prediction
 from rbqe.predictors.processing.decoding import Outputs
 
-CELLS = 2
+CELLS = 4
 """A mask or a truth is kept at this many cells along a patch's side."""
 COLOURS = 3
 _SAMPLED_ROWS = 64

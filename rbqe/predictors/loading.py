@@ -5,7 +5,7 @@ from pathlib import Path
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.install import explain_missing_packages
-from rbqe.predictors.engines.backends import CUDA_GRAPHS, choose_backends
+from rbqe.predictors.engines.backends import CUDA_GRAPHS, INT8, choose_backends
 from rbqe.predictors.engines.openvino import OpenVinoEngine
 from rbqe.predictors.export.converted import converted
 from rbqe.predictors.formats.description import Description, OnnxModel
@@ -44,7 +44,8 @@ def load_predictor(
     try:
         with explain_missing_packages(f"{path} is not a whole file from `rbqe export`, so it"):
             source = onnx_source(overrides) if is_onnx(overrides.model) else torch_source(overrides)
-            return _on_first_that_works(path, source, backends, classes)
+            int8 = source.int8 if isinstance(source, TorchSource) else source.description.int8
+            return _on_first_that_works(path, source, [INT8] if int8 else backends, classes)
     except EngineError as error:
         raise InputError(f"{path} is damaged, or this backend cannot run it. {error}") from error
 
@@ -71,7 +72,7 @@ def _load(path: Path, source: OnnxModel | TorchSource, backend: str, classes: Cl
     is_undecided = predictor.output.class_index == ANY_CLASS or len(classes or ()) > 1
     predictor.many_classes = len(predictor.class_names) > 1 and is_undecided
     _check(path, predictor, outputs, classes)
-    probe = measure_probe(predictor.outputs, predictor.spec, predictor.output)
+    probe = measure_probe(predictor.outputs, predictor.spec, predictor.output, description.int8)
     predictor.identity = predictor.identity.model_copy(update={"probe": probe})
     if description.assumed:
         log.warning("%s: %s", path, description.assumed)

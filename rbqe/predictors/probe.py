@@ -25,13 +25,16 @@ _FLOOR = 1e-4
 """Below this, the engines' sigmoids differ by their own approximations."""
 
 
-def measure_probe(run: Callable[[Frame], Outputs], spec: InputSpec, output: Output) -> Probe:
+def measure_probe(run: Callable[[Frame], Outputs], spec: InputSpec, output: Output, int8: bool = False) -> Probe:
     """Run the network on the synthetic frames, and keep a few numbers from each."""
     if isinstance(output, YoloOutput):
         samples = [_yolo_sample(run(synthetic_frame(number)), spec, output) for number in range(YOLO_FRAMES)]
     else:
         samples = [_dense_sample(run(synthetic_frame(number)), output) for number in range(DENSE_FRAMES)]
-    return {name: tuple(_stored(value) for sample in samples for value in sample[name]) for name in samples[0]}
+    return {
+        "int8_" * int8 + name: tuple(_stored(value) for sample in samples for value in sample[name])
+        for name in samples[0]
+    }
 
 
 @cache

@@ -20,6 +20,7 @@ SECTIONS = {
         "failures": "among all frames, with no gate",
         "risk": "among accepted frames",
         "sensitivity": "caught, of those with a non-empty mask",
+        "sensitivity_with_misses": "caught, with the missed objects",
     },
     "Missed objects": {
         "misses_reviewed": "sent to review, of those missed outright",
@@ -29,12 +30,13 @@ SECTIONS = {
         "false_alarms": "false alarms of the primary",
         "no_polyp_accepted": "false alarms that were accepted",
         "no_polyp_reviewed": "sent to review",
+        "rightly_empty_reviewed": "sent to review, of those left empty",
     },
     "Estimated Dice": {"dice_covered": "true Dice inside the interval"},
 }
 UNUSED_BUDGET = 0.02
 """A gate that reviews this much less than its review share says so."""
-_PROMISED_BY_GROUP = ("failures", "risk", "sensitivity", "dice_covered")
+_PROMISED_BY_GROUP = ("failures", "risk", "sensitivity", "sensitivity_with_misses", "dice_covered")
 
 
 def describe_rule(gate: Gate) -> list[str]:
@@ -51,6 +53,9 @@ def describe_rule(gate: Gate) -> list[str]:
     lines = [f"The gate accepts a frame where {gate.signal}{of_class} is {side} {cutoff}, with {judges}."]
     if gate.classes and gate.classes.expected:
         lines.append(f"It sends to review a case that lacks any of these classes: {', '.join(gate.classes.expected)}.")
+    if gate.absence_cutoff is not None:
+        sure = f"{1 - gate.absence_cutoff:.0%}"
+        lines.append(f"Where the primary finds nothing, it asks for review if the referee is {sure} sure of an object.")
     if gate.unfamiliar_above is not None:
         lines.append("It sends to review a frame that is unlike those that it was fitted on.")
     if not gate.void_promise:

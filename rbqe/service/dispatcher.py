@@ -8,7 +8,8 @@ from fastapi import HTTPException, Request
 
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
-from rbqe.gate.verdicts import ERROR_JUDGEMENT, Judgement
+from rbqe.gate.verdicts import ERROR_JUDGEMENT
+from rbqe.pipeline.scorer import ScoredFrame
 from rbqe.service.judge import Judge
 from rbqe.service.limits import Limits
 from rbqe.service.metrics import Metrics
@@ -48,21 +49,21 @@ class Dispatcher:
     async def _in_stream(self, stream: Stream, upload: Upload, options: JudgeOptions) -> Verdict:
         async with stream.turn:
             try:
-                judgement, verdict = await self._judged(upload, options)
+                scored, verdict = await self._judged(upload, options)
             except InputError:
                 # A camera that sends broken frames must raise the alarm, as it does in `Monitor`.
                 stream.update(ERROR_JUDGEMENT, options.time_s)
                 raise
-            verdict.stream = stream.update(judgement, options.time_s)
+            verdict.stream = stream.update(scored.judgement or ERROR_JUDGEMENT, options.time_s, scored.glimpse)
         if verdict.stream.drift:
             self.metrics.drift_warnings.inc()
         return verdict
 
-    async def _judged(self, upload: Upload, options: JudgeOptions) -> tuple[Judgement, Verdict]:
+    async def _judged(self, upload: Upload, options: JudgeOptions) -> tuple[ScoredFrame, Verdict]:
         loop = asyncio.get_running_loop()
-        judgement, verdict = await loop.run_in_executor(self._threads, self._judge, upload, options)
+        scored, verdict = await loop.run_in_executor(self._threads, self._judge, upload, options)
         self.metrics.frames.labels(verdict.verdict, verdict.reason).inc()
         if verdict.error and not self._failing:
             log.warning("A frame could not be checked. %s", verdict.error)
         self._failing = bool(verdict.error)
-        return judgement, verdict
+        return scored, verdict

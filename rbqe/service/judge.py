@@ -8,11 +8,12 @@ import numpy as np
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Frame, Masks, Prediction, merge_classes
 from rbqe.data.io.images import decode_frame, decode_picture
-from rbqe.gate.verdicts import ERROR_JUDGEMENT, IN_WORDS, Judgement
+from rbqe.gate.verdicts import ERROR_JUDGEMENT, IN_WORDS
 from rbqe.pipeline.assembly import build_scorer
 from rbqe.pipeline.bundle import Bundle
 from rbqe.pipeline.cases.case import Case
 from rbqe.pipeline.monitor import live_spec
+from rbqe.pipeline.scorer import ScoredFrame
 from rbqe.pipeline.sources.network import ModelError, NetworkSource
 from rbqe.service.schema import GateSummary, JudgeOptions, Verdict
 from rbqe.service.uploads import Upload
@@ -37,7 +38,7 @@ class Judge:
             notices=self._scorer.notices,
         )
 
-    def __call__(self, upload: Upload, options: JudgeOptions) -> tuple[Judgement, Verdict]:
+    def __call__(self, upload: Upload, options: JudgeOptions) -> tuple[ScoredFrame, Verdict]:
         """Raises `InputError` where the request is at fault. A model that fails gives `review`."""
         if upload.mask is None and self._needs_mask:
             raise InputError(_NEEDS_MASK)
@@ -51,7 +52,7 @@ class Judge:
         found = self._scorer.predict(Case(read=lambda: frame), given)
         scored = self._scorer.measure(found)
         judgement = scored.judgement or ERROR_JUDGEMENT
-        return judgement, Verdict.model_validate(
+        return scored, Verdict.model_validate(
             {name: value for name, value in vars(judgement).items() if name in Verdict.model_fields}
             | {
                 "explanation": IN_WORDS[judgement.reason],

@@ -31,6 +31,8 @@ class StreamStatus(_Documented):
     """Whether most of the stream's latest frames went to review."""
     drift: str | None
     """A warning, on the frame at which the scores are found to have drifted from the calibration's."""
+    frozen: bool
+    """Whether the picture has not changed for two seconds or more."""
 
 
 class Verdict(_Documented):

@@ -21,11 +21,11 @@ class Stream:
         self.last_seen, self.alarm = 0.0, False
         self._state, self._most_events = state, most_events
 
-    def update(self, judgement: Judgement, time_s: float | None) -> StreamStatus:
-        frame, update = self._state.next_frame, self._state.update(judgement, time_s)
+    def update(self, judgement: Judgement, time_s: float | None, glimpse: list[int] | None = None) -> StreamStatus:
+        frame, update = self._state.next_frame, self._state.update(judgement, time_s, glimpse)
         del self._state.events[: -self._most_events]
         self.alarm = update.alarm
-        return StreamStatus(frame=frame, alarm=update.alarm, drift=update.drift)
+        return StreamStatus(frame=frame, alarm=update.alarm, drift=update.drift, frozen=update.frozen)
 
     def summary(self) -> StreamSummary:
         events = [StreamEvent.model_validate(event, from_attributes=True) for event in self._state.events]

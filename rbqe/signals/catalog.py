@@ -48,6 +48,8 @@ class Signal:
     """What the function takes, in the order of its arguments."""
     keywords: tuple[str, ...] = ()
     """What it takes by keyword."""
+    judges_masks: bool = True
+    """If not, it is for frames where the primary found nothing, and the study leaves it out."""
 
     def takes(self, *names: str) -> bool:
         return any(name in self.inputs or name in self.keywords for name in names)
@@ -60,6 +62,11 @@ class Signal:
     def always_has_a_value(self) -> bool:
         """Then a missing value is a fault, even on an empty frame."""
         return self.needs == "views"
+
+    @property
+    def reads_referee_softly(self) -> bool:
+        """Then it has a meaning even where the referee's mask is empty."""
+        return self.needs_referee and self.needs in ("probabilities", "grader")
 
     @property
     def depends_on_tolerance(self) -> bool:

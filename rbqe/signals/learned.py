@@ -2,22 +2,16 @@
 
 from rbqe.core.prediction import Prediction
 from rbqe.signals.catalog import Signal, signals
-from rbqe.signals.soft import joined, pool
 
 UNFAMILIARITY = "unfamiliarity"
 
 
 @signals(
     Signal("learned_dice", "Learned Dice", needs="grader"),
-    Signal("pooled_learned_dice", "Pooled learned Dice", needs="grader"),
     Signal(UNFAMILIARITY, "Unfamiliarity", higher_is_better=False, bounds=(0, float("inf")), needs="grader"),
 )
-def learned_signals(primary: Prediction, referee: Prediction) -> dict[str, object]:
+def learned_signals(primary: Prediction, referee: Prediction) -> dict[str, float]:
     if referee.grade is None:
         return {}
     grade = referee.grade(primary.mask)
-    return {
-        "learned_dice": grade.dice,
-        "pooled_learned_dice": lambda: joined(primary, grade.dice, pool),
-        UNFAMILIARITY: grade.unfamiliarity,
-    }
+    return {"learned_dice": grade.dice, UNFAMILIARITY: grade.unfamiliarity}

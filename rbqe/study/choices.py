@@ -16,7 +16,9 @@ NAMES_LISTED = 20
 
 def checked_signal(table: pd.DataFrame, wanted: str | None) -> str:
     """By default it is the referees' first signal, or with no referee the primary's own confidence."""
-    present = [name for name in SIGNALS if name in table and table[name].notna().any()]
+    present = [
+        name for name, own in SIGNALS.items() if own.judges_masks and name in table and table[name].notna().any()
+    ]
     if not present:
         raise InputError("Every signal cell of the scores is empty. Look for errors in the run that wrote them.")
     if wanted is None:

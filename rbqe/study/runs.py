@@ -218,5 +218,5 @@ def _scores(referee: str, rows: pd.DataFrame) -> dict[Score, Floats]:
     return {
         Score(referee, name): rows[name].to_numpy(dtype=np.float64)
         for name, signal in SIGNALS.items()
-        if signal.needs_referee == bool(referee) and name in rows and rows[name].notna().any()
+        if signal.judges_masks and signal.needs_referee == bool(referee) and name in rows and rows[name].notna().any()
     }

@@ -58,11 +58,13 @@ class Scenario:
     referees: tuple = ("second",)
     classes: dict = field(default_factory=dict)
     broken: bool = False
+    absence_cutoff: float | None = None
 
 
 SCENARIOS = {
     "binary masks": Scenario(USUAL),
     "soft maps": Scenario(USUAL, True, "fused_agreement"),
+    "empty frames with a score": Scenario(USUAL, True, "soft_agreement", absence_cutoff=0.5),
     "a panel": Scenario(USUAL, True, "centroid_distance", 0.05, ("second", "third")),
     "label maps": Scenario(BY_CLASS, classes=CLASSES),
     "networks with several classes": Scenario(BY_CLASS, True, "soft_agreement", classes=CLASSES),
@@ -161,7 +163,8 @@ def on_the_table(gate, path):
 def test_the_routes_agree_on_frames(scenario, rbqe_cli):
     networks, exit_code = lay_out(scenario), int(scenario.broken)
     models = networks if scenario.networks else {name: Path(name) for name in NAMES}
-    gate = rbqe.Gate(signal=scenario.signal, cutoff=scenario.cutoff, referees=list(scenario.referees))
+    rule = {name: getattr(scenario, name) for name in ("signal", "cutoff", "absence_cutoff", "referees")}
+    gate = rbqe.Gate(**rule)
     gate.save("gate.json")
     classes = ",".join(f"{name}={label}" for name, label in scenario.classes.items())
     shared = ["--truth", "ward/masks", "--groups", "folder", "--gate", "gate.json", "--classes", classes]

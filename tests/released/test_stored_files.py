@@ -59,7 +59,7 @@ def test_the_table_opens_whole(stored):
 
 def test_the_gate_keeps_its_promise_and_its_cutoff(stored, rbqe_cli):
     gate, fields = rbqe.Gate.load("gate.json"), json.loads(Path("gate.json").read_text())
-    assert (gate.cutoff, gate.promise.model_dump()) == (fields["cutoff"], fields["promise"])
+    assert (gate.cutoff, gate.promise.model_dump(exclude_unset=True)) == (fields["cutoff"], fields["promise"])
     assert not gate.void_promise
     assert gate.dice_estimate.model_dump() == fields["dice_estimate"]
     assert "promise kept" in rbqe_cli("verify", "gate.json", "run/scores.csv").out

@@ -19,7 +19,7 @@ def test_a_fitted_bundle_gives_verdicts_over_http_in_the_light_install(fit, tmp_
         gate = client.get(f"{address}/v1/health").json()["gate"]
         answers = [client.post(f"{address}/v1/judge", content=file.read_bytes()).json() for file in files]
 
-    assert list(gate["backends"].values()) == ["onnxruntime-cpu-fp32"] * 2
+    assert list(gate["backends"].values()) == ["onnxruntime-cpu-fp32", "onnxruntime-cpu-int8"]
     assert all(answer["verified"] for answer in answers)
     monitor = Monitor.load(bundle, backend="onnxruntime")
     expected = [monitor(read_frame(file)) for file in files]

@@ -67,7 +67,7 @@ def test_the_command_answers_many_streams_at_once_as_monitor_does_and_logs_nothi
     for answers, summary in results:
         for number, (answer, seen) in enumerate(zip(answers, expected, strict=True)):
             assert [answer[name] for name in FIELDS] == [getattr(seen, name) for name in FIELDS]
-            assert answer["stream"] == {"frame": number, "alarm": seen.alarm, "drift": seen.drift}
+            assert answer["stream"] == {"frame": number, "alarm": seen.alarm, "drift": seen.drift, "frozen": False}
         assert summary["events"] == [
             {"first_frame": 2, "last_frame": 6, "start_s": 0.2, "end_s": 0.7, "reason": "disagree"}
         ]

@@ -41,13 +41,13 @@ def frames_in(scores):
 
 
 def test_the_referee_learns_the_site_and_every_gate_on_its_scores_says_so(fit, rbqe_cli, yellow, tmp_path, monkeypatch):
-    passes, engine = Counter(), features.Encoder.engine.func
+    passes, engine = Counter(), features.Encoder._engine
 
     def counting(encoder):
         run = engine(encoder)
         return lambda batch: passes.update([batch.tobytes()]) or run(batch)
 
-    monkeypatch.setattr(features.Encoder.engine, "func", counting)
+    monkeypatch.setattr(features.Encoder, "_engine", counting)
     outcome, bundle = fit(*BOTH[:5], yellow, "--classes", "disc=255"), tmp_path / "bundle"
     before, after = map(float, re.search(r"Its own Dice: (\S+) before, and (\S+) after", outcome.out).groups())
     assert after > before + 0.1 and "cross-fitted" in outcome.out and set(passes.values()) == {1}

@@ -161,7 +161,7 @@ def test_frames_of_one_kind_earn_the_referee_no_praise(fit, tmp_path, kept, said
 def test_tied_scores_earn_the_referee_no_praise(fit, monkeypatch):
     def tied(path, read=validation.read_primary_scores):
         table = read(path)
-        table.rows[["learned_dice", "pooled_learned_dice", "soft_dice_confidence", "confidence"]] = 0.8
+        table.rows[["learned_dice", "consensus_dice", "soft_dice_confidence", "confidence"]] = 0.8
         return table
 
     monkeypatch.setattr(validation, "read_primary_scores", tied)

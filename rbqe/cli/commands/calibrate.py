@@ -27,6 +27,9 @@ Tables = Annotated[
 ]
 MaxRisk = Annotated[float | None, _target_option("The highest share of failures among accepted frames, such as 0.1.")]
 Sensitivity = Annotated[float | None, _target_option("The share of failures to send to review, such as 0.9.")]
+CountMisses = Annotated[
+    bool, _target_option("--sensitivity also counts the objects that your model missed outright.", "--count-misses")
+]
 ReviewShare = Annotated[float | None, _target_option("The share of frames to review. It promises no risk.")]
 Threshold = Annotated[float, _target_option("A true Dice below this is a failure.")]
 Confidence = Annotated[float, _target_option("The probability that the promise holds.")]
@@ -53,6 +56,7 @@ def calibrate(
     ] = None,
     max_risk: MaxRisk = None,
     sensitivity: Sensitivity = None,
+    count_misses: CountMisses = False,
     review_share: ReviewShare = None,
     threshold: Threshold = 0.5,
     confidence: Confidence = 0.9,
@@ -66,7 +70,7 @@ def calibrate(
     plugin: Plugins = None,
 ) -> None:
     """Choose the cutoff that meets a risk, a sensitivity or a review budget, and write a gate."""
-    promise = parse_target(max_risk, sensitivity, review_share, threshold, confidence, bound)
+    promise = parse_target(max_risk, sensitivity, review_share, threshold, confidence, bound, count_misses)
 
     from rbqe.gate.calibration.tables import read_calibration_tables
     from rbqe.report.gate_summary import describe_calibration
@@ -94,6 +98,7 @@ def parse_target(
     threshold: float,
     confidence: float,
     bound: Bound,
+    count_misses: bool = False,
 ) -> "Promise":
     """The promise that the options ask for."""
     from rbqe.gate.record import Promise
@@ -102,11 +107,13 @@ def parse_target(
     given = [kind for kind, level in levels.items() if level is not None]
     if len(given) != 1:
         raise InputError("Give exactly one of --max-risk, --sensitivity and --review-share, such as --max-risk 0.1.")
-    kind = given[0]
+    if (kind := given[0]) != "sensitivity" and count_misses:
+        raise InputError("--count-misses goes with --sensitivity, as in --sensitivity 0.8 --count-misses.")
     terms: dict[str, Any] = {
         "kind": kind,
         "level": require_fraction(f"--{kind.replace('_', '-')}", levels[kind]),
         "threshold": require_fraction("--threshold", threshold),
+        "counts_misses": count_misses,
     }
     if kind == "review_share":
         return Promise(**terms)

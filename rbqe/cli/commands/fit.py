@@ -50,6 +50,7 @@ def fit(
     ] = "facebook/dinov2-small",
     max_risk: targets.MaxRisk = None,
     sensitivity: targets.Sensitivity = None,
+    count_misses: targets.CountMisses = False,
     review_share: targets.ReviewShare = None,
     threshold: targets.Threshold = 0.5,
     confidence: targets.Confidence = 0.9,
@@ -63,7 +64,7 @@ def fit(
         raise InputError("--real-time makes a smaller quick referee, so it cannot be used with --effort full.")
     target_given = any(level is not None for level in (max_risk, sensitivity, review_share))
     risk = max_risk if target_given else DEFAULT_RISK
-    promise = targets.parse_target(risk, sensitivity, review_share, threshold, confidence, bound)
+    promise = targets.parse_target(risk, sensitivity, review_share, threshold, confidence, bound, count_misses)
 
     from rbqe.cli.fit_summary import describe_fit
     from rbqe.pipeline.request import build_request

@@ -8,12 +8,20 @@ import pandas as pd
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.identity import ModelIdentity
-from rbqe.gate.calibration.fitting import fit_class_rule, fit_dice_estimate, fit_drift_limits, fit_unfamiliarity_limit
-from rbqe.gate.calibration.frames import distinct, gate_frames, trained_on, with_signal
+from rbqe.gate.calibration.fitting import (
+    fit_class_rule,
+    fit_dice_estimate,
+    fit_drift_limits,
+    fit_unfamiliarity_limit,
+    with_fitted_rule,
+)
+from rbqe.gate.calibration.frames import distinct, gate_frames, gate_reasons, trained_on
+from rbqe.gate.calibration.misses import absence_cutoff
 from rbqe.gate.calibration.rates import Rate, gate_rates
 from rbqe.gate.calibration.tables import Labels, labelled_frames, require_alike
 from rbqe.gate.gate import Gate
 from rbqe.gate.record import Calibration, ClassRule, Models, Promise
+from rbqe.gate.verdicts import NOTHING_FOUND, VERDICT_OF
 from rbqe.scores.classes import class_names
 from rbqe.scores.columns import EMPTINESS
 from rbqe.scores.conditions import Conditions
@@ -64,7 +72,7 @@ def calibration_set(
     if referees and frames["coupled"].any():
         log.warning("%r is prompted by the primary, and tends to repeat its mistakes.", referees[0])
     rule = fit_class_rule(frames, several=len(class_names(tables[0].rows)) > 1)
-    frames = with_signal(frames, signal, bool(referees), rule, fit_unfamiliarity_limit(frames, signal))
+    frames = with_fitted_rule(frames, signal, len(referees), rule)
     return CalibrationSet(tables, referees, signal, frames, labels, class_name, independent_frames, rule)
 
 
@@ -84,10 +92,10 @@ def build_gate(
         conditions=_conditions(data),
         classes=data.classes,
         unfamiliar_above=fit_unfamiliarity_limit(frames, signal),
+        absence_cutoff=absence_cutoff(frames, promise, gate_cutoff),
         own_signal=next((meta.own_signals[signal.name] for meta in metas if signal.name in meta.own_signals), None),
         promise=promise,
         models=_models(data),
-        drift=fit_drift_limits(frames, signal, data.independent_frames),
         dice_estimate=fit_dice_estimate(frames, signal) if estimable else None,
     )
     if gate.conditions:
@@ -109,7 +117,9 @@ def build_gate(
         folds=max(meta.folds for meta in metas) if data.referees else 0,
         signals_tried=list(signals_tried),
     )
-    return gate.model_copy(update={"calibrated_on": calibration}), rates
+    watched = frames[gate_reasons(frames, gate).map(VERDICT_OF) != NOTHING_FOUND]
+    drift = fit_drift_limits(watched, signal, data.independent_frames)
+    return gate.model_copy(update={"calibrated_on": calibration, "drift": drift}), rates
 
 
 def _check_table(
@@ -138,7 +148,7 @@ def _check_table(
     needed = EMPTINESS if referees else EMPTINESS[:1]
     if promise.kind == "sensitivity" and not set(needed) <= set(table.rows):
         raise InputError(
-            f"--sensitivity counts only failures with a non-empty mask, so {table.path} needs the columns "
+            f"--sensitivity tells wrong masks from missed objects, so {table.path} needs the columns "
             f"{' and '.join(needed)}. Add them, or use another target."
         )
 

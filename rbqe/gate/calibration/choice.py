@@ -14,9 +14,8 @@ import numpy as np
 import pandas as pd
 
 from rbqe.gate.calibration.cutoff import TargetError, choose_cutoff
-from rbqe.gate.calibration.frames import reasons
+from rbqe.gate.calibration.misses import absence_limit, review_order
 from rbqe.gate.record import Promise
-from rbqe.gate.verdicts import NOTHING_FOUND, REVIEW, VERDICT_OF
 from rbqe.stats.ranking import Ranking
 from rbqe.stats.roc import Roc, roc_auc
 from rbqe.stats.youden import youden
@@ -160,6 +159,4 @@ def balanced_target(candidates: Sequence[Candidate], threshold: float) -> Promis
 
 
 def _suspicion(frames: pd.DataFrame) -> np.ndarray:
-    """The order in which ever stricter cutoffs send frames to review. Those with nothing found never go."""
-    verdict = reasons(frames, -np.inf).map(VERDICT_OF)
-    return np.select([verdict == REVIEW, verdict == NOTHING_FOUND], [np.inf, -np.inf], -frames["gate_score"])
+    return -review_order(frames, absence_limit(frames))

@@ -7,9 +7,10 @@ import pandas as pd
 
 from rbqe.core.errors import InputError
 from rbqe.core.words import counted
-from rbqe.gate.calibration.frames import group_numbers, reasons
+from rbqe.gate.calibration.frames import group_numbers
+from rbqe.gate.calibration.misses import absence_limit, review_order
 from rbqe.gate.record import Promise
-from rbqe.gate.verdicts import REVIEW, VERDICT_OF
+from rbqe.signals.soft import ABSENCE
 from rbqe.stats.bounds import fewest_groups
 from rbqe.stats.losses import LossCurve, candidate_cutoffs, miss_curve, risk_curve
 from rbqe.stats.risk_control import Method, controlled_cutoff, growth_needed, lowest_level
@@ -45,14 +46,14 @@ def method_for(frames: pd.DataFrame, bound: str | None) -> Method:
     return "binomial" if (frames["group"] == "").all() else "hoeffding_bentkus"
 
 
-def nonempty_failures(frames: pd.DataFrame) -> pd.DataFrame:
-    """The failures that a sensitivity is about: those where the primary's mask is not empty."""
-    return frames[(frames["failed"] == 1) & ~frames["primary_empty"] & frames["score"].notna()]
+def in_sensitivity(frames: pd.DataFrame, counts_misses: bool) -> pd.Series:
+    """The frames whose failures a sensitivity is about."""
+    return (~frames["primary_empty"] & frames["score"].notna()) | (counts_misses & frames["primary_empty"])
 
 
 def target_option(promise: Promise) -> str:
     """The target as it is typed, such as `--max-risk 0.1`."""
-    return f"--{promise.kind.replace('_', '-')} {promise.level:g}"
+    return f"--{promise.kind.replace('_', '-')} {promise.level:g}{' --count-misses' * promise.counts_misses}"
 
 
 def _loss_curve(frames: pd.DataFrame, promise: Promise) -> LossCurve:
@@ -61,27 +62,29 @@ def _loss_curve(frames: pd.DataFrame, promise: Promise) -> LossCurve:
         if judged.empty:
             raise TargetError("No labelled frame has a finding that a gate could accept. Label more frames.")
         return risk_curve(judged["gate_score"].to_numpy(), judged["failed"].to_numpy(), group_numbers(judged))
-    failures = nonempty_failures(frames)
+    failures = frames[(frames["failed"] == 1) & in_sensitivity(frames, promise.counts_misses)]
     if failures.empty:
+        kind = "" if promise.counts_misses else " with a non-empty mask"
         raise TargetError(
-            "The labelled frames hold no failure with a non-empty mask, so a sensitivity cannot be measured. "
+            f"The labelled frames hold no failure{kind}, so a sensitivity cannot be measured. "
             "Add harder frames, or use --review-share."
         )
-    gate_score = failures["gate_score"].where(failures["cutoff_applies"], -np.inf).to_numpy()
-    return miss_curve(gate_score, group_numbers(failures), frames["gate_score"][frames["cutoff_applies"]].min())
+    worst = frames["gate_score"][frames["cutoff_applies"]].min()
+    return miss_curve(review_order(failures, np.inf), group_numbers(failures), worst)
 
 
 def _within_budget(frames: pd.DataFrame, share: float) -> float:
-    forced = int((reasons(frames, -np.inf).map(VERDICT_OF) == REVIEW).sum())
-    gate_score = np.sort(frames["gate_score"][frames["cutoff_applies"]].to_numpy())
-    cutoffs = candidate_cutoffs(gate_score)
-    reviewed = forced + np.searchsorted(gate_score, cutoffs, side="right")
+    order = np.sort(review_order(frames, absence_limit(frames)))
+    cutoffs = candidate_cutoffs(order[np.isfinite(order)])
+    reviewed = np.searchsorted(order, cutoffs, side="right")
     affordable = cutoffs[reviewed <= share * len(frames) + 1e-9]
     if not affordable.size:
+        lone = "" if frames["graded"].all() else "only one model found something, "
+        graded = ", or --signal soft_agreement, which ranks those frames too" if lone and ABSENCE in frames else ""
         raise TargetError(
-            f"{reviewed[-1] / len(frames):.1%} of the frames go to review at any cutoff, because only one model found "
-            "something, the masks do not touch, or the frame could not be checked.\n"
-            f"Use --review-share {math.ceil(1000 * reviewed[-1] / len(frames)) / 1000:g} or more."
+            f"{reviewed[-1] / len(frames):.1%} of the frames go to review at any cutoff, because {lone}"
+            "the masks do not touch, or the frame could not be checked.\n"
+            f"Use --review-share {math.ceil(1000 * reviewed[-1] / len(frames)) / 1000:g} or more{graded}."
         )
     return float(affordable[0])
 
@@ -103,12 +106,12 @@ def _why_needless(frames: pd.DataFrame, promise: Promise, cutoff: float | None) 
         return f"No gate is needed for {target_option(promise)} on these frames. {found}\n{remedy} --review-share."
     if cutoff is None:
         return None
-    findings = frames[~frames["primary_empty"] & frames["score"].notna()]
-    reviewed = float((~findings["cutoff_applies"] | (findings["gate_score"] <= cutoff)).mean())
+    reviewed = float(np.mean(review_order(frames[in_sensitivity(frames, promise.counts_misses)], np.inf) <= cutoff))
     if reviewed < promise.level:
         return None
+    whole = "all frames" if promise.counts_misses else "the primary's findings"
     return (
-        f"To promise {target_option(promise)}, a gate would send {reviewed:.1%} of the primary's findings to review. "
+        f"To promise {target_option(promise)}, a gate would send {reviewed:.1%} of {whole} to review. "
         f"Reviewing a random {100 * promise.level:g}% of them catches the promised share for no more work. "
         "A gate that does better needs more labelled groups, or a better referee or signal."
     )

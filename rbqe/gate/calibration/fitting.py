@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from rbqe.gate.calibration.frames import group_numbers, scored_classes
+from rbqe.gate.calibration.frames import group_numbers, scored_classes, with_signal
 from rbqe.gate.calibration.rates import estimable
 from rbqe.gate.record import ClassRule, DiceEstimate, DriftLimit
 from rbqe.scores.classes import class_names
 from rbqe.scores.primary import FRAME
 from rbqe.signals.catalog import Signal
 from rbqe.signals.learned import UNFAMILIARITY
+from rbqe.signals.soft import ABSENCE, CONSENSUS
 from rbqe.stats.conformal import conformal_band
 
 NEARLY_ALWAYS = 0.95
@@ -18,6 +19,14 @@ DICE_COVERAGE = 0.9
 DRIFT_WINDOWS = (30, 100, 300)
 DRIFT_RARITY = 0.002
 DRIFT_STREAM_FRAMES = 200_000
+
+
+def with_fitted_rule(
+    frames: pd.DataFrame, signal: Signal, referees: int, rule: ClassRule | None = None
+) -> pd.DataFrame:
+    """The frames as a new gate would see them. A panel is not graded, since a mean would hide one member's finding."""
+    graded = referees == 1 and signal.reads_referee_softly and ABSENCE in frames
+    return with_signal(frames, signal, bool(referees), rule, fit_unfamiliarity_limit(frames, signal), graded)
 
 
 def fit_class_rule(frames: pd.DataFrame, several: bool) -> ClassRule:
@@ -46,7 +55,8 @@ def fit_class_rule(frames: pd.DataFrame, several: bool) -> ClassRule:
 
 def fit_unfamiliarity_limit(frames: pd.DataFrame, signal: Signal) -> float | None:
     """A gate on another signal may be given plain masks, from which the unfamiliarity cannot be told."""
-    if signal.needs != "grader" or UNFAMILIARITY not in frames or frames[UNFAMILIARITY].isna().all():
+    of_fit = signal.needs == "grader" or signal.name == CONSENSUS
+    if not of_fit or UNFAMILIARITY not in frames or frames[UNFAMILIARITY].isna().all():
         return None
     return max(float(frames[UNFAMILIARITY].quantile(FAMILIAR_SHARE, interpolation="higher")), 1.0)
 
@@ -66,9 +76,10 @@ def fit_dice_estimate(frames: pd.DataFrame, signal: Signal) -> DiceEstimate | No
 def fit_drift_limits(frames: pd.DataFrame, signal: Signal, independent: bool) -> list[DriftLimit]:
     """Play the calibration's groups in random order, and note how poor a window's mean score ever gets.
 
-    Where groups are unknown and frames may not be independent, runs of neighbouring rows stand for them.
+    `frames` are those that do not end in `nothing_found`. Where groups are unknown and frames may not be independent,
+    runs of neighbouring rows stand for them.
     """
-    found = frames[frames["score"].notna() & ~(frames["primary_empty"] & frames["referee_empty"])]
+    found = frames[frames["score"].notna()]
     if len(found) < DRIFT_WINDOWS[0]:
         return []
     if independent or (found["group"] != "").all():
@@ -76,7 +87,7 @@ def fit_drift_limits(frames: pd.DataFrame, signal: Signal, independent: bool) ->
         group = group_numbers(found)
     else:
         group = np.arange(len(found)) // DRIFT_WINDOWS[0]
-    gate_score = found["gate_score"].to_numpy()
+    gate_score = signal.gate_score(found["score"].to_numpy())
     runs = np.split(gate_score[np.argsort(group, kind="stable")], np.cumsum(np.bincount(group))[:-1])
     picks = np.random.default_rng(0).integers(len(runs), size=len(runs) * (1 + DRIFT_STREAM_FRAMES // len(found)))
     totals = np.cumsum(np.concatenate([runs[pick] for pick in picks]))

@@ -1,8 +1,9 @@
 """From a scores table to one row for each frame, as a gate sees it.
 
 Beside the table's own columns, a row has `score`, `gate_score` (the score, turned so that higher is better),
-`faulty`, `lacks_class`, `unfamiliar`, `cutoff_applies` (a cutoff that is low enough accepts the frame),
-`failed` (NaN where unknown) and `group_id` (a hash of its group).
+`faulty`, `lacks_class`, `unfamiliar`, `graded`, `cutoff_applies` (a cutoff that is low enough accepts the frame),
+`failed` (NaN where unknown) and `group_id` (a hash of its group). In `graded` rows where the primary found nothing,
+`gate_score` is the absence.
 """
 
 from collections.abc import Sequence
@@ -25,8 +26,9 @@ from rbqe.scores.panel import panel_rows
 from rbqe.scores.primary import FRAME, PrimaryScores
 from rbqe.signals.catalog import SIGNALS, Signal, signal_named
 from rbqe.signals.learned import UNFAMILIARITY
+from rbqe.signals.soft import ABSENCE
 
-_EVIDENCE = ("gate_score", "primary_empty", "referee_empty", "lacks_class", "faulty", "unfamiliar")
+_EVIDENCE = ("gate_score", "primary_empty", "referee_empty", "lacks_class", "faulty", "unfamiliar", "graded")
 """In the order of the arguments of `reason_for`."""
 
 
@@ -55,15 +57,17 @@ def with_signal(
     has_referee: bool,
     rule: ClassRule | None = None,
     unfamiliar_above: float | None = None,
+    graded: bool = False,
 ) -> pd.DataFrame:
     """Fill the columns on which the verdict rests. With no `rule`, `lacks_class` stays as it is."""
     if not has_referee:
         frames = frames.assign(referee=NO_REFEREE, referee_empty=frames["primary_empty"])
-    score = frames[signal.name]
+    score, absence = frames[signal.name], frames.get(ABSENCE, np.nan)
     distance = 0 if unfamiliar_above is None else frames.get(UNFAMILIARITY, np.nan) - unfamiliar_above
     frames = frames.assign(
         score=score,
-        gate_score=signal.gate_score(score.to_numpy()),
+        gate_score=np.where(graded & frames["primary_empty"], absence, signal.gate_score(score.to_numpy())),
+        graded=graded,
         faulty=(frames.get("reason", "") == ERROR) | (score.isna() & signal.always_has_a_value) | pd.isna(distance),
         unfamiliar=distance > 0,
         lacks_class=rule.lacks_class(frames, frames["primary_empty"]) if rule else frames.get("lacks_class", False),
@@ -95,8 +99,10 @@ def frames_for(gate: Gate, table: PrimaryScores) -> pd.DataFrame:
             f"{table.path} was scored with a boundary tolerance of {tolerance:g} pixels, and the gate has "
             f"{gate.boundary_tolerance:g}. Score the frames again with --gate."
         )
-    frames = with_signal(frames, signal, bool(gate.referees), gate.classes, gate.unfamiliar_above)
-    reason = reasons(frames, signal.gate_score(gate.cutoff))
+    graded = gate.absence_cutoff is not None
+    frames = with_signal(frames, signal, bool(gate.referees), gate.classes, gate.unfamiliar_above, graded)
+    reason = gate_reasons(frames, gate)
+    frames["gate_score"] = _gate_scores(frames, gate)
     frames = frames.drop(columns=list(ESTIMATE_COLUMNS), errors="ignore")
     if gate.dice_estimate:
         frames[list(ESTIMATE_COLUMNS)] = gate.dice_estimate.at(frames["score"].where(reason.isin(WITH_AN_ESTIMATE))).T
@@ -118,6 +124,12 @@ def reasons(frames: pd.DataFrame, gate_cutoff: float) -> pd.Series:
     return pd.Series(list(map(partial(reason_for, gate_cutoff), *cells.values())), index=frames.index, dtype=object)
 
 
+def gate_reasons(frames: pd.DataFrame, gate: Gate) -> pd.Series:
+    return reasons(
+        frames.assign(gate_score=_gate_scores(frames, gate)), signal_named(gate.signal).gate_score(gate.cutoff)
+    )
+
+
 def group_numbers(frames: pd.DataFrame) -> np.ndarray:
     """Each frame's group, counted from 0 in the order of the hashes."""
     return pd.factorize(frames["group_id"], sort=True)[0]
@@ -133,6 +145,12 @@ def trained_on(frames: pd.DataFrame, table: PrimaryScores, referees: Sequence[st
                 f"such as {seen['image'].iloc[0]!r}."
             )
     return None
+
+
+def _gate_scores(frames: pd.DataFrame, gate: Gate) -> pd.Series:
+    if gate.absence_cutoff is None:
+        return frames["gate_score"]
+    return frames["gate_score"].mask(frames["primary_empty"], gate.gate_score_of_empty(frames.get(ABSENCE, np.nan)))
 
 
 def _referee_rows(table: PrimaryScores, rows: pd.DataFrame, referees: Sequence[str]) -> pd.DataFrame:

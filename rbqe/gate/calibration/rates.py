@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from rbqe.gate.calibration.cutoff import nonempty_failures
-from rbqe.gate.calibration.frames import reasons
+from rbqe.gate.calibration.cutoff import in_sensitivity
+from rbqe.gate.calibration.frames import gate_reasons, reasons
 from rbqe.gate.gate import Gate
 from rbqe.gate.verdicts import ACCEPT, NOTHING_FOUND, REVIEW, VERDICT_OF, WITH_AN_ESTIMATE
-from rbqe.signals.catalog import signal_named
 
 
 class Rate(NamedTuple):
@@ -34,7 +33,7 @@ class Rate(NamedTuple):
 
 def gate_rates(frames: pd.DataFrame, gate: Gate) -> Mapping[str, Rate]:
     """Each rate that has a frame to count. Frames with no object, and missed objects, have their own."""
-    verdict = reasons(frames, signal_named(gate.signal).gate_score(gate.cutoff)).map(VERDICT_OF)
+    verdict = gate_reasons(frames, gate).map(VERDICT_OF)
     accepted, reviewed, blank = (verdict == name for name in (ACCEPT, REVIEW, NOTHING_FOUND))
     failed, labelled, found = frames["failed"] == 1, frames["failed"].notna(), ~frames["primary_empty"]
     everywhere = pd.Series(True, index=frames.index)
@@ -45,8 +44,10 @@ def gate_rates(frames: pd.DataFrame, gate: Gate) -> Mapping[str, Rate]:
         "nothing_found": (blank, everywhere),
         "failures": (failed, labelled),
         "risk": (failed, accepted & labelled),
-        "sensitivity": (reviewed, frames.index.isin(nonempty_failures(frames).index)),
+        "sensitivity": (reviewed, failed & in_sensitivity(frames, False)),
+        "sensitivity_with_misses": (reviewed, failed & in_sensitivity(frames, True)),
         "misses_reviewed": (reviewed, failed & ~found),
+        "rightly_empty_reviewed": (reviewed, labelled & ~failed & ~found),
         "nothing_found_misses": (failed, blank & labelled),
         "false_alarms": (found, no_object),
         "no_polyp_accepted": (accepted, no_object),

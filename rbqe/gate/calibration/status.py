@@ -14,7 +14,8 @@ SIGNIFICANCE = 0.05
 
 
 def promise_status(promise: Promise, rates: Mapping[str, Rate], method: Method) -> PromiseStatus:
-    rate = rates.get({"max_risk": "risk", "sensitivity": "sensitivity"}.get(promise.kind, ""))
+    sensitivity = "sensitivity_with_misses" if promise.counts_misses else "sensitivity"
+    rate = rates.get({"max_risk": "risk", "sensitivity": sensitivity}.get(promise.kind, ""))
     if rate is None:
         return "untested"
     # The bounds show that a mean is below a level, so they are put to the share of frames that went well.

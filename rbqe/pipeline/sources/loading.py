@@ -18,3 +18,10 @@ def load_model(path: Path, backend: str | None, calibrated: str | None = None, c
     from rbqe.predictors.loading import load_predictor
 
     return load_predictor(path, backend or "auto", prefer=calibrated, classes=classes or None)
+
+
+def load_as_shipped(path: Path, classes: Classes | None = None) -> Model:
+    """Load on the backend that the model's ONNX file will get in a bundle, which PyTorch cannot be."""
+    from rbqe.predictors.engines.backends import choose_backends
+
+    return load_model(path, None, choose_backends("auto", onnx_only=True)[0], classes)

@@ -96,7 +96,7 @@ class ResumableScorer:
     def _record(self, work: Work, scored: ScoredFrame) -> None:
         # A frame on which anything failed is recorded too, but is tried again by the next run.
         hashes = {"input_hash": "" if scored.failures else work.input_hash, "truth_hash": work.truth_hash}
-        counts = {"seconds": scored.seconds, "resized": scored.resized, "merged_classes": scored.merged_classes}
+        counts = {name: getattr(scored, name) for name in ("seconds", "resized", "merged_classes", "glimpse")}
         results = {"rows": scored.rows, "truth": scored.truth, "counts": counts, "saved": work.saved}
         time_s = None if scored.failures else scored.time_s
         self.journal.put(work.case.image, time_s=time_s, image_sha256=scored.key.image_sha256, **hashes, **results)

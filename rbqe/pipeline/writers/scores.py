@@ -77,9 +77,9 @@ class ScoresWriter:
         update = StreamUpdate()
         if self.stream and (judgement := scored.judgement):
             shared |= judgement.columns() | {"gate_score": judgement.gate_score}
-            update = self.stream.update(judgement, scored.time_s)
-        if update.drift:
-            self.notices.add(f"At {scored.key.image}: {update.drift}")
+            update = self.stream.update(judgement, scored.time_s, scored.glimpse)
+        for warning in update.warnings:
+            self.notices.add(f"At {scored.key.image}: {warning}")
         self._spool.add(row | shared for row in (*scored.rows_with_truth, *self.scorer.unjudged_rows(scored)))
         return update
 

@@ -3,18 +3,19 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import torch
 from safetensors.torch import save_model
 from torch import Tensor, nn
 from transformers import Dinov2Config, Dinov2Model
 
-from rbqe.predictors.architectures.grader import Grader, grader_graph
+from rbqe.predictors.architectures.grader import Grader, fine_logits, grader_graph
 from rbqe.predictors.architectures.pretrained import TransformersNetwork, load_whole
 from rbqe.predictors.weights.files import fitting, read_tensors
 
 WIDTH = 64
 HEAD_NAME, GRADER_NAME = "head.safetensors", "grader.safetensors"
 PRESENCE_LOGIT = 2.0
-"""A frame has a finding only if some patch has a logit above this."""
+"""A frame has a finding only if some logit is above this. A head's calibration may raise it."""
 _OF_THE_LAST_BLOCK = ("stage_names", "out_features", "out_indices", "_out_features", "_out_indices")
 
 
@@ -30,10 +31,13 @@ class PatchFeatures(nn.Module):
 
 
 class Head(nn.Module):
-    """Maps patch features to one logit for each patch."""
+    """Maps patch features to 2 × 2 logits for each patch. A `coarse` one, of recipe version 1, gives one."""
 
-    def __init__(self, channels: int) -> None:
+    presence_logit: Tensor
+
+    def __init__(self, channels: int, coarse: bool = False) -> None:
         super().__init__()
+        self.register_buffer("presence_logit", torch.tensor(PRESENCE_LOGIT))
         self.project = nn.Sequential(nn.Conv2d(channels, WIDTH, 1), nn.ReLU(), nn.Dropout2d(0.1))
         self.blocks = nn.ModuleList(
             nn.Sequential(
@@ -43,17 +47,18 @@ class Head(nn.Module):
             )
             for dilation in (1, 2)
         )
-        self.classify = nn.Conv2d(WIDTH, 1, 1)
+        self.classify = nn.Conv2d(WIDTH, 1, 1) if coarse else fine_logits(WIDTH)
 
-    def forward(self, features: Tensor) -> Tensor:
+    def raw_logits(self, features: Tensor) -> Tensor:
         maps = self.project(features.permute(0, 3, 1, 2))
         for block in self.blocks:
             maps = maps + block(maps)
-        logits = self.classify(maps)
-        if self.training:
-            return logits
+        return self.classify(maps)
+
+    def forward(self, features: Tensor) -> Tensor:
+        logits, presence = self.raw_logits(features), self.presence_logit
         # False alarms are faint all over, so faint maps are lowered. A higher cutoff would shrink every true mask too.
-        return logits - (2 * PRESENCE_LOGIT - logits.amax((2, 3), keepdim=True)).clamp(0, PRESENCE_LOGIT)
+        return logits - (2 * presence - logits.amax((2, 3), keepdim=True)).clamp(min=0).minimum(presence)
 
 
 class Learnt(NamedTuple):
@@ -65,10 +70,12 @@ class Learnt(NamedTuple):
     @classmethod
     def load(cls, folder: Path) -> "Learnt":
         channels = Dinov2Config.from_pretrained(folder / "encoder", local_files_only=True).hidden_size
-        learnt = cls(Head(channels), Grader(channels) if (folder / GRADER_NAME).is_file() else None)
+        coarse = not (folder / GRADER_NAME).is_file()
+        learnt = cls(Head(channels, coarse), None if coarse else Grader(channels))
+        usual = {"presence_logit": learnt.head.presence_logit} if coarse else {}
         with fitting(folder, "the quick referee's head"):
             for name, network in learnt._by_file().items():
-                network.eval().load_state_dict(read_tensors(folder / name))
+                network.eval().load_state_dict(usual | read_tensors(folder / name))
         return learnt
 
     def save(self, folder: Path) -> None:

@@ -10,6 +10,16 @@ from rbqe.predictors.architectures.tracing import traced
 from rbqe.predictors.grading import CELLS, COLOURS
 
 PROJECTED, WIDTH = 64, 32
+FINE = 2
+"""There are this many logits along a patch's side."""
+
+
+def fine_logits(channels: int) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(channels, FINE**2, 3, padding=1), nn.PixelShuffle(FINE))
+
+
+def at_cells(logits: Tensor) -> Tensor:
+    return functional.interpolate(logits.float(), scale_factor=CELLS // FINE, mode="bilinear")[:, 0]
 
 
 class Distance(nn.Module):
@@ -41,7 +51,10 @@ class Grader(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.project = nn.Sequential(nn.Conv2d(channels, PROJECTED, 1), nn.ReLU(), nn.Dropout2d(0.1))
-        self.of_frame, self.of_mask = nn.Conv2d(PROJECTED + 2, WIDTH, 1), nn.Conv2d(CELLS**2, WIDTH, 3, padding=1)
+        self.of_frame, self.of_mask = (
+            nn.Conv2d(PROJECTED + 2 * FINE**2, WIDTH, 1),
+            nn.Conv2d(CELLS**2, WIDTH, 3, padding=1),
+        )
         self.blocks = nn.ModuleList(
             nn.Sequential(
                 nn.Conv2d(WIDTH, WIDTH, 3, padding=dilation, dilation=dilation, bias=False),
@@ -50,22 +63,23 @@ class Grader(nn.Module):
             )
             for dilation in (1, 2, 4)
         )
-        self.of_whole_mask, self.correct = nn.Conv2d(WIDTH, WIDTH, 1), nn.Conv2d(WIDTH, 1, 1)
-        nn.init.zeros_(self.correct.weight)
+        self.of_whole_mask, self.correct = nn.Conv2d(WIDTH, WIDTH, 1), fine_logits(WIDTH)
+        nn.init.zeros_(self.correct.get_parameter("0.weight"))
         self.content_distance, self.colour_distance = Distance(channels), Distance(COLOURS)
 
     def forward(self, features: Tensor, logits: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """The corrected logits and the Dice. The mask has `CELLS` × `CELLS` shares for each patch."""
         cells = functional.pixel_unshuffle(mask[:, None], CELLS)
         inside, seen = cells.mean(1, keepdim=True), self.project(features.permute(0, 3, 1, 2))
-        maps = (self.of_frame(torch.cat([seen, logits / 4, logits.sigmoid()], 1)) + self.of_mask(cells)).relu()
+        own = functional.pixel_unshuffle(logits, FINE)
+        maps = (self.of_frame(torch.cat([seen, own / 4, own.sigmoid()], 1)) + self.of_mask(cells)).relu()
         for number, block in enumerate(self.blocks):
             maps = maps + block(maps)
             if number == 0:
                 average = (maps * inside).sum((2, 3), keepdim=True) / (inside.sum((2, 3), keepdim=True) + 1e-3)
                 maps = maps + self.of_whole_mask(average) * inside
-        corrected = functional.interpolate((logits + self.correct(maps)).float(), scale_factor=CELLS, mode="bilinear")
-        return corrected[:, 0], soft_dice(mask, corrected[:, 0].sigmoid())
+        corrected = at_cells(logits + self.correct(maps))
+        return corrected, soft_dice(mask, corrected.sigmoid())
 
     def unfamiliarity(self, features: Tensor, colour: Tensor) -> Tensor:
         """Real colours vary widely, so BGR is told by how much better it would fit the other way round."""

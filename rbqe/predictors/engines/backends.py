@@ -11,6 +11,8 @@ from rbqe.predictors.engines.openvino import has_bf16
 
 REFERENCE, TORCH_CUDA, CUDA_GRAPHS = "torch-cpu-fp32", "torch-cuda-fp32", "torch-cuda-fp16"
 ONNX_RUNTIME, ONNX_RUNTIME_CUDA = "onnxruntime-cpu-fp32", "onnxruntime-cuda-fp32"
+INT8 = "onnxruntime-cpu-int8"
+"""The only backend of a quick referee in int8. Asked of another model, it means `ONNX_RUNTIME`."""
 BACKENDS = (
     REFERENCE,
     TORCH_CUDA,
@@ -20,7 +22,7 @@ BACKENDS = (
     ONNX_RUNTIME,
     ONNX_RUNTIME_CUDA,
 )
-_SHORT_NAMES = {"torch": REFERENCE, "cuda": CUDA_GRAPHS, "onnxruntime": ONNX_RUNTIME}
+_SHORT_NAMES = {"torch": REFERENCE, "cuda": CUDA_GRAPHS, "onnxruntime": ONNX_RUNTIME, INT8: ONNX_RUNTIME}
 _NO_CUDA_PROVIDER = (
     "This machine has a GPU, but the installed ONNX Runtime is built for the CPU alone. "
     "To run ONNX models on the GPU, replace the package onnxruntime with onnxruntime-gpu."

@@ -1,4 +1,4 @@
-"""ONNX Runtime in fp32, on the CPU or through its CUDA provider."""
+"""ONNX Runtime, on the CPU or through its CUDA provider."""
 
 import numpy as np
 import onnxruntime
@@ -14,12 +14,12 @@ _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
 class OnnxRuntimeEngine:
-    def __init__(self, graph: bytes, device: str = "cpu") -> None:
+    def __init__(self, graph: bytes, device: str = "cpu", threads: int | None = None) -> None:
         self.backend = f"onnxruntime-{device}-fp32"
         self.concurrent = device == "cuda"
         providers = [_CUDA, _CPU] if device == "cuda" else [_CPU]
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = engine_threads(), _FATAL_ONLY
+        options.intra_op_num_threads, options.log_severity_level = threads or engine_threads(), _FATAL_ONLY
         # An idle model's spinning threads would hold the cores that the other model needs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         try:

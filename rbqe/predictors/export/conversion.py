@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from rbqe.predictors.architectures.tracing import traced
 from rbqe.predictors.engines.onnxruntime import OnnxRuntimeEngine
 from rbqe.predictors.engines.torch import TorchEngine
+from rbqe.predictors.export.int8 import in_int8
 from rbqe.predictors.export.rewrites import for_cpu
 from rbqe.predictors.formats.description import METADATA_KEY, Description, OnnxModel
 from rbqe.predictors.network_predictor import ConversionError, EngineError
@@ -28,7 +29,11 @@ def convert(network: torch.nn.Module, description: Description) -> OnnxModel:
     ours, theirs = _comparable_outputs(found, description), _comparable_outputs(expected, description)
     if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=_TOLERANCE, atol=_TOLERANCE):
         raise ConversionError("Its conversion to ONNX gives other outputs than it does in PyTorch.")
-    return OnnxModel(graph, description)
+    return OnnxModel(with_precision(graph, description), description)
+
+
+def with_precision(graph: bytes, description: Description) -> bytes:
+    return _described(in_int8(onnx.load_from_string(graph)), description) if description.int8 else graph
 
 
 def trace(network: torch.nn.Module, batch: NDArray[np.float32], description: Description) -> bytes:
@@ -41,6 +46,10 @@ def trace(network: torch.nn.Module, batch: NDArray[np.float32], description: Des
     except Exception as error:  # A foreign network can fail to trace in any way.
         raise ConversionError("It cannot be converted to ONNX:", error) from error
     _demote_doubles(model)
+    return _described(model, description)
+
+
+def _described(model: onnx.ModelProto, description: Description) -> bytes:
     model.producer_name, model.producer_version = "rbqe", ""
     onnx.helper.set_model_props(model, {METADATA_KEY: description.model_dump_json()})
     return model.SerializeToString()

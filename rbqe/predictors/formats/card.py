@@ -29,9 +29,9 @@ class SplitRecord(BaseModel):
 
 
 class ModelCard(StoredRecord):
-    """Version 2 added `architecture`, `classes`, `graph_sha256` and three families. Version 1 reads as it is."""
+    """Version 2 added `architecture`, `classes`, `graph_sha256` and three families. Version 3 added `int8`."""
 
-    format_version: int = 2
+    format_version: int = 3
     name: str
     family: Family
     architecture: str | None = None
@@ -43,6 +43,8 @@ class ModelCard(StoredRecord):
     output: Annotated[DenseOutput | YoloOutput, Field(discriminator="kind")]
     weights_sha256: str
     graph_sha256: str | None = None
+    int8: bool = False
+    """Its head learnt from the encoder in int8, so that is how it runs."""
     seed: int
     synthetic: bool = False
     split: SplitRecord

@@ -13,7 +13,7 @@ USUAL_SIZE = 512
 
 
 class Description(StoredRecord):
-    """Version 2 added `classes` and label maps, and 3 `grader` and the output `features`. All read as they are."""
+    """Version 2 added `classes` and label maps. Version 3 added `grader`, `int8` and the output `features`."""
 
     format_version: int = 3
     input: InputSpec
@@ -24,6 +24,8 @@ class Description(StoredRecord):
     """The names of the network's classes, by index."""
     grader: str = ""
     """A quick referee's grader, as ONNX in base64."""
+    int8: bool = False
+    """The graph computes in int8. It then runs on ONNX Runtime's CPU backend, whichever is asked for."""
     assumed: str = ""
     """A notice of what was assumed because the model's files did not say it. It is shown at every load."""
 

@@ -28,6 +28,7 @@ class TorchSource:
     reader: str
     """`trained`, or the library whose files these are."""
     weights_sha256: str
+    int8: bool = False
 
     @property
     def fingerprint(self) -> str:
@@ -44,7 +45,8 @@ class TorchSource:
         network = import_module(f"rbqe.predictors.architectures.{card.family}").load(self.overrides.model)
         network.gives_features = card.family in FAMILIES_WITH_FEATURES
         grader = network.learnt.grader_graph() if card.family == "dinov2_quick" else ""
-        return network.eval(), Description(input=card.input, output=card.output, model=card.identity(""), grader=grader)
+        parts = {"input": card.input, "output": card.output, "grader": grader, "int8": card.int8}
+        return network.eval(), Description.model_validate(parts | {"model": card.identity("")})
 
 
 def read_overrides(path: Path) -> ModelYaml:
@@ -84,7 +86,7 @@ def torch_source(overrides: ModelYaml) -> TorchSource:
         card = ModelCard.load(path / CARD_NAME)
         if weights_sha256(path) != card.weights_sha256:
             raise InputError(f"The weights in {path} are damaged or not those that its {CARD_NAME} describes.")
-        return TorchSource(overrides, "trained", card.weights_sha256)
+        return TorchSource(overrides, "trained", card.weights_sha256, card.int8)
     if not (path / "config.json").is_file():
         raise MissingWeightsError(f"There is no model in {path}. {_KINDS}")
     reader = "smp" if "_model_class" in read_config(path / "config.json") else "transformers"

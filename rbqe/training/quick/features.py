@@ -2,9 +2,13 @@
 
 import io
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from threading import Lock
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -18,11 +22,11 @@ from rbqe.core.hashing import file_sha256, pixels_sha256
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.prediction import Frame, Prediction
 from rbqe.data.datasets.layouts import Sample
-from rbqe.predictors.architectures.dinov2_quick import Head, Learnt, PatchFeatures, QuickDinov2, frozen_encoder
-from rbqe.predictors.engines.backends import choose_backends
-from rbqe.predictors.engines.openvino import OpenVinoEngine
-from rbqe.predictors.engines.torch import TorchEngine
-from rbqe.predictors.export.conversion import trace
+from rbqe.predictors.architectures.dinov2_quick import Learnt, PatchFeatures, QuickDinov2, frozen_encoder
+from rbqe.predictors.engines.backends import has_onnx_cuda
+from rbqe.predictors.engines.onnxruntime import OnnxRuntimeEngine
+from rbqe.predictors.engines.threads import engine_threads
+from rbqe.predictors.export.conversion import trace, with_precision
 from rbqe.predictors.formats.description import Description
 from rbqe.predictors.grading import CELLS, colour_of
 from rbqe.predictors.network_predictor import Engine, NetworkPredictor
@@ -32,6 +36,8 @@ from rbqe.predictors.weights.files import weights_file
 from rbqe.training.quick.sizes import RefereeSize
 from rbqe.training.quick.views import varied_view
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 FEWEST_VIEWS, MOST_VIEWS_A_FRAME = 200, 4
 """A small training set gets more than one varied view of each frame."""
 
@@ -49,71 +55,102 @@ class EncodedView:
 
 
 class Encoder:
-    """Runs the frozen encoder on the fastest engine here. A killed run finds its features again in `cache`."""
+    """Runs the frozen encoder as the bundle will. A killed run finds its features again in `cache`."""
 
     def __init__(self, weights: Path, size: RefereeSize, cache: Path) -> None:
         self._weights, self._kept_blocks, self.input = weights, size.kept_blocks, size.input
-        self.key = cache_key(file_sha256(weights_file(weights)), size.kept_blocks, size.input.model_dump(), code=())
-        self._cache = Cache(cache / self.key)
+        self.int8 = not has_onnx_cuda()
+        settings = size.kept_blocks, size.input.model_dump(), self.int8
+        self.key = cache_key(file_sha256(weights_file(weights)), *settings, code=())
+        self._cache, self._engines, self._starting = Cache(cache / self.key), dict[int | None, Engine](), Lock()
+        self._threads: int | None = None
 
     @cached_property
     def network(self) -> Dinov2Model:
         return frozen_encoder(self._weights, self._kept_blocks)
 
-    @cached_property
-    def engine(self) -> Engine:
-        network, backend = PatchFeatures(self.network), choose_backends("auto", onnx_only=False)[0]
-        runtime, device, precision = backend.split("-")[:3]
-        if runtime != "openvino":
-            return TorchEngine(network, device)
-        description = Description(input=self.input, output=DenseOutput(), model=ModelIdentity())
-        return OpenVinoEngine(trace(network, self.input.prepare(probe_frame()), description), precision)
+    def on_all_cores(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """A frame for each core is faster than all cores on each frame, and overlaps the reading of the frames."""
+        executor, self._threads = ThreadPoolExecutor(engine_threads() or cv2.getNumberOfCPUs()), 1
+        try:
+            return list(progress(executor.map(work, items), "Computing features", len(items)))
+        finally:
+            executor.shutdown(cancel_futures=True)
+            self._threads = None
 
     def features(self, frame: Frame) -> NDArray[np.float16]:
         return self._features_of(self.input.prepare(frame))
 
     def referee(self, learnt: Learnt, identity: ModelIdentity | None = None) -> NetworkPredictor:
         """However many heads judge a frame or learn from it, the encoder runs on it once."""
+
+        @torch.inference_mode()
+        def run(batch: NDArray[np.float32]) -> Outputs:
+            features = self._features_of(batch).astype(np.float32)[None]
+            return [learnt.head(torch.from_numpy(features)).numpy(), features]
+
         identity = identity or ModelIdentity(family=QuickDinov2.family)
-        predictor = NetworkPredictor(_HeadEngine(self._features_of, learnt.head), self.input, DenseOutput(), identity)
+        predictor = NetworkPredictor(_Engine(run), self.input, DenseOutput(), identity)
         predictor.grader = learnt.grader_graph()
         return predictor
 
+    def remembering(self, referee: NetworkPredictor) -> NetworkPredictor:
+        """A saved referee as it will run. Other heads then find the features that it computed."""
+
+        def run(batch: NDArray[np.float32]) -> Outputs:
+            outputs = referee.engine(batch)
+            self._remember(batch, outputs[1])
+            return outputs
+
+        own = copy(referee)
+        own.engine = _Engine(run, referee.engine.backend)
+        return own
+
     def _features_of(self, batch: NDArray[np.float32]) -> NDArray[np.float16]:
-        name = f"{pixels_sha256(batch)}.npy"
-        if stored := self._cache.get(name):
+        if stored := self._cache.get(f"{pixels_sha256(batch)}.npy"):
             return np.load(io.BytesIO(stored))
-        features, content = self.engine(batch)[0][0].astype(np.float16), io.BytesIO()
+        return self._remember(batch, self._engine()(batch)[0])
+
+    def _remember(self, batch: NDArray[np.float32], output: NDArray[np.float32]) -> NDArray[np.float16]:
+        features, content = output[0].astype(np.float16), io.BytesIO()
         np.save(content, features)
-        self._cache.put(name, content.getvalue())
+        self._cache.put(f"{pixels_sha256(batch)}.npy", content.getvalue())
         return features
+
+    def _engine(self) -> Engine:
+        with self._starting:
+            if self._threads not in self._engines:
+                device = "cpu" if self.int8 else "cuda"
+                self._engines[self._threads] = OnnxRuntimeEngine(self._graph, device, self._threads)
+            return self._engines[self._threads]
+
+    @cached_property
+    def _graph(self) -> bytes:
+        description = Description(input=self.input, output=DenseOutput(), model=ModelIdentity(), int8=self.int8)
+        graph = trace(PatchFeatures(self.network), self.input.prepare(probe_frame()), description)
+        return with_precision(graph, description)
 
 
 @dataclass
-class _HeadEngine:
-    features_of: Callable[[NDArray[np.float32]], NDArray[np.float16]]
-    head: Head
+class _Engine:
+    run: Callable[[NDArray[np.float32]], Outputs]
     backend: str = "torch-cpu-fp32"
 
     def __call__(self, batch: NDArray[np.float32]) -> Outputs:
-        features = self.features_of(batch).astype(np.float32)[None]
-        with torch.inference_mode():
-            return [self.head(torch.from_numpy(features)).numpy(), features]
+        return self.run(batch)
 
 
 def encode(encoder: Encoder, samples: Sequence[Sample], negatives: Sequence[Sample]) -> dict[Sample, list[EncodedView]]:
     """Each labelled frame as it is and in varied views, and each negative as it is."""
     backgrounds = [encoder.input.resize(sample.read()[0]) for sample in negatives]
     views = min(-(-FEWEST_VIEWS // len(samples)), MOST_VIEWS_A_FRAME)
-    work = [*((sample, views) for sample in samples), *((sample, 0) for sample in negatives)]
-    return {
-        sample: list(_examples(encoder, sample, count, backgrounds))
-        for sample, count in progress(work, "Computing features", len(work))
-    }
+    counts = dict.fromkeys(samples, views) | dict.fromkeys(negatives, 0)
+    encoded = encoder.on_all_cores(lambda each: list(_examples(encoder, each, counts[each], backgrounds)), list(counts))
+    return dict(zip(counts, encoded, strict=True))
 
 
-def encode_as_it_is(encoder: Encoder, sample: Sample) -> EncodedView:
-    return next(_examples(encoder, sample, 0, ()))
+def encode_as_they_are(encoder: Encoder, samples: Sequence[Sample]) -> list[EncodedView]:
+    return encoder.on_all_cores(lambda sample: next(_examples(encoder, sample, 0, ())), samples)
 
 
 def labelled_view(features: NDArray[np.floating], truth: Prediction, frame: Frame | None = None) -> EncodedView:

@@ -1,32 +1,44 @@
 """Training the head on cached features."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rbqe.predictors.architectures.dinov2_quick import Head
-from rbqe.predictors.grading import CELLS
+from rbqe.predictors.architectures.dinov2_quick import PRESENCE_LOGIT, Head
+from rbqe.predictors.architectures.grader import at_cells
 from rbqe.training.quick.features import EncodedView
 from rbqe.training.quick.loop import Sources, fast_precision, stacked, trained
 
 LEARNING_RATE = 3e-3
+FALSE_ALARM_SHARE = 0.1
+HIGHEST_PRESENCE_LOGIT = 5.0
+"""Negatives that need more probably hold objects, and would leave the referee blind."""
 
 
-def train_head(sources: Sources, steps: int, start: Head | None = None) -> Head:
+def train_head(sources: Sources, steps: int, unlearnt: Sequence[EncodedView] = (), start: Head | None = None) -> Head:
+    """`unlearnt` are frames with no object. The head is made to find something in at most a tenth of them."""
+
     def make() -> Head:
         return deepcopy(start) if start else Head(sources[0][0].features.shape[-1])
 
-    return trained(make, _loss, sources, steps, LEARNING_RATE)
+    head = trained(make, _loss, sources, steps, LEARNING_RATE)
+    with torch.no_grad():
+        peaks = [float(head.raw_logits(torch.from_numpy(each.features[None]).float()).max()) for each in unlearnt]
+    needed = np.quantile(peaks, 1 - FALSE_ALARM_SHARE, method="higher") if peaks else PRESENCE_LOGIT
+    head.presence_logit.fill_(np.clip(needed, PRESENCE_LOGIT, HIGHEST_PRESENCE_LOGIT))
+    return head
 
 
 def _loss(head: Head, batch: list[EncodedView], random: np.random.Generator) -> Tensor:
     """Cross-entropy, and a Dice loss on the frames that hold an object, so that small objects count too."""
     features, target, counted = stacked([(each.features, each.target, each.counted) for each in batch], random)
     with fast_precision():
-        logits = head(features)
-    logits = functional.interpolate(logits.float(), scale_factor=CELLS, mode="bilinear")[:, 0]
+        logits = head.raw_logits(features)
+    logits = at_cells(logits)
     predicted, target_area = logits.sigmoid() * counted, target.sum((1, 2))
     dice = (2 * (predicted * target).sum((1, 2)) + 1) / (predicted.sum((1, 2)) + target_area + 1)
     cross_entropy = functional.binary_cross_entropy_with_logits(logits, target, counted)

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from rbqe.predictors.grading import CELLS
 from rbqe.training.quick.features import EncodedView
 
 PROBES, PROBE_FRAMES, PROBE_PENALTIES = 12, (3, 6, 12, 25, 60), (0.01, 0.1, 0.3)
@@ -43,7 +44,7 @@ class Mistakes:
 
 def _found_by(probe: NDArray[np.float32], example: EncodedView, random: np.random.Generator) -> Shares:
     scores = cv2.resize(example.features.astype(np.float32) @ probe[:-1] + probe[-1], example.target.shape[::-1])
-    scores = cv2.GaussianBlur(scores, (0, 0), 1.2)
+    scores = cv2.GaussianBlur(scores, (0, 0), 0.6 * CELLS)
     mask = scores > min(random.uniform(0.25, 0.55), scores.max() * random.uniform(0.6, 0.9))
     if mask.any() and random.random() < 0.6:
         regions = cv2.connectedComponents(mask.view(np.uint8))[1]

@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 
 from rbqe.core.atomic import atomic_folder
-from rbqe.core.console import log, progress
+from rbqe.core.console import log
 from rbqe.core.hashing import json_sha256, short_hash
-from rbqe.core.identity import ModelIdentity
+from rbqe.core.identity import identity_of
 from rbqe.core.words import counted
 from rbqe.data.datasets.layouts import Dataset, Sample
 from rbqe.predictors.architectures.dinov2_quick import GRADER_NAME, HEAD_NAME, Learnt
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard, weights_sha256
 from rbqe.predictors.network_predictor import NetworkPredictor
-from rbqe.training.quick.features import EncodedView, encode_as_it_is
+from rbqe.training.quick.features import EncodedView, encode_as_they_are
 from rbqe.training.quick.grader import with_trained_grader
 from rbqe.training.quick.head import train_head
 from rbqe.training.quick.loop import BATCH_SIZE
@@ -99,9 +99,14 @@ class SiteTrainer:
         """A referee that has learnt from `samples` alone, of the site's frames. It is not saved."""
         return self.base.encoder.referee(self._learnt(samples))
 
-    def untuned(self, identity: ModelIdentity | None = None) -> NetworkPredictor:
-        """The referee in `start`, on the features that are computed once."""
-        return self.base.encoder.referee(Learnt.load(self.start), identity)
+    def encode_site(self) -> None:
+        """Compute all features now, on all cores. Scoring would ask for them one by one."""
+        encoder = self.base.encoder
+        encoder.on_all_cores(lambda sample: len(encoder.features(sample.read()[0])), self.site.samples)
+
+    def untuned(self, loaded: object = None) -> NetworkPredictor:
+        """The referee in `start`, on the features that are computed once. It takes the identity of `loaded`."""
+        return self.base.encoder.referee(Learnt.load(self.start), identity_of(loaded) if loaded else None)
 
     @property
     def _pseudo_labels(self) -> list[PseudoLabel]:
@@ -110,13 +115,13 @@ class SiteTrainer:
     def _learnt(self, samples: Sequence[Sample]) -> Learnt:
         chosen = _evenly_by_group(samples)
         new = [sample for sample in dict.fromkeys(chosen) if sample not in self._views]
-        for sample in progress(new, "Computing features", len(new)):
-            self._views[sample] = encode_as_it_is(self.base.encoder, sample)
+        self._views.update(zip(new, encode_as_they_are(self.base.encoder, new), strict=True))
         site = [self._views[one] for one in chosen], [one.view for one in _evenly_by_group(self._pseudo_labels)]
         sources = [source for source in site if source]
         # Without half a batch of what it learnt before, the head finds objects in far more empty frames.
         sources += [self.base.some_examples] * len(sources)
-        return with_trained_grader(train_head(sources, STEPS, Learnt.load(self.start).head), sources)
+        head = train_head(sources, STEPS, self.base.unlearnt_negatives, Learnt.load(self.start).head)
+        return with_trained_grader(head, sources)
 
 
 def copy_untuned(referee: Path, destination: Path) -> None:

@@ -20,18 +20,19 @@ from rbqe.predictors.formats.card import CARD_NAME, ModelCard, SplitRecord, weig
 from rbqe.predictors.network_predictor import NetworkPredictor
 from rbqe.predictors.processing.decoding import DenseOutput
 from rbqe.predictors.weights.fetch import find_weights, start_name
-from rbqe.training.quick.features import EncodedView, Encoder, encode
+from rbqe.training.quick.features import EncodedView, Encoder, encode, encode_as_they_are
 from rbqe.training.quick.grader import with_trained_grader
 from rbqe.training.quick.head import train_head
 from rbqe.training.quick.sizes import RefereeSize
 
 Item = TypeVar("Item")
 STEPS = 400
-RECIPE_VERSION = 2
+RECIPE_VERSION = 3
 """Raise it when a change to the training should replace the referees that users already have."""
 MOST_FRAMES, MOST_NEGATIVES = 2000, 1000
 """The head's schedule is too short to learn from more."""
 KEPT_FOR_TUNING = 300
+FEWEST_UNLEARNT = 30
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,11 @@ class QuickTrainer:
                 input=self.size.input,
                 output=DenseOutput(),
                 weights_sha256=weights_sha256(draft),
+                int8=self.encoder.int8,
                 seed=0,
                 synthetic=self.dataset.synthetic,
                 split=SplitRecord(dataset=self.dataset.name, seed=0, train=hashes, validation={}, held_out={}),
-                recipe={"effort": "quick", "version": RECIPE_VERSION, "steps": STEPS},
+                recipe={"effort": "quick", "version": RECIPE_VERSION, "steps": self._steps},
                 recipe_sha256=self.key,
                 hardware=hardware(torch.get_num_threads()),
                 versions=installed_versions(("rbqe", "torch", "transformers")),
@@ -97,26 +99,48 @@ class QuickTrainer:
     @cached_property
     def some_examples(self) -> list[EncodedView]:
         """Those of its negatives and of some labelled frames, for a later tuning to go on learning from."""
-        samples, negatives = self._used
-        return [
-            view for own in encode(self.encoder, spread(samples, KEPT_FOR_TUNING), negatives).values() for view in own
-        ]
+        encoded = encode(self.encoder, spread(self._used[0], KEPT_FOR_TUNING), self._learnt_negatives)
+        return [view for own in encoded.values() for view in own]
+
+    @cached_property
+    def unlearnt_negatives(self) -> list[EncodedView]:
+        """They show how often a head finds something in empty frames that are new to it."""
+        return encode_as_they_are(self.encoder, held_back(self._used[1]))
 
     @cached_property
     def encoder(self) -> Encoder:
         return Encoder(find_weights(self.weights, "--weights"), self.size, self.work / "features")
+
+    @property
+    def _steps(self) -> int:
+        return STEPS * self.size.longer_training
 
     @cached_property
     def _used(self) -> tuple[list[Sample], list[Sample]]:
         return spread(self.dataset.samples, MOST_FRAMES), spread(self.negatives, MOST_NEGATIVES)
 
     @cached_property
+    def _learnt_negatives(self) -> list[Sample]:
+        unlearnt = set(held_back(self._used[1]))
+        return [sample for sample in self._used[1] if sample not in unlearnt]
+
+    @cached_property
     def _examples(self) -> dict[Sample, list[EncodedView]]:
-        return encode(self.encoder, *self._used)
+        return encode(self.encoder, self._used[0], self._learnt_negatives)
 
     def _learnt(self, samples: Sequence[Sample]) -> Learnt:
-        sources = [[example for sample in (*samples, *self._used[1]) for example in self._examples[sample]]]
-        return with_trained_grader(train_head(sources, STEPS), sources)
+        sources = [[example for sample in (*samples, *self._learnt_negatives) for example in self._examples[sample]]]
+        return with_trained_grader(train_head(sources, self._steps, self.unlearnt_negatives), sources)
+
+
+def held_back(negatives: Sequence[Sample]) -> list[Sample]:
+    """Every third folder, since a folder is often a video. With fewer folders, the last third of the frames."""
+    folder_of = {sample: sample.image.rpartition("/")[0] for sample in negatives}
+    chosen = set(sorted(set(folder_of.values()))[2::3])
+    part = [sample for sample in negatives if folder_of[sample] in chosen]
+    if not FEWEST_UNLEARNT <= len(part) <= len(negatives) / 2:
+        part = list(negatives[len(negatives) - len(negatives) // 3 :])
+    return part if len(part) >= FEWEST_UNLEARNT else []
 
 
 def spread(samples: Sequence[Item], most: int) -> list[Item]:

@@ -8,8 +8,7 @@ import pandas as pd
 from rbqe.gate.calibration.build import build_gate, calibration_set
 from rbqe.gate.calibration.choice import Candidate, Comparison, balanced_target, choose_signal
 from rbqe.gate.calibration.cutoff import TargetError
-from rbqe.gate.calibration.fitting import fit_unfamiliarity_limit
-from rbqe.gate.calibration.frames import with_signal
+from rbqe.gate.calibration.fitting import with_fitted_rule
 from rbqe.gate.calibration.rates import Rate
 from rbqe.gate.gate import Gate
 from rbqe.gate.record import Promise
@@ -18,8 +17,8 @@ from rbqe.signals.catalog import Signal, signal_named
 from rbqe.workflows.bundle import REFEREE
 from rbqe.workflows.fit.request import FitRequest
 
-GRADER_SIGNALS = ("learned_dice", "pooled_learned_dice")
-REFEREE_SIGNALS = ("soft_agreement", "pooled_agreement")
+GRADER_SIGNALS = ("learned_dice", "consensus_dice")
+REFEREE_SIGNALS = ("soft_agreement", "consensus_dice")
 """For a referee that has no grader."""
 OWN_SIGNALS = ("soft_dice_confidence", "confidence")
 
@@ -72,5 +71,4 @@ def calibrate_fit(table: PrimaryScores, request: FitRequest, refusal: str = "") 
 
 
 def candidate_of(frames: pd.DataFrame, signal: Signal) -> Candidate:
-    frames = with_signal(frames, signal, signal.needs_referee, None, fit_unfamiliarity_limit(frames, signal))
-    return Candidate(signal.name, signal.needs_referee, frames)
+    return Candidate(signal.name, signal.needs_referee, with_fitted_rule(frames, signal, int(signal.needs_referee)))

@@ -8,7 +8,7 @@ import pandas as pd
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import json_sha256, pixels_sha256
-from rbqe.core.identity import ModelIdentity
+from rbqe.core.identity import identity_of
 from rbqe.core.prediction import Frame, Prediction, Predictor
 from rbqe.data.datasets.copies import find_copies
 from rbqe.data.datasets.layouts import Dataset, Sample
@@ -25,13 +25,11 @@ KEPT_FOR_A_PROMISE = 5
 class CrossFitted:
     """Stands in for the referee on its own training frames. Each is predicted by a referee that never saw its group."""
 
-    def __init__(
-        self, trainer: Trainer, folds: Sequence[Sequence[Sample]], data: FitData, identity: ModelIdentity
-    ) -> None:
+    def __init__(self, trainer: Trainer, folds: Sequence[Sequence[Sample]], data: FitData, referee: object) -> None:
         self._trainer, self.folds = trainer, folds
         self._fold_of = {data.digests[sample].frame: number for number, fold in enumerate(folds) for sample in fold}
         self._predictors: list[Predictor] = []
-        self.identity = identity.model_copy(update={"trained_on": ()})
+        self.identity = identity_of(referee).model_copy(update={"trained_on": ()})
         learnt = [[(data.digests[one].frame, data.digests[one].truth) for one in fold] for fold in folds]
         self.key = json_sha256(trainer.key, learnt)
         """A hash of all that the folds' referees learn from."""

@@ -9,6 +9,7 @@ from rbqe.data.datasets.layouts import Sample
 from rbqe.gate.calibration.choice import AS_GOOD, Candidate
 from rbqe.scores.primary import FRAME
 from rbqe.signals.catalog import signal_named
+from rbqe.signals.soft import ABSENCE
 from rbqe.training.quick.site import SiteTrainer
 from rbqe.workflows.fit.calibration import Calibrated, calibrate_fit, candidate_of
 from rbqe.workflows.fit.folds import CrossFitted, deal_folds, fewest_for, independent_units, spare_frames
@@ -51,6 +52,7 @@ def fit_to_site(validation: Validation, trainer: SiteTrainer) -> Fitted:
             if not spare:
                 log.info("The referee does not learn from --validation, since the promise needs all of its groups.")
             return fitted
+    trainer.encode_site()
     before = validation.score("before", trainer.start, trainer.untuned)
     if not (request.target_given or refusal):
         # How many more groups a certified promise needs depends on the referee that it would get.
@@ -73,7 +75,7 @@ def _held_out(validation: Validation, trainer: SiteTrainer, spare: Sequence[Samp
         return Fitted(scored, calibrate_fit(scored.table, request))
     folder, learnt = trained_referee(request, replace(trainer, site=replace(dataset, samples=list(spare)))), set(spare)
     rest = validation.only([sample for sample in dataset.samples if sample not in learnt])
-    scored = rest.score("held-out", folder)
+    scored = rest.score("held-out", folder, trainer.base.encoder.remembering)
     calibrated = calibrate_fit(scored.table, request)
     return Fitted(
         scored, calibrated, _gain(rest.score("before", trainer.start, trainer.untuned), calibrated, len(spare))
@@ -83,6 +85,6 @@ def _held_out(validation: Validation, trainer: SiteTrainer, spare: Sequence[Samp
 def _gain(untuned: Scored, calibrated: Calibrated, spared: int | None = None) -> SiteGain | None:
     if (after := calibrated.comparison.with_referee) is None:
         return None
-    columns = [after.name, "referee_empty", "referee_dice"]
+    columns = [after.name, ABSENCE, "referee_empty", "referee_dice"]
     frames = after.frames.drop(columns=columns).merge(untuned.table.rows[[*FRAME, *columns]], on=FRAME)
     return SiteGain(candidate_of(frames, signal_named(after.name)), after, spared)

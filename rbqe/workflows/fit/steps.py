@@ -15,7 +15,7 @@ from rbqe.core.prediction import Model
 from rbqe.data.masks.mask_set import holds_masks
 from rbqe.pipeline.bundle import GATE_NAME, MANIFEST_NAME
 from rbqe.pipeline.cases.case import Cases
-from rbqe.pipeline.sources.loading import load_model
+from rbqe.pipeline.sources.loading import load_as_shipped
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard
 from rbqe.report.files import write_page
 from rbqe.study.metrics import THRESHOLDS
@@ -53,7 +53,7 @@ def fit(request: FitRequest) -> FitResult:
     # The primary is loaded before any training, so that one that cannot run fails at once.
     primary: Path | Model | None = request.primary[1] if request.primary else None
     if isinstance(primary, Path) and not holds_masks(primary):
-        primary = load_model(primary, None, classes=request.options.classes)
+        primary = load_as_shipped(primary, request.options.classes)
     if request.unlabelled and isinstance(primary, Path):
         raise InputError("--unlabelled runs the primary on its frames. Give --primary a model, and not saved masks.")
     unlabelled = open_unlabelled(request)

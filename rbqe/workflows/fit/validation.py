@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 from timeit import repeat
+from typing import Any
 
-from rbqe.core.identity import ModelIdentity, identity_of
 from rbqe.core.prediction import Model
 from rbqe.data.datasets.layouts import Dataset, Sample
-from rbqe.pipeline.sources.loading import load_model
+from rbqe.pipeline.sources.loading import load_as_shipped
 from rbqe.pipeline.writers.results_folder import SCORES
 from rbqe.scores.meta import ScoresMeta, meta_path
 from rbqe.scores.primary import PrimaryScores, read_primary_scores
@@ -47,14 +47,14 @@ class Validation:
     def only(self, samples: Sequence[Sample]) -> "Validation":
         return replace(self, dataset=replace(self.dataset, samples=list(samples)))
 
-    def score(self, name: str, folder: Path, stand_in: Callable[[ModelIdentity], Model] | None = None) -> Scored:
+    def score(self, name: str, folder: Path, stand_in: Callable[[Any], Model] | None = None) -> Scored:
         """`name` keeps this table and its journal apart from the others of one fit.
 
-        `stand_in` makes what predicts in the referee's place, given the referee's identity.
+        `stand_in` makes what predicts in the referee's place, given the referee.
         """
         assert self.request.primary
-        out, referee = self.request.out, load_model(folder, None)
-        predictor = stand_in(identity_of(referee)) if stand_in else referee
+        out, referee = self.request.out, load_as_shipped(folder)
+        predictor = stand_in(referee) if stand_in else referee
         key = predictor.key if isinstance(predictor, CrossFitted) else "stand-in" if stand_in else ""
         models = {self.request.primary[0]: self.primary, REFEREE: predictor}
         scoring = DatasetScoring(self.dataset, models, self.request.options, out / JOURNALS / name, folds=key)
