@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
@@ -22,6 +23,10 @@ class Grade(NamedTuple):
     """An estimate of a mask's Dice with the truth."""
     unfamiliarity: float
     """How far the frame lies from those that the referee learnt from. 99% of those are within 1."""
+
+
+class Windowed(partial[Probabilities]):
+    """Makes probabilities. Given a `window` of slices, it makes only those, with the very same values."""
 
 
 class _OnFirstUse:
@@ -97,6 +102,18 @@ class Prediction:
         """A prediction that shares no mask, probabilities or features with this one."""
         arrays = {name: getattr(self, name) for name in ("mask", "probabilities", "features")}
         return self.changed(**{name: np.array(array) for name, array in arrays.items() if array is not None})
+
+    def sampled(self, longest_side: int) -> "Prediction":
+        """An even sample of a frame's pixels. A network then makes no probabilities for the others."""
+        step = -(-max(self.mask.shape) // longest_side)
+        window, held = np.s_[step // 2 :: step, step // 2 :: step], vars(self)["probabilities"]
+        if step == 1 or self.mask.ndim != 2 or min(self.mask.shape) < step:
+            return self
+        if isinstance(held, Windowed):
+            held = partial(held, window=window)
+        elif (whole := self.probabilities) is not None:
+            held = np.ascontiguousarray(whole[window])
+        return self.changed(mask=self.mask[window], probabilities=held, ignored=None)
 
     def without(self, ignored: Mask) -> "Prediction":
         """The same prediction, with nothing in the ignored pixels."""

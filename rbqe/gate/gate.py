@@ -149,7 +149,14 @@ class Gate(StoredRecord):
             self.check_conditions(Conditions(volumes=predictions[0].mask.ndim == 3))
         try:
             # Measuring no other signal spares the models from making their probabilities.
-            cells = signal_cells(own, referees, self.signals, boundary_tolerance=self.boundary_tolerance, frame=frame)
+            cells = signal_cells(
+                own,
+                referees,
+                self.signals,
+                boundary_tolerance=self.boundary_tolerance,
+                frame=frame,
+                sampled_side=known.sampled_side,
+            )
         except InputError:
             if not any(map(_is_faulty, predictions)):
                 raise

@@ -130,6 +130,7 @@ def _conditions(spec: ScoringSpec, models: Sequence[MaskSource], volumes: bool) 
         window=options.usual_window if volumes and sees_slices else None,
         plane=options.plane if volumes and sees_slices else None,
         referees=len(models) - 1,
+        sampled_side=spec.sampled_side,
     )
 
 

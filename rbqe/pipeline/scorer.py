@@ -206,6 +206,7 @@ class Scorer:
             boundary_tolerance=self.spec.tolerance,
             frame=case.pixels if any(signal.takes("frame") for signal in signals) else None,
             view_signals=found.view_signals,
+            sampled_side=self.spec.sampled_side,
         )
         shared = {"primary": self.primary.name}
         if not self.spec.verdict_only:

@@ -51,6 +51,8 @@ class ScoringSpec:
     """Also run the primary under test-time augmentation."""
     folds: str = ""
     """Where a cross-fitted referee stands in for the deployed one, a hash of what each of its folds learns from."""
+    sample_to: int | None = None
+    """The `sampled_side` of `Conditions`, where there is no gate."""
     verdict_only: bool = False
     """Measure the gate's signal alone, which often spares the models their probabilities."""
     cache_dir: Path | None = None
@@ -70,6 +72,10 @@ class ScoringSpec:
     def tolerance(self) -> float:
         usual = self.gate.boundary_tolerance if self.gate else BOUNDARY_TOLERANCE
         return usual if self.boundary_tolerance is None else self.boundary_tolerance
+
+    @property
+    def sampled_side(self) -> int | None:
+        return self.gate.conditions.sampled_side if self.gate and self.gate.conditions else self.sample_to
 
     @property
     def signals(self) -> list[Signal]:
@@ -107,5 +113,5 @@ class ScoringSpec:
         """
         models = [(model.name, own.key, model.depends_on) for model, own in zip(self.models, identities, strict=True)]
         signals = [(signal.name, signal.source_sha256) for signal in self.signals]
-        settings = [self.model_options.model_dump(), self.tolerance, self.needs_views, self.folds]
+        settings = [self.model_options.model_dump(), self.tolerance, self.needs_views, self.folds, self.sampled_side]
         return cache_key(models, signals, settings, code=_SCORING_CODE)

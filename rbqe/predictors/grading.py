@@ -44,4 +44,4 @@ def _grade(graph: str, features: NDArray[np.float32], colour: NDArray[np.float32
 def _engine(graph: str) -> Callable[[NDArray[np.float32]], Outputs]:
     from rbqe.predictors.engines.onnxruntime import OnnxRuntimeEngine
 
-    return OnnxRuntimeEngine(base64.b64decode(graph))
+    return OnnxRuntimeEngine(base64.b64decode(graph), threads=1)

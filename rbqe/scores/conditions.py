@@ -4,7 +4,7 @@ from collections import ChainMap
 from collections.abc import Sequence
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PositiveInt
 
 from rbqe.data.masks.label_maps import Classes, Label
 from rbqe.data.masks.options import MaskOptions
@@ -26,6 +26,8 @@ class Conditions(BaseModel):
     plane: Plane | None = None
     referees: int | None = None
     """How many were scored together. A signal that takes `referees` changes with that."""
+    sampled_side: PositiveInt | None = None
+    """The soft signals saw an even sample of the pixels, with at most this many along a side. None is all of them."""
 
     @classmethod
     def assumed_from(cls, options: MaskOptions, volumes: bool, sliced: bool) -> Self:
@@ -44,7 +46,7 @@ class Conditions(BaseModel):
     @property
     def options(self) -> dict[str, Any]:
         """The fields of `MaskOptions` that these conditions settle."""
-        settled = self.model_dump(exclude={"volumes", "referees"}, exclude_none=True)
+        settled = self.model_dump(exclude={"volumes", "referees", "sampled_side"}, exclude_none=True)
         return {name: value for name, value in settled.items() if value != {}}
 
     def difference(self, other: "Conditions", class_name: str | None = None) -> tuple[str, str] | None:

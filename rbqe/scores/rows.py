@@ -35,29 +35,30 @@ def signal_cells(
     boundary_tolerance: float = BOUNDARY_TOLERANCE,
     frame: Frame | None = None,
     view_signals: Mapping[str, Row] | None = None,
+    sampled_side: int | None = None,
 ) -> dict[str, Row]:
     """The signals, and which masks are empty, for each referee. Where there is none, the one key is `NO_REFEREE`.
 
-    Classes are measured one at a time, since all those of a volume would not fit in memory.
+    Classes are measured one at a time, since all those of a volume would not fit in memory. `sampled_side` is as in
+    `Conditions`.
     """
     wanted = [signal for signal in signals if signal.needs != "views"]
-    paired = [signal for signal in wanted if signal.takes("referee", "features")]
-    shared = [signal for signal in wanted if not signal.takes("referee", "features")]
     inputs: dict[str, Any] = {"boundary_tolerance": boundary_tolerance, "frame": _read_only(frame)}
     by_class = {}
     for name in _classes_of(primary, referees):
         own, *others = _of_class([primary, *referees.values()], name)
         if (ignored := _ignored([own, *others])) is not None:
             own, *others = (each.without(ignored) for each in (own, *others))
-        named = dict(zip(referees, others, strict=True))
-        inputs |= {"primary": own, "referees": [named[referee] for referee in sorted(named)] or None}
-        cells = {"primary_empty": own.empty} | measure(shared, **inputs) | (view_signals or {}).get(name, {})
-        by_class[name] = {
-            referee: cells
-            | {"referee_empty": other.empty}
-            | measure(paired, **inputs, referee=other, features=_read_only(other.features))
-            for referee, other in named.items()
-        } or {NO_REFEREE: cells}
+        rows = _measured(
+            [each for each in wanted if not each.is_soft], own, dict(zip(referees, others, strict=True)), inputs
+        )
+        if soft := [each for each in wanted if each.is_soft]:
+            # The sample may miss a speck, which must not pass for an empty mask.
+            if sampled_side and (sample := own.sampled(sampled_side)).empty == own.empty:
+                own, others = sample, [each.sampled(sampled_side) for each in others]
+            softly = _measured(soft, own, dict(zip(referees, others, strict=True)), inputs)
+            rows = {referee: softly[referee] | row for referee, row in rows.items()}
+        by_class[name] = {referee: row | (view_signals or {}).get(name, {}) for referee, row in rows.items()}
     return _joined(by_class)
 
 
@@ -85,6 +86,21 @@ def truth_cells(primary: Masks, referees: Mapping[str, Masks], truth: Masks) -> 
         f"{model}_empty:{name}": True for name in names if name and name not in of_models for model in models
     }
     return {referee: row | unpredicted for referee, row in _joined(by_class).items()}
+
+
+def _measured(
+    signals: Sequence[Signal], own: Prediction, referees: Mapping[str, Prediction], inputs: Mapping[str, Any]
+) -> dict[str, Row]:
+    paired = [signal for signal in signals if signal.takes("referee", "features")]
+    shared = [signal for signal in signals if not signal.takes("referee", "features")]
+    inputs = {**inputs, "primary": own, "referees": [referees[name] for name in sorted(referees)] or None}
+    cells = {"primary_empty": own.empty} | measure(shared, **inputs)
+    return {
+        name: cells
+        | {"referee_empty": other.empty}
+        | measure(paired, **inputs, referee=other, features=_read_only(other.features))
+        for name, other in referees.items()
+    } or {NO_REFEREE: cells}
 
 
 def _classes_of(primary: Masks, referees: Mapping[str, Masks]) -> list[str]:

@@ -64,9 +64,14 @@ class Signal:
         return self.needs == "views"
 
     @property
+    def is_soft(self) -> bool:
+        """It reads probabilities, and hardly changes if it sees only a sample of the pixels."""
+        return self.needs in ("probabilities", "grader")
+
+    @property
     def reads_referee_softly(self) -> bool:
         """Then it has a meaning even where the referee's mask is empty."""
-        return self.needs_referee and self.needs in ("probabilities", "grader")
+        return self.needs_referee and self.is_soft
 
     @property
     def depends_on_tolerance(self) -> bool:

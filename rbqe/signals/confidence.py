@@ -8,14 +8,17 @@ from rbqe.signals.overlap import own_soft_overlap
 @signals(
     Signal("confidence", "Confidence", needs="probabilities"),
     Signal("soft_dice_confidence", "Soft Dice Confidence", needs="probabilities"),
-    Signal("primary_found", "Primary found something"),
 )
 def confidence_signals(primary: Prediction) -> dict[str, float]:
-    """`primary_found`, and those of `confidence` and `soft_dice_confidence` that the prediction allows."""
-    found = not primary.empty
-    values = {"primary_found": float(found)}
+    """Those that the prediction allows."""
+    values = {}
     if own := own_soft_overlap(primary):
-        values |= {"confidence": own.precision, "soft_dice_confidence": own.dice}
+        values = {"confidence": own.precision, "soft_dice_confidence": own.dice}
     if primary.confidence is not None:
-        values["confidence"] = float(primary.confidence) if found else 0.0
+        values["confidence"] = 0.0 if primary.empty else float(primary.confidence)
     return values
+
+
+@signals(Signal("primary_found", "Primary found something"))
+def primary_found(primary: Prediction) -> float:
+    return float(not primary.empty)

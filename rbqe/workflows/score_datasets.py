@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rbqe.core.console import progress
 from rbqe.core.errors import InputError
@@ -25,7 +26,7 @@ from rbqe.pipeline.writers.scores import ScoresWriter
 class DatasetScoring:
     """Scores one data set, and records the finished frames in `journals`, so that one spec never scores one twice.
 
-    The first model is the primary. Each is a predictor, or a path to precomputed masks. `folds` is as in `ScoringSpec`.
+    The first model is the primary. Each is a predictor, or a path to saved masks. `settings` are for `ScoringSpec`.
     """
 
     def __init__(
@@ -34,14 +35,14 @@ class DatasetScoring:
         models: Mapping[str, Path | Model],
         options: MaskOptions,
         journals: Path,
-        folds: str = "",
+        **settings: Any,
     ) -> None:
         self._dataset, self._cases, self._notices = dataset, dataset_cases(dataset), Notices()
         named = (
             ModelSpec(name, stored_masks(model, [dataset]) if isinstance(model, Path) else model)
             for name, model in models.items()
         )
-        scorer = dataset_scorer(ScoringSpec(tuple(named), options=options, folds=folds), [dataset], self._notices)
+        scorer = dataset_scorer(ScoringSpec(tuple(named), options=options, **settings), [dataset], self._notices)
         self._notices.add(*scorer.notices, *dataset.notices)
         if not (journals / scorer.key).exists():
             shutil.rmtree(journals, ignore_errors=True)

@@ -8,7 +8,7 @@ from scipy.spatial.distance import mahalanobis
 from rbqe import Prediction
 from rbqe.predictors.architectures.dinov2_quick import Head, Learnt
 from rbqe.predictors.architectures.grader import Distance, Grader
-from rbqe.predictors.grading import colour_of, with_grader
+from rbqe.predictors.grading import CELLS, colour_of, with_grader
 from rbqe.signals.overlap import soft_overlap
 
 RANDOM = np.random.default_rng(0)
@@ -33,8 +33,8 @@ def test_one_frame_is_enough_for_a_finite_distance():
 def test_the_graph_gives_the_soft_dice_of_the_corrected_logits_and_the_larger_distance(grid):
     torch.manual_seed(0)
     learnt = Learnt(Head(8).eval(), Grader(8).eval())
-    torch.nn.init.normal_(learnt.grader.correct.weight)
-    features, cells = RANDOM.normal(size=(*grid, 8)).astype(np.float32), RANDOM.random((2 * grid[0], 2 * grid[1])) < 0.4
+    torch.nn.init.normal_(learnt.grader.correct[0].weight, std=0.3)
+    features, cells = RANDOM.normal(size=(*grid, 8)).astype(np.float32), RANDOM.random(np.multiply(CELLS, grid)) < 0.4
     with torch.no_grad():
         batch = torch.from_numpy(features)[None]
         corrected, _ = learnt.grader(batch, learnt.head(batch), torch.from_numpy(cells)[None].float())

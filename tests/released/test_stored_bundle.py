@@ -40,7 +40,11 @@ def new_frames():
 @pytest.mark.parametrize("path", ["bundle/gate.json", *(f"gates/{name}.json" for name in GATES)])
 def test_a_gate_keeps_its_promise_also_when_saved_again_and_loses_it_when_edited(path):
     gate, fields = rbqe.Gate.load(path), json.loads(Path(path).read_text())
-    assert (gate.cutoff, gate.promise.model_dump(exclude_unset=True), gate.void_promise) == (fields["cutoff"], fields["promise"], None)
+    assert (gate.cutoff, gate.promise.model_dump(exclude_unset=True), gate.void_promise) == (
+        fields["cutoff"],
+        fields["promise"],
+        None,
+    )
     assert gate.promise.bound == "certified" and not gate.sealed_late
     gate.save("again.json")
     assert rbqe.Gate.load("again.json") == gate

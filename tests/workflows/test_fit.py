@@ -136,7 +136,7 @@ def test_a_killed_fit_does_not_compute_its_features_again(fit, tmp_path, monkeyp
         killed.setattr(trainer, "train_head", None)
         with pytest.raises(TypeError):
             fit("--train", "train")
-    monkeypatch.setattr(features.Encoder, "engine", None)
+    monkeypatch.setattr(features.Encoder, "_engine", None)
     assert fit("--train", "train").code == 0
 
 

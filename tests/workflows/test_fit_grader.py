@@ -4,6 +4,7 @@
 import json
 
 import numpy as np
+import onnx
 import pandas as pd
 import pytest
 
@@ -15,10 +16,13 @@ from rbqe.pipeline.bundle import Bundle
 from rbqe.pipeline.cases.case import Case
 from rbqe.pipeline.sources.cached import CachedSource
 from rbqe.pipeline.sources.network import NetworkSource
+from rbqe.predictors.formats.card import ModelCard
 from rbqe.scores.primary import read_primary_scores
 from rbqe.service.judge import Judge
 from rbqe.service.schema import JudgeOptions
 from rbqe.service.uploads import Upload
+from rbqe.training.quick import sizes
+from rbqe.training.quick.features import Encoder
 from tests.workflows.test_fit import BOTH, fit, grader, site, write_discs  # noqa: F401
 
 
@@ -46,7 +50,7 @@ def test_unfamiliar_frames_go_to_review_on_every_route(bundle, rbqe_cli, site, t
     assert rbqe_cli("run", tmp_path / "frames", *given, "--out", tmp_path / "out").code == 0
     gate, table = rbqe.Gate.load(bundle / "gate.json"), read_primary_scores(tmp_path / "out/scores.csv")
     monitor = rbqe.Monitor.load(bundle, lambda frame: frame[..., 0] > 127)
-    referee, service = rbqe.load_predictor(bundle / "referee", "torch"), Judge(Bundle.open(bundle))
+    referee, service = rbqe.load_predictor(bundle / "referee"), Judge(Bundle.open(bundle))
 
     def served(name):
         files = ((tmp_path / f"{folder}/{name}.png").read_bytes() for folder in ("frames", "found"))
@@ -75,3 +79,24 @@ def test_the_learned_dice_follows_the_true_dice_and_survives_the_cache(bundle, t
         mask = np.roll(truth, shift, axis=1)
         assert first.grade(mask).dice == pytest.approx((mask & truth).sum() / truth.sum(), abs=0.2)
         assert cached.grade(mask) == first.grade(mask)
+
+
+def test_the_referee_runs_the_encoder_that_its_head_learnt_from(bundle, site, tmp_path):
+    frame = read_frame(site / "validation/images/p2-0/1.png")
+    learnt_from = Encoder(site / "encoder", sizes.STANDARD, tmp_path).features(frame)
+    for path, backend in (("referee", "torch"), ("referee", "auto"), ("referee.onnx", "onnxruntime-cpu-int8")):
+        referee = rbqe.load_predictor(bundle / path, backend)
+        assert referee.identity.backend == "onnxruntime-cpu-int8"
+        np.testing.assert_array_equal(referee(frame).features.astype(np.float16), learnt_from)
+    assert "MatMulInteger" in {node.op_type for node in onnx.load(bundle / "referee.onnx").graph.node}
+    assert rbqe.Monitor.load(bundle, lambda frame: frame[..., 0] > 127, backend="openvino")(frame).reason == "agree"
+
+
+def test_a_gate_is_calibrated_on_a_backend_that_its_onnx_files_can_use(fit, tmp_path, monkeypatch):
+    """PyTorch claims a GPU here, and a model that is put on it would fail."""
+    assert fit(*BOTH[2:4], "--out", tmp_path / "other").code == 0
+    monkeypatch.setattr("rbqe.predictors.engines.backends.has_cuda", lambda: True)
+    card = ModelCard.load(path := tmp_path / "other/referee/rbqe-model.json")
+    card.model_copy(update={"int8": False}).save(path)
+    outcome = fit("--primary", f"mine={path.parent}", "--train", write_discs(tmp_path / "more", 4, 9), *BOTH[4:])
+    assert outcome.code == 0 and "torch-cuda" not in outcome.err + (tmp_path / "bundle/gate.json").read_text()

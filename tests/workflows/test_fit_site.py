@@ -111,9 +111,9 @@ def test_without_train_the_referee_is_again_the_one_that_never_saw_the_site(fit,
 
 
 def test_a_referee_that_the_site_makes_worse_is_not_deployed(fit, tmp_path, monkeypatch):
-    def spoilt(_sources, _steps, head):
+    def spoilt(_sources, _steps, _unlearnt, head):
         with torch.no_grad():
-            head.classify.weight.neg_()
+            head.classify[0].weight.neg_()
         return head
 
     monkeypatch.setattr(site_training, "train_head", spoilt)

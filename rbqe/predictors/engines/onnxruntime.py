@@ -11,13 +11,16 @@ from rbqe.predictors.processing.decoding import Outputs
 onnxruntime.disable_telemetry_events()
 _FATAL_ONLY = 4
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+# By default it rounds as coarsely as fp16, and times every algorithm again for each new shape of frame.
+_CUDA_SETTINGS = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
 
 
 class OnnxRuntimeEngine:
     def __init__(self, graph: bytes, device: str = "cpu", threads: int | None = None) -> None:
         self.backend = f"onnxruntime-{device}-fp32"
         self.concurrent = device == "cuda"
-        providers = [_CUDA, _CPU] if device == "cuda" else [_CPU]
+        wanted = _CUDA if device == "cuda" else _CPU
+        providers = [(_CUDA, _CUDA_SETTINGS), _CPU] if device == "cuda" else [_CPU]
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads or engine_threads(), _FATAL_ONLY
         # An idle model's spinning threads would hold the cores that the other model needs.
@@ -30,7 +33,7 @@ class OnnxRuntimeEngine:
         except Exception as error:  # Its errors share no base class.
             raise EngineError("ONNX Runtime cannot load it:", error) from error
         # Left to itself, it goes on with the CPU, and the backend's name would be wrong.
-        if providers[0] not in self._session.get_providers():
+        if wanted not in self._session.get_providers():
             raise EngineError("ONNX Runtime cannot start its CUDA provider. Check that CUDA and cuDNN are installed.")
         self._session.disable_fallback()
         self._input = self._session.get_inputs()[0].name

@@ -1,7 +1,8 @@
 """From a network's raw outputs to a prediction on the frame's own grid."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import reduce
 from typing import Annotated, Literal
 
 import cv2
@@ -10,10 +11,10 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from rbqe.core.errors import InputError
-from rbqe.core.prediction import Prediction
+from rbqe.core.prediction import Prediction, Windowed
 from rbqe.data.masks.label_maps import labelled
 from rbqe.predictors.processing.inputs import InputSpec
-from rbqe.predictors.processing.resampling import FrameSampler, Plane, Window
+from rbqe.predictors.processing.resampling import WHOLE, FrameSampler, Plane, Window
 
 Outputs = Sequence[NDArray[np.float32]]
 Activation = Literal["sigmoid", "softmax", "none"]
@@ -44,15 +45,15 @@ class DenseOutput(BaseModel):
                     f"The model's output runs from {own.min():.3g} to {own.max():.3g}, so it holds no probabilities. "
                     "Set `activation: sigmoid` or `softmax` in its YAML, or `class:` if the output is a label map."
                 )
-            return Prediction(grid.above(own, 0.5), partial(grid.resample, own.clip(0, 1)))
+            return Prediction(grid.above(own, 0.5), Windowed(grid.resample, own.clip(0, 1)))
         if self.activation == "softmax":
             others = np.delete(maps, self.class_index, axis=0)
             if len(others) > 1:
                 likeliest = reduce(np.logical_and, (grid.above(own - other, 0) for other in others))
-                return Prediction(likeliest, partial(_softmax_probabilities, grid, own, others))
+                return Prediction(likeliest, Windowed(_softmax_probabilities, grid, own, others))
             own = own - others[0]
         # A copy, since a GPU's outputs lie in pinned memory, of which there is little.
-        return Prediction(grid.above(own, 0), partial(grid.resample, own.copy(), then=sigmoid))
+        return Prediction(grid.above(own, 0), Windowed(grid.resample, own.copy(), then=sigmoid))
 
 
 class LabelMapOutput(BaseModel):
@@ -91,7 +92,7 @@ class YoloOutput(BaseModel):
             logits = grid.resample(require_finite(np.einsum("c,chw->hw", weights, prototypes)), window)
             mask[window] |= logits > 0
             instances.append((window, logits))
-        return Prediction(mask, partial(_instance_probabilities, shape, instances), float(scores.max(initial=0)))
+        return Prediction(mask, Windowed(_instance_probabilities, shape, instances), float(scores.max(initial=0)))
 
     def candidates(self, outputs: Outputs) -> tuple[Plane, Plane]:
         """A row for each candidate, and the columns of those rows that hold its scores."""
@@ -135,15 +136,22 @@ def sigmoid(logits: Plane) -> Plane:
     return np.reciprocal(odds, out=odds)
 
 
-def _instance_probabilities(shape: tuple[int, int], instances: list[tuple[Window, Plane]]) -> Plane:
-    probabilities = np.zeros(shape, dtype=np.float32)
-    for window, logits in instances:
-        probabilities[window] = np.maximum(probabilities[window], sigmoid(logits))
+def _instance_probabilities(
+    shape: tuple[int, int], instances: list[tuple[Window, Plane]], window: Window = WHOLE
+) -> Plane:
+    axes = [range(side)[part] for side, part in zip(shape, window, strict=True)]
+    probabilities = np.zeros([len(axis) for axis in axes], dtype=np.float32)
+    for box, logits in instances:
+        inside, taken = [], []
+        for axis, own in zip(axes, box, strict=True):
+            inside.append(slice(bisect_left(axis, own.start), bisect_left(axis, own.stop)))
+            taken.append(slice(axis[inside[-1]].start - own.start, None, axis.step))
+        probabilities[*inside] = np.maximum(probabilities[*inside], sigmoid(logits[*taken]))
     return probabilities
 
 
-def _softmax_probabilities(grid: FrameSampler, own: Plane, others: Plane) -> Plane:
-    return sigmoid(-reduce(np.logaddexp, (grid.resample(other - own) for other in others)))
+def _softmax_probabilities(grid: FrameSampler, own: Plane, others: Plane, window: Window = WHOLE) -> Plane:
+    return sigmoid(-reduce(np.logaddexp, (grid.resample(other - own, window) for other in others)))
 
 
 def require_finite(values: Plane) -> Plane:

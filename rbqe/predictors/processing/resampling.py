@@ -11,6 +11,7 @@ from rbqe.predictors.processing.inputs import Placement
 
 Plane = NDArray[np.float32]
 Window = tuple[slice, slice]
+WHOLE: Window = np.s_[:, :]
 _BAND_PIXELS = 60_000
 """A large frame is interpolated band by band, so that the intermediate arrays stay in the CPU's cache."""
 
@@ -22,9 +23,7 @@ class FrameSampler:
     shape: tuple[int, int]
     placed: Placement
 
-    def resample(
-        self, plane: Plane, window: Window = np.s_[:, :], then: Callable[[Plane], Plane] | None = None
-    ) -> Plane:
+    def resample(self, plane: Plane, window: Window = WHOLE, then: Callable[[Plane], Plane] | None = None) -> Plane:
         """Interpolate a map of the whole input bilinearly at the frame's pixels in `window`, and apply `then`."""
         rows, columns = (self._positions(axis, plane.shape[axis])[window[axis]] for axis in (0, 1))
         widened = np.ascontiguousarray(_interpolate_rows(plane.T, columns).T)

@@ -21,6 +21,8 @@ from rbqe.workflows.fit.request import JOURNALS, WORK, FitRequest
 from rbqe.workflows.score_datasets import DatasetScoring
 
 TIMED_PASSES = 5
+SAMPLED_SIDE = 256
+"""Finer than any quick referee's own grid, and a sixtieth of the pixels of 1080p."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,9 @@ class Validation:
         predictor = stand_in(referee) if stand_in else referee
         key = predictor.key if isinstance(predictor, CrossFitted) else "stand-in" if stand_in else ""
         models = {self.request.primary[0]: self.primary, REFEREE: predictor}
-        scoring = DatasetScoring(self.dataset, models, self.request.options, out / JOURNALS / name, folds=key)
+        scoring = DatasetScoring(
+            self.dataset, models, self.request.options, out / JOURNALS / name, folds=key, sample_to=SAMPLED_SIDE
+        )
         if isinstance(predictor, CrossFitted) and scoring.needs_models():
             predictor.train_folds()
         writer = scoring.write(path := out / WORK / "scores" / name / SCORES)
