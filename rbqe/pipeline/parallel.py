@@ -92,8 +92,10 @@ def on_all_cores(
         executor.shutdown(cancel_futures=True)
 
 
-def in_background(work: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result, None, None]:
-    """One other thread works through the items in order, while this one makes the next. It stops at a failure."""
+def in_background(
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int = 1
+) -> Generator[Result, None, None]:
+    """Other threads work on the items, while this one makes the next. The results keep their order. A failure stops it."""
     failures: list[BaseException] = []
 
     def unless_failed(item: Item) -> Result:
@@ -105,8 +107,8 @@ def in_background(work: Callable[[Item], Result], items: Iterable[Item]) -> Gene
             failures.append(error)
             raise
 
-    with ThreadPoolExecutor(1) as executor:
-        yield from _ahead((executor.submit(unless_failed, item) for item in items), depth=2)
+    with ThreadPoolExecutor(threads) as executor:
+        yield from _ahead((executor.submit(unless_failed, item) for item in items), depth=threads + 1)
 
 
 def read_ahead(items: Iterator[Item]) -> Generator[Item, None, None]:

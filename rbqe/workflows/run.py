@@ -1,8 +1,9 @@
 """`rbqe run`: from frames and models to scores, masks and pictures.
 
-Three threads each do one stage. One reads, the caller's runs the models, and one measures and writes.
+Three stages run at once: one reads, one runs the models, and one measures and writes.
 """
 
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,8 @@ from rbqe.pipeline.writers.pictures import EVENTS, OVERLAYS, VIDEO, Show, annota
 from rbqe.pipeline.writers.results_folder import MASKS, SCORES, RunRecord, claim_folder
 from rbqe.pipeline.writers.resume import KeptMasks, ResumableScorer, Work
 from rbqe.pipeline.writers.scores import ScoresWriter, result_files
+
+FRAMES_AT_ONCE = 2
 
 
 @dataclass(frozen=True)
@@ -58,7 +61,13 @@ def run_input(source: Path, request: ScoringRequest, out: Path, outputs: RunOutp
         stages = _Stages(resumable, writer, show)
         # Closed in reverse, so that no thread outlives the files that it uses.
         read = stack.enter_context(closing(read_ahead(map(stages.read, cases.read(part, resumable.journal.times)))))
-        done = stack.enter_context(closing(in_background(stages.write, map(stages.predict, read))))
+        predicted: Iterator[Work] = map(stages.predict, read)
+        if cases.fps and all(model.reentrant for model in scorer.models):
+            # A second frame fills the cores wherever a network cannot use them all.
+            for model in scorer.models:
+                model.expect_callers(FRAMES_AT_ONCE)
+            predicted = stack.enter_context(closing(in_background(stages.predict, read, FRAMES_AT_ONCE)))
+        done = stack.enter_context(closing(in_background(stages.write, predicted)))
         fresh = sum(progress(done, "Running", len(part)))
         if stream and cases.fps:
             writer.closing_lines += write_events(out, stream.events)

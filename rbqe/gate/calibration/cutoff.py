@@ -70,7 +70,7 @@ def _loss_curve(frames: pd.DataFrame, promise: Promise) -> LossCurve:
             "Add harder frames, or use --review-share."
         )
     worst = frames["gate_score"][frames["cutoff_applies"]].min()
-    return miss_curve(review_order(failures, np.inf), group_numbers(failures), worst)
+    return miss_curve(review_order(failures), group_numbers(failures), worst)
 
 
 def _within_budget(frames: pd.DataFrame, share: float) -> float:
@@ -106,7 +106,7 @@ def _why_needless(frames: pd.DataFrame, promise: Promise, cutoff: float | None) 
         return f"No gate is needed for {target_option(promise)} on these frames. {found}\n{remedy} --review-share."
     if cutoff is None:
         return None
-    reviewed = float(np.mean(review_order(frames[in_sensitivity(frames, promise.counts_misses)], np.inf) <= cutoff))
+    reviewed = float(np.mean(review_order(frames[in_sensitivity(frames, promise.counts_misses)]) <= cutoff))
     if reviewed < promise.level:
         return None
     whole = "all frames" if promise.counts_misses else "the primary's findings"

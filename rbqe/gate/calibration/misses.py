@@ -12,6 +12,8 @@ RIGHTLY_EMPTY_SHARE = 0.1
 FEWEST_RIGHTLY_EMPTY = 30
 REFEREES_OWN_LIMIT = 0.5
 """At this absence, the referee's mask becomes empty."""
+LIKE_A_FINDING = 0.5
+"""Within a review budget, an empty frame at the limit is as urgent as a finding with this score."""
 
 
 def absence_limit(frames: pd.DataFrame) -> float:
@@ -26,20 +28,23 @@ def absence_limit(frames: pd.DataFrame) -> float:
 
 
 def absence_cutoff(frames: pd.DataFrame, promise: Promise, gate_cutoff: float) -> float | None:
-    """Absence and the signal both estimate the Dice, so a target that is about all frames moves them together."""
+    """A target that is about all frames moves the two cutoffs together."""
     if not frames["graded"].all():
         return None
     limit = absence_limit(frames)
     if promise.kind == "review_share":
-        return min(limit, gate_cutoff)
+        # Rounding must not spare the very frame that set the cutoff.
+        return min(limit, gate_cutoff * limit / LIKE_A_FINDING * (1 + 1e-12))
     return max(limit, gate_cutoff) if promise.counts_misses else limit
 
 
-def review_order(frames: pd.DataFrame, limit: float) -> np.ndarray:
+def review_order(frames: pd.DataFrame, limit: float | None = None) -> np.ndarray:
     """The cutoff from which each frame goes to review: -inf if it always does, and inf if it never does.
 
-    `limit` is the highest absence that may be reviewed.
+    `limit` is the highest absence that may be reviewed. It is read from the labels, so a promise must do without it.
     """
     verdict, gate_score = reasons(frames, -np.inf).map(VERDICT_OF), frames["gate_score"]
-    never = (verdict == NOTHING_FOUND) & ~(frames.get("graded", False) & (gate_score <= limit))
-    return np.select([verdict == REVIEW, never], [-np.inf, np.inf], gate_score)
+    reachable = frames.get("graded", False) & (gate_score <= (np.inf if limit is None else limit))
+    if limit:
+        gate_score = gate_score.mask(frames["primary_empty"], gate_score * LIKE_A_FINDING / limit)
+    return np.select([verdict == REVIEW, (verdict == NOTHING_FOUND) & ~reachable], [-np.inf, np.inf], gate_score)

@@ -41,6 +41,7 @@ class NetworkSource(MaskSource):
         self.concurrent = bool(getattr(model, "concurrent", False)) and not self.coupled
         # rbqe's own predictors neither draw on their frame nor reuse their arrays. Any other model may do both.
         self._trusted = type(model).__module__.startswith(("rbqe.predictors.", "rbqe.workflows.fit."))
+        self.reentrant = self._trusted and (self.identity.backend or "").startswith(("openvino", "onnxruntime"))
         self._many_classes = bool(classes) and getattr(model, "many_classes", False)
         if self._many_classes or not self._trusted:
             self.chosen_classes = {name: labels for name, labels in classes.items() if labels}
@@ -61,6 +62,10 @@ class NetworkSource(MaskSource):
             return {name: self._checked(prediction, frame) for name, prediction in masks.items()}
         except Exception as error:  # It may be a user's own code.
             raise ModelError(error if isinstance(error, RbqeError) else f"{type(error).__name__}: {error}") from error
+
+    def expect_callers(self, count: int) -> None:
+        if expect := getattr(getattr(self.model, "engine", None), "expect_callers", None):
+            expect(count)
 
     def view_signals(self, case: Case, own: Masks) -> tuple[dict[str, dict[str, float]], float]:
         start, signals = perf_counter(), {}

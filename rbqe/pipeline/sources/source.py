@@ -28,6 +28,8 @@ class MaskSource:
     """It is prompted by the primary's masks."""
     concurrent = False
     """It gains from running in another thread, beside the primary."""
+    reentrant = False
+    """Two threads may call it at once."""
     runs_on_frames = False
     cache_folder: Path | None = None
     chosen_classes: Classes = {}
@@ -36,6 +38,9 @@ class MaskSource:
     def masks(self, case: Case, grid: PixelGrid | None, primary: Masks | None = None) -> SourceOutput:
         """The masks on `grid`, or on their own where that is None. Only a coupled source reads `primary`."""
         raise NotImplementedError
+
+    def expect_callers(self, count: int) -> None:
+        """A `reentrant` source may divide its cores among them."""
 
     def covers(self, case: Case) -> bool:
         return True

@@ -1,5 +1,6 @@
 """ONNX Runtime, on the CPU or through its CUDA provider."""
 
+import cv2
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
@@ -19,12 +20,23 @@ class OnnxRuntimeEngine:
     def __init__(self, graph: bytes, device: str = "cpu", threads: int | None = None) -> None:
         self.backend = f"onnxruntime-{device}-fp32"
         self.concurrent = device == "cuda"
+        self._graph, self._device = graph, device
+        self._start(threads or engine_threads())
+
+    def expect_callers(self, count: int) -> None:
+        """Divide the cores among that many threads, which wastes less than all cores on each frame."""
+        if self._device == "cpu":
+            self._start(max((engine_threads() or cv2.getNumberOfCPUs()) // count, 1))
+
+    def _start(self, threads: int) -> None:
+        graph, device = self._graph, self._device
         wanted = _CUDA if device == "cuda" else _CPU
         providers = [(_CUDA, _CUDA_SETTINGS), _CPU] if device == "cuda" else [_CPU]
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads or engine_threads(), _FATAL_ONLY
+        options.intra_op_num_threads, options.log_severity_level = threads, _FATAL_ONLY
         # An idle model's spinning threads would hold the cores that the other model needs.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        options.add_session_config_entry("session.intra_op.spin_duration_us", "100")
         try:
             if device == "cuda":
                 # CUDA's libraries are often those that pip installed for PyTorch, which the system does not find.

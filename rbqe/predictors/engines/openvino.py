@@ -4,6 +4,7 @@ import sys
 import threading
 from functools import cache
 from importlib import import_module
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -22,33 +23,46 @@ class OpenVinoEngine:
     def __init__(self, graph: bytes, precision: str) -> None:
         self.backend = f"openvino-cpu-{precision}"
         self.concurrent = leaves_half_the_cores(engine_threads())
-        self._settings = {
+        self._settings: dict[str, Any] = {
             "INFERENCE_PRECISION_HINT": {"fp32": "f32", "bf16": "bf16"}[precision],
             "INFERENCE_NUM_THREADS": engine_threads(),
             "NUM_STREAMS": 1,
             # Two models would be pinned to the same cores.
             "ENABLE_CPU_PINNING": False,
         }
-        self._requests: dict[tuple[int, ...], Any] = {}
+        self._requests: dict[tuple[int, ...], SimpleQueue[Any]] = {}
+        """For each shape, those that are idle."""
         self._lock = threading.Lock()
         try:
             self._model = _core().read_model(graph)
         except Exception as error:  # Its front end's errors share no base class.
             raise EngineError("OpenVINO cannot load it:", error) from error
 
-    def __call__(self, batch: NDArray[np.float32]) -> Outputs:
+    def expect_callers(self, count: int) -> None:
+        """Divide the cores among that many threads, which wastes less than all cores on each frame."""
         with self._lock:
-            try:
-                return self._request(batch.shape).infer([batch], share_inputs=True).to_tuple()
-            except RuntimeError as error:
-                raise EngineError(f"OpenVINO fails on an input of shape {batch.shape}:", error) from error
+            self._settings["NUM_STREAMS"], self._requests = count, {}
 
-    def _request(self, shape: tuple[int, ...]) -> Any:
-        if shape not in self._requests:
-            model = self._model.clone()
-            model.reshape(list(shape))
-            self._requests[shape] = _core().compile_model(model, "CPU", self._settings).create_infer_request()
-        return self._requests[shape]
+    def __call__(self, batch: NDArray[np.float32]) -> Outputs:
+        try:
+            request = (idle := self._idle_requests(batch.shape)).get()
+            try:
+                return request.infer([batch], share_inputs=True).to_tuple()
+            finally:
+                idle.put(request)
+        except RuntimeError as error:
+            raise EngineError(f"OpenVINO fails on an input of shape {batch.shape}:", error) from error
+
+    def _idle_requests(self, shape: tuple[int, ...]) -> SimpleQueue[Any]:
+        with self._lock:
+            if shape not in self._requests:
+                model, idle = self._model.clone(), SimpleQueue[Any]()
+                model.reshape(list(shape))
+                compiled = _core().compile_model(model, "CPU", self._settings)
+                for _ in range(self._settings["NUM_STREAMS"]):
+                    idle.put(compiled.create_infer_request())
+                self._requests[shape] = idle
+            return self._requests[shape]
 
 
 def has_bf16() -> bool:
