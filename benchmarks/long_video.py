@@ -1,13 +1,17 @@
 """`rbqe run` on a 1080p video, against only decoding it and running the networks; resuming; and live latency."""
 
 import logging
+import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
 from itertools import starmap
 from pathlib import Path
 from time import perf_counter, process_time
+from unittest.mock import patch
 
 import av
 import cv2
@@ -66,8 +70,8 @@ def main() -> None:
     parser = timing.options(__doc__)
     parser.add_argument("--frames", type=int, default=1000)
     parser.add_argument("--bundle", type=Path, help="its models and gate take the place of the two in --models")
-    parser.add_argument("--backend", default="auto", help="openvino-cpu-fp32 shows what a CPU without bf16 runs")
-    parser.add_argument("--live-only", action="store_true", help="time `Monitor`, and not `run`")
+    parser.add_argument("--backend", default="auto")
+    parser.add_argument("--outputs", type=int, default=len(OUTPUTS), help="how many kinds of `run` to time")
     arguments = parser.parse_args()
     timing.require_idle_machine()
     logging.getLogger("rbqe").setLevel(logging.ERROR)
@@ -80,7 +84,10 @@ def main() -> None:
     request = ScoringRequest(
         ScoringSpec(tuple(starmap(ModelSpec, models.items())), gate=gate, backend=arguments.backend)
     )
-    primary, *referees = networks = [load_predictor(path, arguments.backend) for path in models.values()]
+    primary, *referees = [load_predictor(path, arguments.backend) for path in models.values()]
+    # One thread each, so that no waiting thread adds to the CPU time that `run` is measured against.
+    with patch.dict(os.environ, OMP_NUM_THREADS="1"):
+        networks = [load_predictor(path, arguments.backend) for path in models.values()]
     with tempfile.TemporaryDirectory() as scratch:
         clip, out = write_clip(arguments.data, Path(scratch, "clip.mp4"), count), Path(scratch, "out")
 
@@ -91,16 +98,14 @@ def main() -> None:
 
         floor = timed(forward_passes)
         print(f"{count} frames on {primary.identity.backend}. `run` includes loading its models.\n")
-        timing.print_header("what", "ms a frame", "times the first row", "CPU ms a frame", "kB a frame on disk")
+        timing.print_header("what", "frames a second", "CPU ms a frame", "times the first row", "kB a frame on disk")
 
         def report(what: str, seconds: tuple[float, float], size: float | None = None) -> None:
-            clock, cpu = (f"{1000 * each / count:.1f}" for each in seconds)
-            timing.print_row(
-                what, clock, f"{seconds[0] / floor[0]:.2f}", cpu, f"{size / count / 1000:.1f}" if size else ""
-            )
+            cells = f"{count / seconds[0]:.1f}", f"{1000 * seconds[1] / count:.1f}", f"{seconds[1] / floor[1]:.2f}"
+            timing.print_row(what, *cells, f"{size / count / 1000:.1f}" if size else "")
 
-        report("decoding and the forward passes, one after the other", floor)
-        for what, outputs in () if arguments.live_only else OUTPUTS.items():
+        report("decoding and the forward passes, on one thread", floor)
+        for what, outputs in list(OUTPUTS.items())[: arguments.outputs]:
             shutil.rmtree(out, ignore_errors=True)
             run = partial(run_input, clip, request, out, outputs)
             fresh = timed(run)
@@ -116,6 +121,10 @@ def main() -> None:
         f"\n`Monitor` with decoding: {1000 / np.mean(taken):.1f} frames a second. "
         f"A frame takes {median:.1f} ms at the median, and {worst:.1f} ms at the 99th percentile."
     )
+    if arguments.bundle:
+        command = [sys.executable, "-c", "import rbqe, sys; rbqe.Monitor.load(sys.argv[1])", arguments.bundle]
+        starts = timing.milliseconds(lambda _: subprocess.run(command, check=True, capture_output=True), range(3))
+        print(f"A new process loads the bundle in {np.median(starts) / 1000:.1f} s.")
 
 
 if __name__ == "__main__":

@@ -284,7 +284,7 @@ class Gate(StoredRecord):
                 self.promise and self.sealed_late
             ),
             f"The referee was cross-fitted: the cutoff comes from {self.calibrated_on.folds} referees that each saw "
-            "part of the frames. So the promise is close, but not exact. Check it with `rbqe verify`.": (
+            "part of the frames. So its figures are less sure than they say. Check it with `rbqe verify`.": (
                 self.promise and self.calibrated_on.folds
             ),
         }

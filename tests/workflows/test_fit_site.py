@@ -147,6 +147,7 @@ def test_unlabelled_frames_teach_only_where_both_models_agree_and_never_from_a_v
 
     with monkeypatch.context() as nothing_new:
         nothing_new.setattr(site_training, "train_head", None)
+        nothing_new.setattr(features.Encoder, "_engine", None)
         assert fit(*command).code == 0
     (new / "p7-0/1.png").unlink()
     assert "on 7 of" in fit(*command).err

@@ -52,8 +52,7 @@ def fit_to_site(validation: Validation, trainer: SiteTrainer) -> Fitted:
             if not spare:
                 log.info("The referee does not learn from --validation, since the promise needs all of its groups.")
             return fitted
-    trainer.encode_site()
-    before = validation.score("before", trainer.start, trainer.untuned)
+    before = validation.score("before", trainer.start, trainer.untuned, trainer.encode_site)
     if not (request.target_given or refusal):
         # How many more groups a certified promise needs depends on the referee that it would get.
         refusal = calibrate_fit(before.table, request).refusal

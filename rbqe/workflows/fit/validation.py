@@ -49,10 +49,17 @@ class Validation:
     def only(self, samples: Sequence[Sample]) -> "Validation":
         return replace(self, dataset=replace(self.dataset, samples=list(samples)))
 
-    def score(self, name: str, folder: Path, stand_in: Callable[[Any], Model] | None = None) -> Scored:
+    def score(
+        self,
+        name: str,
+        folder: Path,
+        stand_in: Callable[[Any], Model] | None = None,
+        prepare: Callable[[], None] | None = None,
+    ) -> Scored:
         """`name` keeps this table and its journal apart from the others of one fit.
 
-        `stand_in` makes what predicts in the referee's place, given the referee.
+        `stand_in` makes what predicts in the referee's place, given the referee. `prepare` is called first, unless
+        all frames were scored by an earlier fit.
         """
         assert self.request.primary
         out, referee = self.request.out, load_as_shipped(folder)
@@ -62,8 +69,9 @@ class Validation:
         scoring = DatasetScoring(
             self.dataset, models, self.request.options, out / JOURNALS / name, folds=key, sample_to=SAMPLED_SIDE
         )
-        if isinstance(predictor, CrossFitted) and scoring.needs_models():
-            predictor.train_folds()
+        prepare = predictor.train_folds if isinstance(predictor, CrossFitted) else prepare
+        if prepare and scoring.needs_models():
+            prepare()
         writer = scoring.write(path := out / WORK / "scores" / name / SCORES)
         meta = ScoresMeta.load(meta_path(path)).moved(path, out / SCORES)
         if isinstance(predictor, CrossFitted):
