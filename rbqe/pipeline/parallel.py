@@ -95,7 +95,7 @@ def on_all_cores(
 def in_background(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int = 1
 ) -> Generator[Result, None, None]:
-    """Other threads work on the items, while this one makes the next. The results keep their order. A failure stops it."""
+    """Other threads work on the items, while this one makes the next. Results keep their order, up to a failure."""
     failures: list[BaseException] = []
 
     def unless_failed(item: Item) -> Result:

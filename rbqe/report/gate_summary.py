@@ -54,8 +54,8 @@ def describe_rule(gate: Gate) -> list[str]:
     if gate.classes and gate.classes.expected:
         lines.append(f"It sends to review a case that lacks any of these classes: {', '.join(gate.classes.expected)}.")
     if gate.absence_cutoff is not None:
-        sure = f"{1 - gate.absence_cutoff:.0%}"
-        lines.append(f"Where the primary finds nothing, it asks for review if the referee is {sure} sure of an object.")
+        limit = f"{gate.absence_cutoff:.5g}"
+        lines.append(f"Where the primary finds nothing, it asks for review unless absence is above {limit}.")
     if gate.unfamiliar_above is not None:
         lines.append("It sends to review a frame that is unlike those that it was fitted on.")
     if not gate.void_promise:

@@ -40,7 +40,11 @@ def calibrate(rbqe_cli, tmp_path):
         singly = [gate.judge_rows([{key: row[key] for key in row if key not in without}]) for row in rows]
         assert [each.reason for each in singly] == list(frames["reason"])
         if gate.absence_cutoff is not None:
-            assert all((each.gate_score <= gate.cutoff) == (each.verdict == "review") for each in singly)
+            assert all(
+                (each.gate_score <= gate.cutoff) == (each.verdict == "review")
+                for each in singly
+                if each.reason != "unfamiliar"
+            )
         return gate, frames.assign(reviewed=frames["verdict"] == "review", failed=frames["true_dice"] < 0.5)
 
     return run
@@ -67,6 +71,16 @@ def test_one_in_ten_of_the_rightly_empty_frames_go_to_review(calibrate, target, 
     limit = np.quantile(empty["absence"][~empty["failed"]], 0.1)
     assert 0 < empty["reviewed"][~empty["failed"]].mean() <= 0.1
     assert empty["reviewed"][empty["failed"]].mean() == pytest.approx(limit / 0.8, abs=0.1)
+
+
+def test_unfamiliar_frames_count_towards_that_tenth(calibrate):
+    rows = [
+        row | {"learned_dice": row["soft_agreement"], "unfamiliarity": 2 if number % 110 == 9 else 0.5}
+        for number, row in enumerate(ward(rightly_empty=(0.6, 1)))
+    ]
+    _, frames = calibrate(rows, "--signal", "learned_dice", "--max-risk", 0.1)
+    right = frames[frames["primary_empty"] & ~frames["failed"]]
+    assert set(right["reason"]) == {"unfamiliar", "possible_miss", "both_empty"} and right["reviewed"].mean() <= 0.1
 
 
 def test_empty_frames_are_not_reviewed_for_nothing(calibrate):

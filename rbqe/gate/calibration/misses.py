@@ -19,12 +19,15 @@ LIKE_A_FINDING = 0.5
 def absence_limit(frames: pd.DataFrame) -> float:
     """The highest absence worth a review. It passes the referee's own limit only as far as it finds misses."""
     empty = frames[frames["primary_empty"] & frames["gate_score"].notna()]
-    right, missed = (np.sort(empty["gate_score"][empty["failed"] == failed]) for failed in (0, 1))
+    right, missed = (empty[empty["failed"] == failed] for failed in (0, 1))
     if len(right) < FEWEST_RIGHTLY_EMPTY:
         return REFEREES_OWN_LIMIT
-    first_spared = right[int(RIGHTLY_EMPTY_SHARE * len(right))]
-    useful = [each for each in (REFEREES_OWN_LIMIT, *missed) if each < first_spared]
-    return float(max(useful) if first_spared > REFEREES_OWN_LIMIT else max(first_spared - 1e-6, 0))
+    allowed = int(RIGHTLY_EMPTY_SHARE * len(right))
+    if (first_spared := np.sort(right["gate_score"])[allowed]) <= REFEREES_OWN_LIMIT:
+        return max(float(first_spared) - 1e-6, 0)
+    # Unfamiliar frames go to review anyway, and leave less room for a limit beyond the referee's own.
+    first_spared = np.sort(right["gate_score"].mask(right["unfamiliar"], 0))[allowed]
+    return float(max([REFEREES_OWN_LIMIT, *missed["gate_score"][missed["gate_score"] < first_spared]]))
 
 
 def absence_cutoff(frames: pd.DataFrame, promise: Promise, gate_cutoff: float) -> float | None:
