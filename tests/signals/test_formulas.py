@@ -15,7 +15,7 @@ import rbqe
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Grade
 from rbqe.signals.catalog import SIGNALS
-from rbqe.signals.confidence import confidence_signals
+from rbqe.signals.confidence import confidence_signals, primary_found
 from rbqe.signals.measure import measure
 from rbqe.signals.morphology import morphology
 from rbqe.signals.overlap import overlap
@@ -132,10 +132,11 @@ def test_confidence_signals_equal_their_definitions(seed):
     probabilities = np.random.default_rng(seed).beta(0.3, 0.6, (17, 23)).astype(np.float32)
     p, y = probabilities.astype(float), probabilities > 0.5
     assert confidence_signals(rbqe.Prediction(y, probabilities)) == pytest.approx(
-        {"primary_found": 1, "confidence": p[y].mean(), "soft_dice_confidence": 2 * (p * y).sum() / (p + y).sum()}
+        {"confidence": p[y].mean(), "soft_dice_confidence": 2 * (p * y).sum() / (p + y).sum()}
     )
     assert confidence_signals(rbqe.Prediction(y, probabilities, 0.3))["confidence"] == 0.3
     assert set(confidence_signals(rbqe.Prediction(y & False, probabilities, 0.2)).values()) == {0}
+    assert [primary_found(rbqe.Prediction(mask)) for mask in (y, y & False)] == [1, 0]
 
 
 @given(seeds)

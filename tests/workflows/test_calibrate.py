@@ -201,7 +201,7 @@ def test_training_frames_are_refused_and_stand_ins_labelled(calibrate, tmp_path)
 def test_a_table_without_emptiness_serves_all_but_a_sensitivity(calibrate):
     without = ["primary_empty", "referee_empty"]
     assert calibrate(clinic(), "--max-risk", 0.1, without=without).gate == calibrate(clinic(), "--max-risk", 0.1).gate
-    assert "non-empty" in calibrate(clinic(), "--sensitivity", 0.8, without=without).err
+    assert "needs the columns" in calibrate(clinic(), "--sensitivity", 0.8, without=without).err
 
 
 @pytest.mark.parametrize(
