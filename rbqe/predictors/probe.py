@@ -31,10 +31,8 @@ def measure_probe(run: Callable[[Frame], Outputs], spec: InputSpec, output: Outp
         samples = [_yolo_sample(run(synthetic_frame(number)), spec, output) for number in range(YOLO_FRAMES)]
     else:
         samples = [_dense_sample(run(synthetic_frame(number)), output) for number in range(DENSE_FRAMES)]
-    return {
-        "int8_" * int8 + name: tuple(_stored(value) for sample in samples for value in sample[name])
-        for name in samples[0]
-    }
+    prefix = "int8_" if int8 else ""
+    return {prefix + name: tuple(_stored(value) for sample in samples for value in sample[name]) for name in samples[0]}
 
 
 @cache

@@ -69,11 +69,6 @@ class Signal:
         return self.needs in ("probabilities", "grader")
 
     @property
-    def reads_referee_softly(self) -> bool:
-        """Then it has a meaning even where the referee's mask is empty."""
-        return self.needs_referee and self.is_soft
-
-    @property
     def depends_on_tolerance(self) -> bool:
         return self.name == "boundary_agreement" or (not self.built_in and self.takes("boundary_tolerance"))
 

@@ -53,7 +53,8 @@ def in_sensitivity(frames: pd.DataFrame, counts_misses: bool) -> pd.Series:
 
 def target_option(promise: Promise) -> str:
     """The target as it is typed, such as `--max-risk 0.1`."""
-    return f"--{promise.kind.replace('_', '-')} {promise.level:g}{' --count-misses' * promise.counts_misses}"
+    option = f"--{promise.kind.replace('_', '-')} {promise.level:g}"
+    return f"{option} --count-misses" if promise.counts_misses else option
 
 
 def _loss_curve(frames: pd.DataFrame, promise: Promise) -> LossCurve:

@@ -25,7 +25,8 @@ def with_fitted_rule(
     frames: pd.DataFrame, signal: Signal, referees: int, rule: ClassRule | None = None
 ) -> pd.DataFrame:
     """The frames as a new gate would see them. A panel is not graded, since a mean would hide one member's finding."""
-    graded = referees == 1 and signal.reads_referee_softly and ABSENCE in frames
+    # Such a signal has a meaning even where the referee's mask is empty.
+    graded = referees == 1 and signal.needs_referee and signal.is_soft and ABSENCE in frames
     return with_signal(frames, signal, bool(referees), rule, fit_unfamiliarity_limit(frames, signal), graded)
 
 

@@ -101,8 +101,8 @@ def frames_for(gate: Gate, table: PrimaryScores) -> pd.DataFrame:
         )
     graded = gate.absence_cutoff is not None
     frames = with_signal(frames, signal, bool(gate.referees), gate.classes, gate.unfamiliar_above, graded)
-    reason = gate_reasons(frames, gate)
     frames["gate_score"] = _gate_scores(frames, gate)
+    reason = reasons(frames, signal.gate_score(gate.cutoff))
     frames = frames.drop(columns=list(ESTIMATE_COLUMNS), errors="ignore")
     if gate.dice_estimate:
         frames[list(ESTIMATE_COLUMNS)] = gate.dice_estimate.at(frames["score"].where(reason.isin(WITH_AN_ESTIMATE))).T

@@ -45,8 +45,9 @@ class TorchSource:
         network = import_module(f"rbqe.predictors.architectures.{card.family}").load(self.overrides.model)
         network.gives_features = card.family in FAMILIES_WITH_FEATURES
         grader = network.learnt.grader_graph() if card.family == "dinov2_quick" else ""
-        parts = {"input": card.input, "output": card.output, "grader": grader, "int8": card.int8}
-        return network.eval(), Description.model_validate(parts | {"model": card.identity("")})
+        return network.eval(), Description(
+            input=card.input, output=card.output, model=card.identity(""), grader=grader, int8=card.int8
+        )
 
 
 def read_overrides(path: Path) -> ModelYaml:
