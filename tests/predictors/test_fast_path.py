@@ -14,8 +14,8 @@ from rbqe import RbqeError, load_predictor
 from rbqe.core.identity import compare_models
 from rbqe.data.io.images import read_frame
 from rbqe.predictors.architectures.yolo import Yolo
-from rbqe.predictors.engines import backends
-from rbqe.predictors.engines.torch import TorchEngine
+from rbqe.predictors.engines import backends, openvino
+from rbqe.predictors.engines.torch import TorchEngine, _true_fp32
 from rbqe.predictors.export import conversion, converted
 from rbqe.predictors.export.sparse_yolo import SparseYolo
 from rbqe.predictors.formats.detect import read_overrides, torch_source
@@ -122,7 +122,7 @@ def test_the_cache_is_used_mended_and_keyed_by_content(trained, quick_conversion
     for path in (trained["unetpp"], folder):
         load_predictor(path, FAST)
     assert len(quick_conversion) == 1
-    (entry,) = cache.iterdir()
+    (entry,) = cache.glob("*.converted")
     whole = entry.read_bytes()
     for damaged in (whole[:-9], whole[:5000] + bytes([whole[5000] ^ 1]) + whole[5001:], b""):
         entry.write_bytes(damaged)
@@ -132,7 +132,24 @@ def test_the_cache_is_used_mended_and_keyed_by_content(trained, quick_conversion
     card = folder / "rbqe-model.json"
     card.write_text(card.read_text().replace('"size": 64', '"size": 96'))
     load_predictor(folder, FAST)
-    assert len(list(cache.iterdir())) == 2
+    assert len(list(cache.glob("*.converted"))) == 2
+
+
+def test_a_compiled_model_is_kept_and_gives_the_very_same_outputs(trained, cache, monkeypatch):
+    first = load_predictor(trained["yolo"], FAST)
+    expected = first.outputs(FRAMES[0])
+    monkeypatch.setattr(type(openvino._core()), "compile_model", lambda *_: pytest.fail("compiled again"))
+    second = load_predictor(trained["yolo"], FAST)
+    assert second.identity == first.identity
+    for found, wanted in zip(second.outputs(FRAMES[0]), expected, strict=True):
+        np.testing.assert_array_equal(found, wanted)
+
+
+def test_pytorch_on_a_gpu_runs_without_tf32_and_puts_the_flag_back():
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=True):
+        with _true_fp32():
+            assert not torch.backends.cudnn.allow_tf32
+        assert torch.backends.cudnn.allow_tf32
 
 
 def test_a_cache_that_cannot_be_written_costs_only_time(trained, quick_conversion, cache, caplog):
@@ -144,7 +161,7 @@ def test_a_cache_that_cannot_be_written_costs_only_time(trained, quick_conversio
 def test_a_full_cache_drops_the_least_used(trained, quick_conversion, cache, monkeypatch):
     cache.mkdir(parents=True)
     (cache / "old.converted").write_bytes(bytes(100))
-    monkeypatch.setattr(converted, "MAX_BYTES", 150)
+    monkeypatch.setattr("rbqe.core.cache.MAX_MODEL_BYTES", 150)
     load_predictor(trained["unetpp"], FAST)
     assert [path.stem == "old" for path in cache.iterdir()] == [False]
 

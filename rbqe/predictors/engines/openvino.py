@@ -1,7 +1,10 @@
 """OpenVINO on the CPU, in fp32 or bf16. Import OpenVINO only from here."""
 
+import hashlib
+import io
 import sys
 import threading
+from contextlib import suppress
 from functools import cache
 from importlib import import_module
 from queue import SimpleQueue
@@ -10,6 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rbqe.core.cache import cache_key, model_cache
+from rbqe.core.errors import RbqeError
 from rbqe.predictors.engines.threads import engine_threads, leaves_half_the_cores
 from rbqe.predictors.network_predictor import EngineError
 from rbqe.predictors.processing.decoding import Outputs
@@ -32,7 +37,7 @@ class OpenVinoEngine:
         }
         self._requests: dict[tuple[int, ...], SimpleQueue[Any]] = {}
         """For each shape, those that are idle."""
-        self._lock = threading.Lock()
+        self._lock, self._sha256 = threading.Lock(), hashlib.sha256(graph).hexdigest()
         try:
             self._model = _core().read_model(graph)
         except Exception as error:  # Its front end's errors share no base class.
@@ -56,13 +61,26 @@ class OpenVinoEngine:
     def _idle_requests(self, shape: tuple[int, ...]) -> SimpleQueue[Any]:
         with self._lock:
             if shape not in self._requests:
-                model, idle = self._model.clone(), SimpleQueue[Any]()
-                model.reshape(list(shape))
-                compiled = _core().compile_model(model, "CPU", self._settings)
+                compiled, idle = self._compiled(shape), SimpleQueue[Any]()
                 for _ in range(self._settings["NUM_STREAMS"]):
                     idle.put(compiled.create_infer_request())
                 self._requests[shape] = idle
             return self._requests[shape]
+
+    def _compiled(self, shape: tuple[int, ...]) -> Any:
+        """OpenVINO's own cache has no limit on its size, and no checksum."""
+        cpu = [_core().get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+        name = f"{cache_key(self._sha256, shape, self._settings, cpu, code=(), libraries=['openvino'])}.compiled"
+        if stored := model_cache().get(name):
+            with suppress(RuntimeError):
+                return _core().import_model(io.BytesIO(stored), "CPU", self._settings)
+        model = self._model.clone()
+        model.reshape(list(shape))
+        compiled = _core().compile_model(model, "CPU", self._settings)
+        # Where nothing can be written, compiling again costs only a moment.
+        with suppress(RbqeError):
+            model_cache().put(name, compiled.export_model().getvalue())
+        return compiled
 
 
 def has_bf16() -> bool:
