@@ -70,7 +70,8 @@ def follow(
                 expected[number % len(files)],
             )
             seconds.append(monotonic() - start)
-            state = {"frame": stream.next_frame} | vars(stream.update(seen))
+            place, update = stream.next_frame, stream.update(seen)
+            state = {"frame": place, "alarm": update.alarm, "drift": update.drift, "frozen": update.frozen}
             wrong += answer.get("stream") != state or any(answer[name] != getattr(seen, name) for name in FIELDS)
     return seconds, wrong
 
