@@ -20,7 +20,6 @@ from rbqe import Gate
 from rbqe.data.io.images import write_image
 from rbqe.data.masks.binary import read_mask
 from rbqe.gate.decisions.marks import Marks
-from rbqe.gate.record import Promise
 from rbqe.review.app import review_server
 from rbqe.review.cards import Filter
 from rbqe.review.session import ReviewSession
@@ -120,13 +119,12 @@ def main() -> None:
     parser.add_argument("--pace", type=int, default=500, help="Milliseconds that the reviewer looks at each frame.")
     options = parser.parse_args()
     primary, referee = (read_mask(options.data / "predictions" / model / "1.png") for model in ("isbi2023", "unet"))
-    promise = Promise(kind="max_risk", level=0.1, confidence=0.9, bound="certified")
     print("| step | median ms | slowest ms |", "|---|---|---|", sep="\n")
     with tempfile.TemporaryDirectory() as folder:
         scores, out = synthetic_table(Path(folder), options.frames), Path(folder, "gate.json")
         timed(
             f"calibrate on {options.frames:,} rows",
-            lambda: calibrate([read_primary_scores(scores)], ["r"], promise, out),
+            lambda: calibrate(scores, referee="r", max_risk=0.1, out=out),
             3,
         )
         gate = Gate.load(out)

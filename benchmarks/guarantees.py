@@ -19,7 +19,7 @@ from rbqe.gate.calibration.frames import gate_frames, with_signal
 from rbqe.gate.calibration.rates import estimable, gate_rates
 from rbqe.gate.calibration.tables import labelled_frames
 from rbqe.gate.gate import Gate
-from rbqe.gate.record import Promise
+from rbqe.gate.record import USUAL_FAILURE, Promise
 from rbqe.pipeline.stream.drift import DriftWatch
 from rbqe.scores.primary import read_primary_scores
 from rbqe.signals.catalog import SIGNALS
@@ -98,7 +98,7 @@ def class_rule_row(invented: float, missed: float, cases: int = 300, trials: int
     promise, broken, expecting = Promise(kind="max_risk", level=0.15, confidence=0.9, bound="certified"), 0, 0
     for _ in range(trials):
         sample = frames.sample(cases, random_state=rng)
-        rule = fit_class_rule(sample, several=True)
+        rule = fit_class_rule(sample, True, SIGNAL)
         expecting += bool(rule.expected)
         with suppress(InputError):
             accepted = score > choose_cutoff(with_signal(sample, SIGNAL, True, rule), promise)
@@ -111,7 +111,9 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--models", type=Path)
     selection = read_primary_scores(parser.parse_args().data / "authors-scores.csv")
-    frames, _ = labelled_frames([selection], [gate_frames(selection, REFEREES, SIGNAL, None)], 0.5, None, required=True)
+    frames, _ = labelled_frames(
+        [selection], [gate_frames(selection, REFEREES, SIGNAL, None)], USUAL_FAILURE, None, required=True
+    )
     print(
         "| target | bound | groups | gate written | promise broken | frames accepted, median |",
         "|---" * 6 + "|",

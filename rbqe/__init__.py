@@ -15,9 +15,24 @@ if TYPE_CHECKING:
     from rbqe.predictors.loading import load_predictor
     from rbqe.signals.catalog import signal
     from rbqe.signals.descriptors import agreement
+    from rbqe.workflows.calibrate import calibrate
+    from rbqe.workflows.fit.api import fit
+    from rbqe.workflows.score import score
 
 __version__ = "0.1.0"
-__all__ = ["Gate", "Monitor", "Prediction", "Predictor", "RbqeError", "agreement", "load_predictor", "signal"]
+__all__ = [
+    "Gate",
+    "Monitor",
+    "Prediction",
+    "Predictor",
+    "RbqeError",
+    "agreement",
+    "calibrate",
+    "fit",
+    "load_predictor",
+    "score",
+    "signal",
+]
 
 _HOMES = {
     "Gate": "rbqe.gate.gate",
@@ -26,7 +41,10 @@ _HOMES = {
     "Predictor": "rbqe.core.prediction",
     "RbqeError": "rbqe.core.errors",
     "agreement": "rbqe.signals.descriptors",
+    "calibrate": "rbqe.workflows.calibrate",
+    "fit": "rbqe.workflows.fit.api",
     "load_predictor": "rbqe.predictors.loading",
+    "score": "rbqe.workflows.score",
     "signal": "rbqe.signals.catalog",
 }
 

@@ -16,7 +16,7 @@ from rbqe import load_predictor
 from rbqe.core.console import command_line, log
 from rbqe.core.geometry import PixelGrid
 from rbqe.core.prediction import Prediction, Predictor, merge_classes
-from rbqe.data.datasets.dataset import Sample
+from rbqe.data.datasets.dataset import Sample, spread
 from rbqe.data.datasets.layouts import Dataset, open_dataset
 from rbqe.data.datasets.split import read_digests
 from rbqe.data.masks.mask_set import open_masks
@@ -27,7 +27,7 @@ from rbqe.scores.write import write_csv
 from rbqe.signals.catalog import SIGNALS
 from rbqe.training.quick.site import PseudoLabel, SiteTrainer
 from rbqe.training.quick.sizes import REAL_TIME, STANDARD, RefereeSize
-from rbqe.training.quick.trainer import QuickTrainer, spread
+from rbqe.training.quick.trainer import QuickTrainer
 from rbqe.workflows.fit.data import FitData
 from rbqe.workflows.fit.folds import deal_folds
 from rbqe.workflows.fit.unlabelled import pseudo_label
@@ -107,7 +107,7 @@ def pseudo_labels(primary: Mapping[Sample, Prediction], referee: Predictor) -> d
     labels = {}
     for sample, own in primary.items():
         frame = sample.read()[0]
-        if label := pseudo_label(sample.group, frame, own, referee(frame)):
+        if label := pseudo_label(sample.group, frame, {"": own}, {"": referee(frame)}):
             labels[sample] = label
     return labels
 

@@ -15,6 +15,7 @@ import pandas as pd
 from benchmarks.fit.tables import Primary
 from benchmarks.timing import print_header, print_row
 from rbqe.gate.calibration.choice import Comparison
+from rbqe.gate.record import Failure
 from rbqe.signals.catalog import SIGNALS
 from rbqe.workflows.fit.calibration import GRADER_SIGNALS, OWN_SIGNALS, candidate_of
 
@@ -38,7 +39,9 @@ def with_choice(rows: pd.DataFrame, threshold: float) -> pd.DataFrame:
 
 def print_tables(table: pd.DataFrame, threshold: float) -> None:
     chosen = pd.concat(with_choice(rows, threshold) for _, rows in table.groupby(["primary", "referee"], sort=False))
-    primaries = [Primary(name, rows, threshold) for name, rows in chosen.groupby("primary", sort=False)]
+    primaries = [
+        Primary(name, rows, Failure("dice", threshold)) for name, rows in chosen.groupby("primary", sort=False)
+    ]
     rivals = {one: max(OWN_SIGNALS, key=lambda name, one=one: one.roc(name).auc) for one in primaries}
     print(f"\nA failure is a true Dice below {threshold}.\n")
     print_header(

@@ -14,6 +14,7 @@ import pandas as pd
 
 from benchmarks.timing import print_header, print_row
 from rbqe.core.console import command_line
+from rbqe.gate.record import USUAL_FAILURE, Failure
 from rbqe.scores.read import read_scores
 from rbqe.stats.bootstrap import Bootstrap
 from rbqe.stats.ranking import Ranking
@@ -25,11 +26,11 @@ RIVAL = "soft_dice_confidence"
 
 
 class Primary:
-    def __init__(self, name: str, rows: pd.DataFrame, threshold: float = 0.5) -> None:
+    def __init__(self, name: str, rows: pd.DataFrame, failure: Failure = USUAL_FAILURE) -> None:
         self.name, self.dice = name, rows.drop_duplicates(["dataset", "image"])["true_dice"].mean()
         self._rows = rows[~rows["primary_empty"]].set_index(["dataset", "image"])
         self._frames = self._rows[~self._rows.index.duplicated()]
-        self.failed = self._frames["true_dice"].to_numpy() < threshold
+        self.failed = failure.among(self._frames[failure.column].to_numpy())
         self._groups = pd.factorize(self._frames["group"], sort=True)[0] if self._frames["group"].any() else None
         self._bootstrap = Bootstrap()
         self.title = f"`{name}`" + (

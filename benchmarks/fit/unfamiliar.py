@@ -13,9 +13,9 @@ from benchmarks.timing import EXTERNAL, options, print_header, print_row, sample
 from rbqe import Monitor
 from rbqe.core.console import command_line
 from rbqe.core.prediction import Frame
+from rbqe.data.datasets.dataset import spread
 from rbqe.data.io.images import read_frame
 from rbqe.gate.verdicts import UNFAMILIAR
-from rbqe.training.quick.trainer import spread
 
 OTHER_PICTURES = {
     "brain MRI": "as-distributed/roboflow-coco",

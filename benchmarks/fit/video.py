@@ -14,6 +14,7 @@ from rbqe.core.console import command_line
 from rbqe.gate.calibration.frames import frames_for
 from rbqe.gate.calibration.rates import gate_rates
 from rbqe.gate.calibration.tables import labelled_frames
+from rbqe.gate.record import USUAL_FAILURE
 from rbqe.gate.verdicts import Judgement
 from rbqe.pipeline.stream.alarm import Alarm
 from rbqe.scores.primary import read_primary_scores
@@ -35,7 +36,7 @@ def main() -> None:
     parser.add_argument("--fps", type=float, default=25)
     arguments = parser.parse_args()
     gate, table = Gate.load(arguments.gate), read_primary_scores(arguments.scores)
-    frames, _ = labelled_frames([table], [frames_for(gate, table)], 0.5, None, required=True)
+    frames, _ = labelled_frames([table], [frames_for(gate, table)], USUAL_FAILURE, None, required=True)
     print_header("", "share", "count")
     rates = gate_rates(frames, gate)
     for name, title in TITLES.items():

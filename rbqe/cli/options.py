@@ -25,7 +25,8 @@ GatePath = Annotated[Path | None, typer.Option(help="Give each frame this gate's
 Dataset = Annotated[str | None, typer.Option(help="The `dataset` column; by default the input's name.", metavar="NAME")]
 Shard = Annotated[str | None, typer.Option(help="Do only part I of N, from 1/N to N/N.", metavar="I/N")]
 BoundaryTolerance = Annotated[
-    float | None, typer.Option(help="Of boundary_agreement; by default the gate's, or 3.", metavar="PIXELS")
+    float | None,
+    typer.Option(help="Of boundary_agreement and surface Dice; by default the gate's, or 3.", metavar="PIXELS|MM"),
 ]
 Plugins = Annotated[
     list[str] | None,
@@ -90,16 +91,14 @@ _MASK_OPTIONS = {
 
 
 def reads_masks(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command every option on how files are read. It gets them as one `MaskOptions`, in `mask_options`."""
+    """Give a command every option on how files are read. It gets those that were given as a dict, in `reading`."""
 
     @wraps(command)
     def with_options(**given: Any) -> None:
-        from rbqe.data.masks.options import mask_options
-
         chosen = {name: value for name, (_, usual) in _MASK_OPTIONS.items() if (value := given.pop(name)) != usual}
-        command(**given, mask_options=mask_options(**chosen))
+        command(**given, reading=chosen)
 
-    own = [each for each in inspect.signature(command).parameters.values() if each.name != "mask_options"]
+    own = [each for each in inspect.signature(command).parameters.values() if each.name != "reading"]
     own += [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=usual, annotation=annotation)
         for name, (annotation, usual) in _MASK_OPTIONS.items()

@@ -1,6 +1,7 @@
 """The errors that a user can cause. Each message names the cause and the remedy."""
 
 import math
+from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
 
@@ -43,3 +44,9 @@ def require_positive(name: str, value: object, meaning: str) -> float:
     if isinstance(value, bool) or not isinstance(value, Real | Decimal) or not 0 < float(value) < math.inf:
         raise InputError(f"{name} must be {meaning}, but is {value!r}.")
     return float(value)
+
+
+def require_choice(name: str, value: object, choices: Sequence[str]) -> str:
+    if value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, but is {value!r}.")
+    return str(value)

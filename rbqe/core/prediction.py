@@ -1,5 +1,6 @@
 """What a model says about a frame, and what counts as a model."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
@@ -181,6 +182,11 @@ Model: TypeAlias = Callable[..., Any]
 def is_coupled(predictor: object) -> bool:
     """A coupled referee is prompted by the primary. It is called with the frame and the primary's prediction."""
     return bool(getattr(predictor, "coupled", False))
+
+
+def is_module(model: object) -> bool:
+    """Whether it is a torch module. Whoever has one has imported PyTorch."""
+    return "torch" in sys.modules and isinstance(model, sys.modules["torch"].nn.Module)
 
 
 def checked_frame(frame: object) -> Frame:

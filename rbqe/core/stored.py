@@ -1,6 +1,7 @@
 """JSON files that users keep, each with a format version."""
 
 import json
+from os import PathLike
 from pathlib import Path
 from typing import Self
 
@@ -17,11 +18,11 @@ class StoredRecord(BaseModel):
 
     format_version: int = 1
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: str | PathLike[str]) -> None:
         write_text(Path(path), self.model_dump_json(indent=2) + "\n")
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
+    def load(cls, path: str | PathLike[str]) -> Self:
         try:
             fields = json.loads(Path(path).read_bytes())
         except OSError as error:

@@ -1,6 +1,7 @@
 """Counts, lists, times and users' names as words, for messages."""
 
 from collections.abc import Iterable
+from typing import Any
 
 
 def counted(number: int, noun: str) -> str:
@@ -19,6 +20,15 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     """
     items = list(items)
     return ", ".join(map(str, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def as_list(value: Any) -> list[Any]:
+    """The values of an option that may be left out, given once or repeated.
+
+    >>> as_list(None), as_list("a"), as_list(("a", "b"))
+    ([], ['a'], ['a', 'b'])
+    """
+    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
 
 
 def clock(seconds: float, decimals: int = 2) -> str:

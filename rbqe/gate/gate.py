@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Annotated, Any, Self, TypeAlias, TypeVar
 
@@ -14,10 +15,23 @@ from rbqe.core.errors import InputError
 from rbqe.core.identity import ModelIdentity, compare_models
 from rbqe.core.prediction import Frame, Prediction
 from rbqe.core.stored import StoredRecord, describe_invalid
+from rbqe.data.io.images import array_frame
 from rbqe.data.masks.answers import as_masks
 from rbqe.gate.record import Calibration, ClassRule, DiceEstimate, DriftLimit, Models, Promise
 from rbqe.gate.seal import seal_of
-from rbqe.gate.verdicts import ERROR, ERROR_JUDGEMENT, VERDICT_OF, WITH_AN_ESTIMATE, Judgement, reason_for
+from rbqe.gate.summary import describe_calibration
+from rbqe.gate.verdicts import (
+    BOTH_EMPTY,
+    EMPTY,
+    ERROR,
+    ERROR_JUDGEMENT,
+    MISSING_CLASS,
+    UNFAMILIAR,
+    VERDICT_OF,
+    WITH_AN_ESTIMATE,
+    Judgement,
+    reason_for,
+)
 from rbqe.scores.columns import NO_REFEREE
 from rbqe.scores.conditions import Conditions
 from rbqe.scores.meta import OwnSignal
@@ -30,6 +44,7 @@ from rbqe.signals.soft import ABSENCE
 FORMAT_VERSION = 3
 UNVERIFIED = "The gate is unverified: rbqe cannot confirm that these are the models that it was calibrated with."
 MaskLike: TypeAlias = Prediction | ArrayLike | Mapping[str, Prediction | ArrayLike]
+Rows: TypeAlias = Sequence[Mapping[str, Any]]
 Referee = TypeVar("Referee")
 
 
@@ -75,6 +90,8 @@ class Gate(StoredRecord):
     models: Models = Models()
     drift: list[DriftLimit] = []
     dice_estimate: DiceEstimate | None = None
+    class_estimates: dict[str, DiceEstimate] = {}
+    """Where it judges several classes, the same for each of them."""
 
     def __init__(self, **fields: Any) -> None:
         try:
@@ -106,6 +123,13 @@ class Gate(StoredRecord):
         """A changed copy is checked as an edited file is."""
         return type(self)(**dict(super().model_copy(deep=deep)) | dict(update or {}))
 
+    def __str__(self) -> str:
+        return "\n".join(describe_calibration(self))
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        """What a notebook shows."""
+        printer.text(str(self))
+
     def with_conditions(self, conditions: Conditions) -> Self:
         """For a gate of an earlier format, whose bundle knows how its scores were made."""
         fields = {name: value for name, value in self if name not in ("seal", "format_version")}
@@ -114,7 +138,8 @@ class Gate(StoredRecord):
     @property
     def signals(self) -> list[Signal]:
         """All that its verdict needs."""
-        limits = {UNFAMILIARITY: self.unfamiliar_above, ABSENCE: self.absence_cutoff, self.signal: self.cutoff}
+        limits = {UNFAMILIARITY: self.unfamiliar_above, ABSENCE: self.absence_cutoff}
+        limits |= {DEFAULT_SIGNAL: self.classes.least_overlap if self.classes else None, self.signal: self.cutoff}
         return [signal_named(name) for name, limit in limits.items() if limit is not None]
 
     def gate_score_of_empty(self, absence: Values) -> Values:
@@ -154,7 +179,7 @@ class Gate(StoredRecord):
                 referees,
                 self.signals,
                 boundary_tolerance=self.boundary_tolerance,
-                frame=frame,
+                frame=None if frame is None else array_frame(frame),
                 sampled_side=known.sampled_side,
             )
         except InputError:
@@ -171,7 +196,8 @@ class Gate(StoredRecord):
         own = [named[name] for name in self.referees] or list(named.values())[:1]
         if not own or any(row.get("reason") == ERROR for row in own):
             return ERROR_JUDGEMENT
-        self.check_classes([column.partition(":")[2] for column in own[0] if column.startswith("primary_empty:")])
+        names = [column.partition(":")[2] for column in own[0] if column.startswith("primary_empty:")]
+        self.check_classes(names)
         suffix = "" if self.class_name is None else f":{self.class_name}"
         score, unfamiliar = _of_panel(own, signal_named(self.signal), suffix), False
         if self.unfamiliar_above is not None:
@@ -182,7 +208,30 @@ class Gate(StoredRecord):
         lacks_class = bool(self.classes and self.classes.lacks_class(own[0], empty))
         referees_empty = all(row.get(f"referee_empty{suffix}") for row in own)
         absence = _of_panel(own, signal_named(ABSENCE), suffix)
-        return self.decide(score, empty, referees_empty, lacks_class, unfamiliar, absence)
+        at_odds = bool(self.classes and self.classes.at_odds(_of_panel(own, signal_named(DEFAULT_SIGNAL), suffix)))
+        judgement = self.decide(score, empty, referees_empty, lacks_class, unfamiliar, absence, at_odds)
+        if len(names) < 2 or self.class_name or judgement.reason in (ERROR, UNFAMILIAR, BOTH_EMPTY, EMPTY):
+            return judgement
+        deciding = ABSENCE if empty and absence is not None else DEFAULT_SIGNAL if at_odds else self.signal
+        worst = self._worst_class(own, names, signal_named(deciding), judgement.reason)
+        return replace(judgement, worst_class=worst, class_dice=self._class_dice(own))
+
+    def _worst_class(self, rows: Rows, names: Sequence[str], signal: Signal, reason: str) -> str:
+        lacking = [name for name in names if rows[0][f"primary_empty:{name}"]]
+        if reason == MISSING_CLASS and self.classes:
+            return next((name for name in self.classes.expected if name in lacking or name not in names), names[0])
+
+        def suspicion(name: str) -> tuple[bool, float]:
+            seen = bool(self.referees) and not all(row.get(f"referee_empty:{name}") for row in rows)
+            value = _of_panel(rows, signal, f":{name}")
+            return seen or name not in lacking, math.inf if value is None else -signal.gate_score(value)
+
+        return max(names, key=suspicion)
+
+    def _class_dice(self, rows: Rows) -> dict[str, float]:
+        found = (name for name in self.class_estimates if not rows[0].get(f"primary_empty:{name}", True))
+        scores = {name: _of_panel(rows, signal_named(self.signal), f":{name}") for name in found}
+        return {name: float(self.class_estimates[name].at(own)[0]) for name, own in scores.items() if own is not None}
 
     def decide(
         self,
@@ -192,6 +241,7 @@ class Gate(StoredRecord):
         lacks_class: bool = False,
         unfamiliar: bool = False,
         absence: float | None = None,
+        at_odds: bool = False,
     ) -> Judgement:
         """Judge one frame from its signal. Where a side is empty and a value is missing, the masks decide."""
         signal, graded = signal_named(self.signal), self.absence_cutoff is not None
@@ -200,7 +250,8 @@ class Gate(StoredRecord):
             gate_score = math.nan if absence is None else self.gate_score_of_empty(absence)
         faulty = signal.always_has_a_value if score is None else math.isnan(score)
         sides = primary_empty, referees_empty if self.referees else None
-        reason = reason_for(signal.gate_score(self.cutoff), gate_score, *sides, lacks_class, faulty, unfamiliar, graded)
+        flags = lacks_class, faulty, unfamiliar, graded, at_odds
+        reason = reason_for(signal.gate_score(self.cutoff), gate_score, *sides, *flags)
         if reason == ERROR:
             if score is None:
                 raise self._missing_signal()
@@ -311,7 +362,7 @@ class Gate(StoredRecord):
         )
 
 
-def _of_panel(rows: Sequence[Mapping[str, Any]], signal: Signal, suffix: str) -> float | None:
+def _of_panel(rows: Rows, signal: Signal, suffix: str) -> float | None:
     values: list[Any] = [row.get(signal.name + suffix) for row in rows]
     if any(value is None for value in values):
         return None

@@ -2,11 +2,11 @@
 
 import operator
 from functools import reduce
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, model_validator
 
 from rbqe.core.identity import ModelIdentity
 
@@ -17,16 +17,51 @@ class _Part(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, extra="forbid")
 
 
+Measure = Literal["dice", "surface_dice", "hd95"]
+
+
+class Failure(NamedTuple):
+    """What counts as a wrong mask. Its text completes "A failure is …"."""
+
+    measure: Measure
+    threshold: float
+
+    @property
+    def column(self) -> str:
+        return f"true_{self.measure}"
+
+    def among(self, values: Any) -> Any:
+        return values > self.threshold if self.measure == "hd95" else values < self.threshold
+
+    def __str__(self) -> str:
+        words = {"dice": "a true Dice below {:g}", "surface_dice": "a surface Dice below {:g}"}
+        return words.get(self.measure, "an HD95 above {:g} mm").format(self.threshold)
+
+
+USUAL_FAILURE = Failure("dice", 0.5)
+
+
 class Promise(_Part):
     kind: Literal["max_risk", "sensitivity", "review_share"]
     level: Fraction
-    threshold: Fraction = 0.5
-    """The true Dice below which a prediction is a failure."""
+    measure: Measure = USUAL_FAILURE.measure
+    threshold: PositiveFloat = USUAL_FAILURE.threshold
+    """A prediction is a failure where its `measure` against the truth is worse than this."""
     confidence: Fraction | None = None
     bound: Literal["certified", "approximate"] | None = None
     """None for a review share, which promises no risk."""
     counts_misses: bool = False
     """The sensitivity is also about objects that the primary missed outright."""
+
+    @model_validator(mode="after")
+    def _check_threshold(self) -> Self:
+        if self.measure != "hd95" and self.threshold >= 1:
+            raise ValueError("the threshold of a Dice must lie below 1")
+        return self
+
+    @property
+    def failure(self) -> Failure:
+        return Failure(self.measure, self.threshold)
 
     @property
     def loss_limit(self) -> float:
@@ -48,6 +83,15 @@ class Promise(_Part):
         return f"{lead}: at least {level} of {failures} go to review, {scope}."
 
 
+class Count(_Part):
+    """How often something happened, among the frames where it could."""
+
+    happened: int
+    frames: int
+    groups: int
+    group_mean: float
+
+
 class Calibration(_Part):
     """What the gate was calibrated on, and how it did there."""
 
@@ -63,6 +107,8 @@ class Calibration(_Part):
     """Where the referee was cross-fitted, the number of its folds."""
     signals_tried: list[str] = []
     rates: dict[str, float] = {}
+    counts: dict[str, Count] = {}
+    """What stands behind each of the rates."""
     group_hashes: list[str] = []
     """By these, `rbqe verify` tells new groups from those of the calibration."""
 
@@ -82,6 +128,12 @@ class ClassRule(_Part):
     """Nearly every case that held anything held these."""
     expects_finding: bool = False
     """Nearly every case held some class."""
+    least_overlap: float | None = None
+    """A case goes to review at any cutoff if a class's Agreement Dice is not above this, as after a swap."""
+
+    def at_odds(self, agreement_dice: Any) -> Any:
+        """For the worst class of one row, or of each row of a table."""
+        return self.least_overlap is not None and agreement_dice is not None and agreement_dice <= self.least_overlap
 
     def lacks_class(self, cells: Any, primary_empty: Any) -> Any:
         """Whether the primary lacks an expected class. `cells` is one row, or a table for an answer on each row."""

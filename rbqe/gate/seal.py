@@ -21,4 +21,6 @@ def seal_of(gate: Any, format_version: int) -> str:
         covered.append([gate.unfamiliar_above])
     if gate.absence_cutoff is not None or (promise and promise.counts_misses):
         covered.append([gate.absence_cutoff, promise and promise.counts_misses])
+    if promise and promise.measure != "dice":
+        covered.append([promise.measure])
     return json_sha256(*covered)

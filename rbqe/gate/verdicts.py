@@ -1,6 +1,7 @@
 """What a gate says about a frame. `reason_for` derives it, for one frame and for each row of a table."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 ACCEPT, REVIEW, NOTHING_FOUND = "accept", "review", "nothing_found"
@@ -52,10 +53,15 @@ class Judgement:
     estimated_dice_high: float | None = None
     gate_score: float | None = field(default=None, kw_only=True)
     """What the gate compared with its cutoff. Higher is better, so a distance has its sign turned."""
+    worst_class: str | None = field(default=None, kw_only=True)
+    """Among several classes, the one that decided the verdict."""
+    class_dice: Mapping[str, float] = field(default_factory=dict, kw_only=True, hash=False)
+    """Among several classes, the estimated Dice of each that the primary found."""
 
     def columns(self) -> dict[str, str | float]:
         """The verdict, its reason and any estimate of the Dice, under their names in a scores table."""
-        cells = {name: getattr(self, name) for name in ("verdict", "reason", *ESTIMATE_COLUMNS)}
+        cells = {name: getattr(self, name) for name in ("verdict", "reason", "worst_class", *ESTIMATE_COLUMNS)}
+        cells |= {f"estimated_dice:{name}": dice for name, dice in self.class_dice.items()}
         return {name: value for name, value in cells.items() if value is not None}
 
 
@@ -71,10 +77,12 @@ def reason_for(
     faulty: bool = False,
     unfamiliar: bool = False,
     graded: bool = False,
+    at_odds: bool = False,
 ) -> str:
     """The cutoff decides where every side found something. If the gate is `graded`, it decides on the others too.
 
     `gate_score` is NaN where the signal has no value, and `referees_empty` is None where there is no referee.
+    `at_odds` is as in `ClassRule`.
 
     >>> reason_for(0.8, 0.9, False, False), reason_for(0.8, math.nan, True, None)
     ('agree', 'empty')
@@ -95,6 +103,6 @@ def reason_for(
         return BOTH_EMPTY if refereed else EMPTY
     if math.isnan(gate_score):
         return ERROR
-    if gate_score > gate_cutoff:
+    if gate_score > gate_cutoff and not at_odds:
         return AGREE if refereed else CONFIDENT
     return DISAGREE if refereed else UNSURE

@@ -69,7 +69,7 @@ def _stored(
     for dataset, place in by_dataset(masks).items():
         # The truth names the images and classes that a model's files have only numbers for.
         names_from = None if role == "truth" else by_dataset(spec.truth).get(dataset)
-        assert not isinstance(names_from, MaskSet)
+        names_from = None if isinstance(names_from, MaskSet) else names_from
         sets[dataset] = place if isinstance(place, MaskSet) else open_masks(place, role, options, names_from)
         if bool(label_volumes(sets[dataset])) != inputs[0].volumes:
             kinds = ("2D masks", "volumes") if inputs[0].volumes else ("volumes", "2D pictures")
@@ -87,10 +87,20 @@ def _network(named: ModelSpec, spec: ScoringSpec, inputs: Sequence[Cases], prima
     classes = options.classes if getattr(model, "many_classes", False) and options.classes else spec.function_classes
     kind = SlicewiseSource if any(cases.volumes for cases in inputs) else NetworkSource
     network = kind(named.name, model, classes, options.ignore, named.identity)
+    if network.neighbours and kind is NetworkSource:
+        raise InputError(f"{named.name} has learnt from volumes, so it cannot judge 2D frames. Give it volumes.")
+    if getattr(model, "many_classes", False) and not classes:
+        log.warning(
+            "%s has the classes %s, which are scored as one. To score each, name them with --classes.",
+            named.name,
+            listed(getattr(model, "class_names", ())),
+        )
     if isinstance(named.model, Path):
         log.info("%s: %s", named.name, network.identity.origin)
     if spec.cache_dir is None:
         return network
+    if kind is SlicewiseSource:
+        raise InputError("An evaluation takes 2D frames. Score volumes with `rbqe run` or `rbqe score`.")
     prompts = []
     if network.coupled and primary:
         every_case = (case for cases in inputs for case in cases.read(range(len(cases.images))))

@@ -31,12 +31,14 @@ BundlePath = Annotated[str, AfterValidator(_require_inside)]
 
 
 class Manifest(StoredRecord):
-    """`bundle.json`. Its paths are relative to the bundle, so the folder can move. Version 2 added `files`."""
+    """`bundle.json`. Its paths are relative, so the folder can move. Version 2 added `files` and `module_shape`."""
 
     format_version: int = 2
     primary_name: str = "primary"
     primary: BundlePath | None = None
-    """None where the gate was fitted on precomputed masks."""
+    """None where the gate was fitted on precomputed masks, a function, or a module that cannot be exported."""
+    module_shape: tuple[int, int] | None = None
+    """If the primary was a torch module, the height and width of its input."""
     referees: dict[str, BundlePath] = {}
     options: MaskOptions = MaskOptions()
     files: dict[BundlePath, str] = {}
@@ -64,6 +66,7 @@ class Bundle:
     referees: dict[str, Path]
     """Those that the gate needs."""
     options: MaskOptions
+    module_shape: tuple[int, int] | None = None
 
     @classmethod
     def open(cls, path: str | Path, gate: Gate | None = None) -> "Bundle":
@@ -89,7 +92,7 @@ class Bundle:
         gate.require_referees(manifest.referees)
         primary = manifest.checked_model(folder, manifest.primary) if manifest.primary else None
         referees = {name: manifest.checked_model(folder, manifest.referees[name]) for name in gate.referees}
-        return cls(folder, gate, manifest.primary_name, primary, referees, manifest.options)
+        return cls(folder, gate, manifest.primary_name, primary, referees, manifest.options, manifest.module_shape)
 
     @property
     def live_classes(self) -> Classes:
@@ -100,7 +103,7 @@ class Bundle:
     def require_primary(self) -> Path:
         if self.primary is None:
             raise InputError(
-                f"The bundle {self.folder} was fitted on precomputed masks, so it holds no primary. "
-                "Give yours with --primary, or in Python as Monitor.load(bundle, primary=my_function)."
+                f"The bundle {self.folder} holds no primary. It was fitted on precomputed masks, or on a model that "
+                "could not be exported. Give yours with --primary, or in Python as Monitor.load(bundle, primary=model)."
             )
         return self.primary

@@ -9,7 +9,8 @@ from rbqe.data.groups import folder_level, read_groups
 from rbqe.data.io.images import IMAGE_SUFFIXES
 from rbqe.pipeline.assembly import build_scorer
 from rbqe.pipeline.cases.case import Cases
-from rbqe.pipeline.cases.images import dataset_cases, open_images
+from rbqe.pipeline.cases.datasets import dataset_cases
+from rbqe.pipeline.cases.images import open_images
 from rbqe.pipeline.cases.volumes import open_volumes
 from rbqe.pipeline.notices import Notices
 from rbqe.pipeline.request import ScoringRequest

@@ -9,7 +9,7 @@ from typing import Any, SupportsFloat, TypeAlias
 
 from rbqe.core.console import log
 from rbqe.core.errors import InputError, require_positive
-from rbqe.core.prediction import Frame, Model, Prediction, merge_classes
+from rbqe.core.prediction import Masks, Model, Prediction, has_classes, is_module, merge_classes
 from rbqe.data.masks.label_maps import Label
 from rbqe.data.masks.options import MaskOptions
 from rbqe.gate.gate import Gate
@@ -41,15 +41,18 @@ class Observation(Judgement):
     """A warning, on the frame at which the scores are found to have drifted from the calibration's."""
     frozen: bool = False
     """The picture has not changed for two seconds or more."""
+    classes: Masks = field(default_factory=dict, repr=False)
+    """The primary's prediction of each class, where it has classes."""
 
 
 class Monitor:
-    """Judges the frames of one stream. Call it with each RGB uint8 frame, in order.
+    """Judges the frames of one stream. Call it with each frame in order: RGB or grey, with 8 or 16 bits.
 
     A frame on which anything fails goes to review, and raises nothing.
 
     Args:
-        primary: A model's path, or any function from a frame to its mask, its probabilities or a `Prediction`.
+        primary: A model's path, or any function from a frame to its mask, its probabilities, a map for each class
+            or a `Prediction`. It gets each frame as you gave it.
         referees: The gate's referees by name. A single one needs no name, and a gate may have none.
         gate: As from `Gate.load`.
         fps: Sizes the alarm's window, and dates the frames that come without a time.
@@ -86,6 +89,7 @@ class Monitor:
         self.verified = self._scorer.verified
         """Whether the models are known to be those of the calibration."""
         self._worker = Worker()
+        self._bits: int | None = None
         self._pending: list[Future[tuple[FramePredictions, ScoredFrame]]] = []
         self.reset()
 
@@ -99,10 +103,16 @@ class Monitor:
         fps: SupportsFloat = 25,
         deadline: SupportsFloat | None = None,
     ) -> "Monitor":
-        """Open a bundle that `rbqe fit` wrote. Your own function may stand in for its primary."""
+        """Open a bundle that `rbqe fit` wrote. Your function, or the module of the fit, may be its primary."""
         opened = Bundle.open(bundle)
         own, classes = opened.require_primary() if primary is None else primary, opened.live_classes
-        return cls(own, opened.referees, opened.gate, fps=fps, classes=classes, deadline=deadline, backend=backend)
+        if opened.module_shape and is_module(primary):
+            from rbqe.predictors.formats.module import module_predictor
+
+            own = module_predictor(primary, opened.module_shape, opened.options.classes)
+        monitor = cls(own, opened.referees, opened.gate, fps=fps, classes=classes, deadline=deadline, backend=backend)
+        monitor._bits = opened.options.bits
+        return monitor
 
     def reset(self) -> None:
         """Forget the stream so far, before the next video or patient."""
@@ -113,8 +123,8 @@ class Monitor:
         """The stretches that raised the alarm. The last one still grows while the alarm is on."""
         return self._stream.events
 
-    def __call__(self, frame: Frame, time_s: float | None = None) -> Observation:
-        case = Case.of_array(frame)
+    def __call__(self, frame: Any, time_s: float | None = None) -> Observation:
+        case = Case.of_array(frame, self._bits)
         found, scored = self._score(case) if self._deadline is None else self._score_in_time(case, self._deadline)
         judgement, error = scored.judgement or ERROR_JUDGEMENT, " ".join(scored.failures) or None
         if error and not self._failing:
@@ -126,7 +136,10 @@ class Monitor:
         primary = merge_classes(found.primary) if found.primary else None
         referees = {name: merge_classes(masks) for name, masks in found.referees.items()}
         stream = {name: getattr(update, name) for name in ("alarm", "drift", "frozen")}
-        return Observation(**vars(judgement), **stream, primary=primary, referees=referees, error=error)
+        classes = found.primary if found.primary and has_classes(found.primary) else {}
+        return Observation(
+            **vars(judgement), **stream, primary=primary, referees=referees, error=error, classes=classes
+        )
 
     def _score(self, case: Case) -> tuple[FramePredictions, ScoredFrame]:
         found = self._scorer.predict(case)

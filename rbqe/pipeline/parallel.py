@@ -68,7 +68,12 @@ def _fulfil(future: Future[Any], work: Callable[..., Any], arguments: Sequence[A
 
 
 def on_all_cores(
-    work: Callable[[Item], Result], items: Iterable[Item], count: int, plugins: Sequence[str] = (), large: bool = False
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    count: int,
+    plugins: Sequence[str] = (),
+    large: bool = False,
+    in_this_process: bool = False,
 ) -> Iterator[Result]:
     """Threads start at once but share the interpreter, so a long job gets processes. `work` and `items` must pickle.
 
@@ -77,7 +82,7 @@ def on_all_cores(
     cores = min(cv2.getNumberOfCPUs(), _MOST_LARGE_ITEMS if large else _MOST_WORKERS)
     processes = min(cores, count // ITEMS_THAT_REPAY_A_PROCESS)
     executor: Executor
-    if processes > 1:
+    if processes > 1 and not in_this_process:
         executor, work = _process_pool(processes, work, plugins), _do_own_work
     else:
         executor = ThreadPoolExecutor(cores, initializer=keep_freed_memory)

@@ -1,5 +1,6 @@
 """What `rbqe score` or `rbqe run` was asked to do, checked before any work starts."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -95,7 +96,7 @@ def build_request(
     *,
     options: MaskOptions,
     truth: Path | None = None,
-    gate_path: Path | None = None,
+    gate: Gate | str | os.PathLike[str] | None = None,
     bundle_path: Path | None = None,
     shard: str | None = None,
     boundary_tolerance: float | None = None,
@@ -105,7 +106,9 @@ def build_request(
 ) -> ScoringRequest:
     """Check a command's options against each other. `others` are fields of the request."""
     load_plugins(plugins)
-    gate = Gate.load(gate_path) if gate_path else None
+    gate_path = None
+    if not isinstance(gate, Gate | None):
+        gate = Gate.load(gate_path := Path(gate))
     if bundle_path:
         if referees:
             raise InputError("A bundle brings its own referee. Leave out --referee, or --bundle.")
@@ -121,7 +124,14 @@ def build_request(
         options = options.model_copy(update={"classes": classes})
     spec = ScoringSpec(tuple(starmap(ModelSpec, models.items())), truth, options, gate, boundary_tolerance, backend)
     gate_paths = [path for path in (gate_path, bundle_path) if path]
-    return ScoringRequest(spec, gate_paths=gate_paths, shard=_parse_shard(shard), plugins=plugins, **others)
+    return ScoringRequest(spec, gate_paths=gate_paths, shard=parse_shard(shard), plugins=plugins, **others)
+
+
+def named_model(given: Any, otherwise: str) -> tuple[str, Any]:
+    """A model as typed, with or without NAME=, or as a path. Anything else is named `otherwise`."""
+    if not isinstance(given, str | os.PathLike):
+        return otherwise, given
+    return next(iter(checked_names([_parse_model(os.fspath(given))]).items()))
 
 
 def _name_models(primary: str, referees: Sequence[str]) -> dict[str, Path]:
@@ -130,8 +140,12 @@ def _name_models(primary: str, referees: Sequence[str]) -> dict[str, Path]:
     # Two runs of one tool often end in the same folder or file name, and only the referees need telling apart.
     if own_name == _last_part(own_path) and own_name.casefold() in (name.casefold() for name, _ in named):
         own_name = "primary"
+    return checked_names([(own_name, own_path), *named])
+
+
+def checked_names(named: Iterable[tuple[str, Path]]) -> dict[str, Path]:
     models: dict[str, Path] = {}
-    for name, path in [(own_name, own_path), *named]:
+    for name, path in named:
         if name.casefold() == PANEL:
             raise InputError(f"The name {PANEL!r} is reserved for the mean over referees. Give another: NAME={path}.")
         if name.casefold() in map(str.casefold, models):
@@ -159,7 +173,7 @@ def _last_part(path: Path) -> str:
     return unicodedata.normalize("NFC", path.name if path.is_dir() else volume_stem(path.name) or path.stem)
 
 
-def _parse_shard(spec: str | None) -> Shard:
+def parse_shard(spec: str | None) -> Shard:
     if spec is None:
         return Shard()
     parts = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", spec)

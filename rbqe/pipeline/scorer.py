@@ -141,7 +141,7 @@ class Scorer:
     def measure_truth(self, scored: ScoredFrame, found: FramePredictions) -> None:
         if found.primary and found.truth:
             with _noting(scored.failures, found.case):
-                scored.truth = truth_cells(found.primary, found.referees, found.truth)
+                scored.truth = truth_cells(found.primary, found.referees, found.truth, self.spec.tolerance)
 
     def judged(self, scored: ScoredFrame) -> ScoredFrame:
         """Give a measured frame the gate's verdict. Whatever keeps the gate from judging sends the frame to review."""

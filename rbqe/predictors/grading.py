@@ -17,11 +17,12 @@ COLOURS = 3
 _SAMPLED_ROWS = 64
 
 
-def with_grader(prediction: Prediction, frame: Frame, graph: str) -> Prediction:
-    """A prediction that can grade other masks of its frame, if the referee has a grader."""
+def with_grader(prediction: Prediction, frame: Frame, graph: str, class_index: int | None = None) -> Prediction:
+    """A prediction that can grade other masks of its frame and class, if the referee has a grader."""
     if not graph or prediction.features is None:
         return prediction
-    return prediction.changed(grade=partial(_grade, graph, prediction.features, colour_of(frame)))
+    of_frame = np.array([*colour_of(frame), *([] if class_index is None else [class_index])], dtype=np.float32)
+    return prediction.changed(grade=partial(_grade, graph, prediction.features, of_frame))
 
 
 def colour_of(frame: Frame) -> NDArray[np.float32]:
@@ -31,12 +32,12 @@ def colour_of(frame: Frame) -> NDArray[np.float32]:
     return np.array([(red + green + blue) / 3, red - green, red - blue], dtype=np.float32)
 
 
-def _grade(graph: str, features: NDArray[np.float32], colour: NDArray[np.float32], mask: Mask) -> Grade:
+def _grade(graph: str, features: NDArray[np.float32], of_frame: NDArray[np.float32], mask: Mask) -> Grade:
     rows, columns = features.shape[:2]
     levels = cv2.compare(mask.view(np.uint8), 0, cv2.CMP_GT)
     shares = cv2.resize(levels, (CELLS * columns, CELLS * rows), interpolation=cv2.INTER_AREA) / np.float32(255)
     cells = shares.reshape(rows, CELLS, columns, CELLS).swapaxes(1, 2).reshape(rows, columns, -1)
-    packed = np.concatenate([features, cells, np.broadcast_to(colour, (rows, columns, COLOURS))], axis=2)
+    packed = np.concatenate([features, cells, np.broadcast_to(of_frame, (rows, columns, len(of_frame)))], axis=2)
     return Grade(*_engine(graph)(packed[None])[0].tolist())
 
 

@@ -14,7 +14,6 @@ from rbqe.predictors.network_predictor import ConversionError, Engine, EngineErr
 from rbqe.predictors.probe import measure_probe
 from rbqe.predictors.processing.classes import (
     Classes,
-    class_indices,
     count_classes,
     counted_classes,
     decode_classes,
@@ -66,8 +65,15 @@ def _on_first_that_works(
 
 
 def _load(path: Path, source: OnnxModel | TorchSource, backend: str, classes: Classes | None) -> LoadedPredictor:
-    predictor, description = _on_backend(source, backend)
-    outputs, predictor.grader = predictor.outputs(probe_frame()), description.grader
+    return made_ready(path, *_on_backend(source, backend), classes)
+
+
+def made_ready(
+    path: Path | str, predictor: LoadedPredictor, description: Description, classes: Classes | None
+) -> LoadedPredictor:
+    """Check a network on its engine, and measure the answers by which a gate knows it. `path` names it."""
+    outputs = predictor.outputs(probe_frame())
+    predictor.grader, predictor.neighbours = description.grader, description.neighbours
     predictor.class_names = description.classes or numbered(count_classes(predictor.output, outputs))
     is_undecided = predictor.output.class_index == ANY_CLASS or len(classes or ()) > 1
     predictor.many_classes = len(predictor.class_names) > 1 and is_undecided
@@ -76,23 +82,24 @@ def _load(path: Path, source: OnnxModel | TorchSource, backend: str, classes: Cl
     predictor.identity = predictor.identity.model_copy(update={"probe": probe})
     if description.assumed:
         log.warning("%s: %s", path, description.assumed)
-    log.info("%s runs on %s.", path, backend)
+    log.info("%s runs on %s.", path, predictor.identity.backend)
     return predictor
 
 
-def _check(path: Path, predictor: LoadedPredictor, outputs: Outputs, classes: Classes | None) -> None:
+def _check(path: Path | str, predictor: LoadedPredictor, outputs: Outputs, classes: Classes | None) -> None:
     """Decode once, so that a model that cannot be used fails here and not on every frame."""
     names, output = predictor.class_names, predictor.output
     if classes and predictor.many_classes:
-        indices = class_indices(classes, names, path).items()
+        indices = predictor.indices(classes, outputs, path).items()
         meanings = (f"{name} is its class {' + '.join(names[index] for index in own)}" for name, own in indices)
-        log.info("%s: %s.", path, "; ".join(meanings))
+        if list(classes) != list(names):
+            log.info("%s: %s.", path, "; ".join(meanings))
     elif needs_class(output):
         raise InputError(
             f"{path} has {counted_classes(names)}. Choose one with `class:` in a YAML that names it, or several "
             "with --classes."
         )
-    decode_classes(output, outputs, predictor.spec, predictor.spec.shape, [max(output.class_index, 0)])
+    decode_classes(output, outputs, predictor.spec, predictor.spec.shape, {"": [max(output.class_index, 0)]})
 
 
 def _on_backend(source: OnnxModel | TorchSource, backend: str) -> tuple[LoadedPredictor, Description]:

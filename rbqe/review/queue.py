@@ -23,6 +23,7 @@ from rbqe.gate.verdicts import (
     reason_for,
 )
 from rbqe.scores.classes import class_names, select_class
+from rbqe.scores.columns import WORST_CLASS
 from rbqe.scores.meta import JudgedBy
 from rbqe.scores.primary import FRAME, PrimaryScores
 from rbqe.signals.catalog import SIGNALS, Signal, signal_named
@@ -69,11 +70,12 @@ def review_frames(table: PrimaryScores, gate: Gate | None) -> pd.DataFrame:
     frames = frames.assign(**judged.reset_index(drop=True).fillna({"verdict": REVIEW, "reason": ERROR}))
     urgency = frames["reason"].map(_URGENCY).fillna(_BY_SCORE)
     order = pd.DataFrame({"urgency": urgency, "gate_score": signal.gate_score(frames["score"].to_numpy())})
+    named = frames[WORST_CLASS] if gate is None and WORST_CLASS in frames else pd.Series("", frames.index)
     return frames.assign(
         flagged=(frames["verdict"] == REVIEW)
         | ((frames["verdict"] == "") & ~frames["reason"].isin([BOTH_EMPTY, EMPTY])),
         rank=order.groupby(["urgency", "gate_score"], dropna=False).ngroup() + 1,
-        class_name=class_name or _worst_classes(rows, signal).reindex(index).fillna("").to_numpy(),
+        class_name=class_name or named.where(named != "", _worst_classes(rows, signal).reindex(index).fillna("").array),
     )
 
 

@@ -44,7 +44,7 @@ def _worst(column: str, rows: Sequence[Row]) -> float | None:
     signal = SIGNALS.get(column)
     if signal is None:
         # A class that is absent from both masks has a true Dice of 1, so it is never the worst.
-        return min(row[column] for row in rows)
+        return (max if column == "true_hd95" else min)(row[column] for row in rows)
     sides = EMPTINESS if signal.needs_referee else ("primary_empty",)
     present = [row for row in rows if not all(row.get(side, True) for side in sides)] or rows
     # A class without a value could be the worst.

@@ -16,15 +16,26 @@ MASK_HASH = "mask_sha256"
 """A hash of the primary's mask, by which a reviewer's mark is tied to the mask that was seen."""
 EMPTINESS = ("primary_empty", "referee_empty")
 TRUTH = ("true_dice", "true_iou", "true_precision", "true_recall", "truth_empty", "truth_area_share", "referee_dice")
-VERDICT = ("verdict", "reason", "gate_score", "estimated_dice", "estimated_dice_low", "estimated_dice_high")
+SURFACE = ("true_surface_dice", "true_hd95")
+"""Only volumes have these."""
+WORST_CLASS = "worst_class"
+VERDICT = (
+    "verdict",
+    "reason",
+    WORST_CLASS,
+    "gate_score",
+    "estimated_dice",
+    "estimated_dice_low",
+    "estimated_dice_high",
+)
 TIME = "time_s"
 """Seconds from the start of the video, in the rows of a video."""
 
 
 def measured_columns() -> tuple[str, ...]:
     """For label maps, each of these also stands once for each class, as `<column>:<class>`."""
-    return (*EMPTINESS, *SIGNALS, *TRUTH)
+    return (*EMPTINESS, *SIGNALS, *TRUTH, *SURFACE)
 
 
 def known_columns() -> tuple[str, ...]:
-    return (*KEYS, TIME, *EMPTINESS, "in_benchmark", *SIGNALS, *TRUTH, *VERDICT, MASK_HASH)
+    return (*KEYS, TIME, *EMPTINESS, "in_benchmark", *SIGNALS, *TRUTH, *SURFACE, *VERDICT, MASK_HASH)

@@ -95,6 +95,12 @@ class FrameLookup:
             self._latest_volume = key, self._open_volume(row)
         return self._latest_volume[1]
 
+    def whole_volume(self, row: Row) -> tuple[Volume, Masks] | None:
+        """A row's scan, with the primary's masks on its grid."""
+        scan = self._attempt(self._scan, row)
+        masks = scan and self._masks(row, scan.grid, row["primary"])
+        return (scan, masks) if scan and masks else None
+
     def _open_volume(self, row: Row) -> VolumeView | None:
         image = self._attempt(self._scan, row)
         if image:

@@ -10,11 +10,12 @@ import numpy as np
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Frame, Mask, Masks, Prediction, has_classes, merge_classes
 from rbqe.scores.classes import join_classes
-from rbqe.scores.columns import NO_REFEREE, Row
+from rbqe.scores.columns import NO_REFEREE, SURFACE, Row
 from rbqe.signals.catalog import Signal
 from rbqe.signals.descriptors import BOUNDARY_TOLERANCE, require_same_grid
 from rbqe.signals.measure import measure
 from rbqe.signals.overlap import overlap
+from rbqe.signals.surface import surface_error
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,9 @@ def signal_cells(
     return _joined(by_class)
 
 
-def truth_cells(primary: Masks, referees: Mapping[str, Masks], truth: Masks) -> dict[str, Row]:
+def truth_cells(
+    primary: Masks, referees: Mapping[str, Masks], truth: Masks, tolerance: float = BOUNDARY_TOLERANCE
+) -> dict[str, Row]:
     """The truth's columns, for each referee. The truth's classes and ignored pixels count here, and nowhere else."""
     of_models = _classes_of(primary, referees)
     names = [""]
@@ -77,6 +80,8 @@ def truth_cells(primary: Masks, referees: Mapping[str, Masks], truth: Masks) -> 
         area, pixels = int(np.count_nonzero(real)), real.size - (0 if ignored is None else np.count_nonzero(ignored))
         cells = {f"true_{column}": value for column, value in vars(overlap(own, real, area)).items()}
         cells |= {"truth_empty": area == 0, "truth_area_share": area / max(int(pixels), 1)}
+        if geometry := sides[0].geometry:
+            cells |= dict(zip(SURFACE, surface_error(own, real, geometry.spacing, tolerance), strict=True))
         by_class[name] = {
             referee: cells | {"referee_dice": overlap(mask, real, area).dice}
             for referee, mask in zip(referees, others, strict=True)

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from rbqe.data.io.tables import cell_text
-from rbqe.scores.columns import MASK_HASH, known_columns
+from rbqe.scores.columns import KEYS, MASK_HASH, WORST_CLASS, known_columns
 from rbqe.signals.catalog import SIGNALS
 
-TEXT = ("dataset", "image", "group", "image_sha256", "primary", "referee", "seed", "verdict", "reason", MASK_HASH)
+TEXT = (*(key for key in KEYS if key != "coupled"), "verdict", "reason", WORST_CLASS, MASK_HASH)
 FLAGS = ("coupled", "primary_empty", "referee_empty", "truth_empty", "in_benchmark")
 _SHARES = ("dice", "iou", "precision", "recall", "share")
 _ABSENT = {"", "nan", "na", "n/a", "#n/a", "null", "none"}

@@ -56,7 +56,8 @@ class Spool:
 
     @property
     def columns(self) -> list[str]:
-        by_class = (f"{column}:{name}" for name in class_names(self._present) for column in measured_columns())
+        kinds = (*measured_columns(), "estimated_dice")
+        by_class = (f"{column}:{name}" for name in class_names(self._present) for column in kinds)
         return [column for column in (*known_columns(), *by_class) if column in self._present]
 
     def rows(self) -> Iterator[dict[str, Any]]:

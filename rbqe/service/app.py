@@ -30,7 +30,8 @@ _BUSY: dict[int | str, dict[str, Any]] = {503: {"model": Refusal, "description":
 def create_app(judge: Judge, token: str | None = None, limits: Limits | None = None) -> FastAPI:
     """The service as an ASGI application. Its OpenAPI page is served whole from here, and calls no other host."""
     app = FastAPIOffline(title="rbqe", version=__version__, description=_DESCRIPTION, redoc_url=None)
-    dispatcher = Dispatcher(judge, limits or Limits())
+    limits = limits or Limits()
+    dispatcher = Dispatcher(judge, limits.for_volumes() if judge.volumes else limits)
     refusals: dict[type[Exception], Any] = {InputError: _bad_input, RequestValidationError: _bad_option}
     answer_errors(app, refusals, lambda status: dispatcher.metrics.refusals.labels(status).inc())
 

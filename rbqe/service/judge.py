@@ -1,6 +1,7 @@
 """Judges uploaded frames with a bundle's models, through the same scorer as `Monitor`."""
 
 import base64
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -12,9 +13,11 @@ from rbqe.gate.verdicts import ERROR_JUDGEMENT, IN_WORDS
 from rbqe.pipeline.assembly import build_scorer
 from rbqe.pipeline.bundle import Bundle
 from rbqe.pipeline.cases.case import Case
+from rbqe.pipeline.cases.volumes import VolumeCases
 from rbqe.pipeline.monitor import live_spec
 from rbqe.pipeline.scorer import ScoredFrame
 from rbqe.pipeline.sources.network import ModelError, NetworkSource
+from rbqe.service.scans import uploaded_scan
 from rbqe.service.schema import GateSummary, JudgeOptions, Verdict
 from rbqe.service.uploads import Upload
 
@@ -27,7 +30,9 @@ class Judge:
     def __init__(self, bundle: Bundle, backend: str | None = None) -> None:
         self.gate, self._needs_mask = bundle.gate, bundle.primary is None
         spec = live_spec(bundle.primary or _no_primary, bundle.referees, self.gate, bundle.live_classes, backend)
-        self._scorer = build_scorer(spec)
+        sealed = self.gate.conditions.options if self.gate.conditions else {}
+        self.volumes, self._options = self.gate.calibrated_on.volumes, bundle.options.model_copy(update=sealed)
+        self._scorer = build_scorer(spec, [VolumeCases("", {}, Path(), self._options)] if self.volumes else ())
         sources = self._scorer.referees if self._needs_mask else self._scorer.models
         self.summary = GateSummary(
             signal=self.gate.signal,
@@ -44,12 +49,23 @@ class Judge:
             raise InputError(_NEEDS_MASK)
         if upload.mask is None and options.confidence is not None:
             raise InputError("`confidence` goes with a mask of your own, but the request has none.")
+        if upload.probabilities is not None and not (self.volumes and upload.mask):
+            raise InputError("`probabilities` goes with a label volume. For a frame, send a grey map as the `mask`.")
+        if self.volumes:
+            if options.return_mask or options.confidence is not None:
+                raise InputError("`return_mask` and `confidence` are for frames, and this gate judges volumes.")
+            with uploaded_scan(upload, self._options) as (case, labels):
+                return self._judged(case, labels, return_mask=False)
         try:
-            frame = decode_frame(upload.frame, "the frame")
+            frame = decode_frame(upload.frame, "the frame", self._options.bits)
         except InputError as error:
             raise InputError(f"{error} Send the file's own bytes, as in: curl --data-binary @frame.jpg") from error
         given = None if upload.mask is None else self._given_masks(upload.mask, frame, options.confidence)
-        found = self._scorer.predict(Case(read=lambda: frame), given)
+        return self._judged(Case(read=lambda: frame), given, options.return_mask)
+
+    def _judged(self, case: Case, given: Masks | None, return_mask: bool) -> tuple[ScoredFrame, Verdict]:
+        found = self._scorer.predict(case, given)
+        returned = found.primary if return_mask and found.primary else {}
         scored = self._scorer.measure(found)
         judgement = scored.judgement or ERROR_JUDGEMENT
         return scored, Verdict.model_validate(
@@ -58,7 +74,8 @@ class Judge:
                 "explanation": IN_WORDS[judgement.reason],
                 "verified": self._scorer.verified and given is None,
                 "error": " ".join(scored.failures) or None,
-                "mask_png": _png(found.primary) if options.return_mask and found.primary else None,
+                "mask_png": _png(merge_classes(returned)) if returned else None,
+                "class_masks_png": {name: _png(own) for name, own in returned.items() if len(returned) > 1},
             }
         )
 
@@ -83,6 +100,6 @@ def _no_primary(_: Frame) -> Prediction:
     raise InputError(_NEEDS_MASK)
 
 
-def _png(masks: Masks) -> str:
-    _, content = cv2.imencode(".png", merge_classes(masks).mask.astype(np.uint8) * 255)
+def _png(prediction: Prediction) -> str:
+    _, content = cv2.imencode(".png", prediction.mask.astype(np.uint8) * 255)
     return base64.b64encode(content.tobytes()).decode()

@@ -47,6 +47,10 @@ class Verdict(_Documented):
     """The mask's likely Dice with the truth. It is null for an empty mask, and for a gate that has no estimate."""
     estimated_dice_low: float | None
     estimated_dice_high: float | None
+    worst_class: str | None = None
+    """Among several classes, the one that decided the verdict."""
+    class_dice: dict[str, float] = {}
+    """Among several classes, the estimated Dice of each that the model found."""
     verified: bool
     """Whether the models are known to be those of the calibration. That cannot be known of a mask that you send."""
     error: str | None
@@ -54,6 +58,8 @@ class Verdict(_Documented):
     stream: StreamStatus | None = None
     mask_png: str | None = None
     """With `return_mask`, the mask as a PNG file in base64, with all classes as one."""
+    class_masks_png: dict[str, str] = {}
+    """The same for each class, where there are several."""
 
 
 class StreamEvent(_Documented):
@@ -99,11 +105,16 @@ class Refusal(_Documented):
 _FILE = {"type": "string", "format": "binary"}
 JUDGE_BODY: dict[str, Any] = {
     "required": True,
-    "description": "An image file, or a form with the files `frame` and, to judge your own model's mask, `mask`.",
+    "description": "An image file, or a form with the files `frame` and, to judge your own model's mask, `mask`. "
+    "A gate for volumes takes NIfTI files, and nnU-Net's .npz as `probabilities`.",
     "content": {
         "application/octet-stream": {"schema": _FILE},
         "multipart/form-data": {
-            "schema": {"type": "object", "required": ["frame"], "properties": {"frame": _FILE, "mask": _FILE}}
+            "schema": {
+                "type": "object",
+                "required": ["frame"],
+                "properties": dict.fromkeys(("frame", "mask", "probabilities"), _FILE),
+            }
         },
     },
 }

@@ -23,6 +23,8 @@ class Upload:
 
     frame: bytes
     mask: bytes | None = None
+    probabilities: bytes | None = None
+    """The `.npz` that nnU-Net saved beside a label volume."""
 
 
 class _InMemoryParser(MultiPartParser):
@@ -48,7 +50,7 @@ async def read_upload(request: Request, limits: Limits) -> Upload:
 
 async def _read_form(request: Request, limits: Limits) -> Upload:
     try:
-        form = await _InMemoryParser(request.headers, _chunks(request, limits), max_files=2, max_fields=4).parse()
+        form = await _InMemoryParser(request.headers, _chunks(request, limits), max_files=3, max_fields=4).parse()
     except MultiPartException as error:
         raise InputError(f"The form cannot be read. {error.message} {_FORM}") from error
     try:
@@ -57,7 +59,7 @@ async def _read_form(request: Request, limits: Limits) -> Upload:
         files = {name: await part.read() for name, part in parts if isinstance(part, UploadFile)}
     finally:
         await form.close()
-    if len(files) < len(parts) or "frame" not in files or files.keys() - {"frame", "mask"}:
+    if len(files) < len(parts) or "frame" not in files or files.keys() - {"frame", "mask", "probabilities"}:
         raise InputError(f"The form holds {[name[:40] for name, _ in parts]}. {_FORM}. Options go in the URL.")
     return Upload(**files)
 

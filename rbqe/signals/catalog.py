@@ -23,6 +23,7 @@ DEFAULT_SIGNAL = "agreement_dice"
 UNBOUNDED = (-math.inf, math.inf)
 OTHER_COLUMNS = re.compile(
     r"dataset|image|group|primary|referee|coupled|seed|time_s|in_benchmark|verdict|reason|gate_score|referee_dice"
+    r"|worst_class"
     r"|scores_file|line|score|quality|failed|\w+_(sha256|empty)|(true|truth|estimated)_\w+"
 )
 """The names that a scores table uses for something else."""

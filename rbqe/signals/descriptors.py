@@ -142,11 +142,8 @@ def _in_pixels(first: Mask, second: Mask, tolerance: float) -> Agreement:
     return _from_counts(areas, _count(primary & referee), boundary, offset / math.hypot(*first.shape))
 
 
-def _in_millimetres(first: Mask, second: Mask, tolerance: float, spacing: tuple[float, ...]) -> Agreement:
-    if first.ndim == 3 and 1 in first.shape:
-        # A single slice is a plane. As a volume, all of it would be boundary.
-        flat = first.shape.index(1)
-        first, second, spacing = first.squeeze(flat), second.squeeze(flat), (*spacing[:flat], *spacing[flat + 1 :])
+def _in_millimetres(first: Mask, second: Mask, tolerance: float, spacing: Sequence[float]) -> Agreement:
+    first, second, spacing = packed.without_flat_axis(first, second, spacing)
     primary, referee = packed.pack_both(first, second)
     sizes = packed.count(primary), packed.count(referee)
     if not all(sizes):

@@ -25,6 +25,14 @@ _PLACES = [sum(1 << bit for bit in range(_WORD) if bit >> power & 1) for power i
 """For each binary digit of a bit's place in its word, the bits whose place has that digit set."""
 
 
+def without_flat_axis(first: Mask, second: Mask, spacing: Sequence[float]) -> tuple[Mask, Mask, Sequence[float]]:
+    """A single slice is a plane. As a volume, all of it would be boundary."""
+    if first.ndim == 2 or 1 not in first.shape:
+        return first, second, spacing
+    flat = first.shape.index(1)
+    return first.squeeze(flat), second.squeeze(flat), (*spacing[:flat], *spacing[flat + 1 :])
+
+
 def pack_both(first: Mask, second: Mask) -> tuple[Bits, Bits]:
     """Both masks, cut to the box that holds them. All that is cut away is background, as the outside is."""
     packed = [np.packbits(mask.reshape(-1, *mask.shape[-2:]), axis=2, bitorder="little") for mask in (first, second)]
@@ -66,7 +74,7 @@ def count_near(edge: Bits, other: Bits, spacing: Sequence[float], tolerance: flo
     sizes = (*edge.shape[:2], edge.shape[2] * _WORD)
     reach = [int(min(radius / step, size - 1)) for step, size in zip(steps, sizes, strict=True)]
     if (2 * reach[0] + 1) * (2 * reach[1] + 1) + reach[2] > _MOST_SHIFTS:
-        return _count_near_by_tree(edge, other, steps, radius)
+        return int(np.isfinite(distances(edge, other, spacing, radius)).sum())
     # The ball is a bundle of runs along the rows. Each length of run is made once, and moved to where it occurs.
     runs = defaultdict(list)
     for up in range(-reach[0], reach[0] + 1):
@@ -82,13 +90,19 @@ def count_near(edge: Bits, other: Bits, spacing: Sequence[float], tolerance: flo
     return count(edge & near)
 
 
-def _count_near_by_tree(edge: Bits, other: Bits, steps: Sequence[float], radius: float) -> int:
+def distances(edge: Bits, other: Bits, spacing: Sequence[float], within: float = math.inf) -> NDArray[np.float64]:
+    """From each voxel of `edge` to the nearest of `other`, in no order. Those not `within` reach are infinite."""
     from scipy.spatial import KDTree
 
-    points, others = (
-        np.argwhere(np.unpackbits(bits.view(np.uint8), axis=2, bitorder="little")) * steps for bits in (edge, other)
-    )
-    return int(np.isfinite(KDTree(others).query(points, distance_upper_bound=radius)[0]).sum())
+    points, others = (_places(bits) * (1.0, *spacing)[-3:] for bits in (edge & ~other, other))
+    tree = KDTree(others, balanced_tree=False, compact_nodes=False)
+    return np.append(tree.query(points, distance_upper_bound=within)[0], np.zeros(count(edge & other)))
+
+
+def _places(bits: Bits) -> NDArray[np.intp]:
+    words = np.argwhere(bits)
+    word, bit = np.unpackbits(bits[bits != 0].view(np.uint8).reshape(-1, 8), axis=1, bitorder="little").nonzero()
+    return np.column_stack([words[word, :2], words[word, 2] * _WORD + bit])
 
 
 def _span(profile: NDArray[np.uint8]) -> slice:

@@ -9,7 +9,6 @@ from rbqe.core.atomic import atomic_folder, atomic_path, remove_folder
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import file_sha256, short_hash
-from rbqe.data.masks.mask_set import holds_masks
 from rbqe.data.masks.options import MaskOptions
 from rbqe.gate.gate import Gate
 from rbqe.pipeline.bundle import GATE_NAME, MANIFEST_NAME, UPDATE, Manifest
@@ -23,10 +22,11 @@ REFEREE, REPORT = "referee", "report.html"
 def write_bundle(
     folder: Path,
     gate: Gate | None,
-    primary: tuple[str, Path] | None,
+    primary: tuple[str, Path | None] | None,
     referees: Mapping[str, Path],
     options: MaskOptions | None = None,
     extras: Path | None = None,
+    module_shape: tuple[int, int] | None = None,
 ) -> None:
     """Write the gate, the manifest, the files in the folder `extras`, and each model as ONNX, which needs no PyTorch.
 
@@ -41,7 +41,8 @@ def write_bundle(
             gate.save(draft / GATE_NAME)
         Manifest(
             primary_name=name,
-            primary=_pack(path, draft, "primary") if path and not holds_masks(path) else None,
+            primary=_pack(path, draft, "primary") if path else None,
+            module_shape=module_shape,
             referees={referee: _pack(model, draft, stems[referee]) for referee, model in referees.items()},
             options=options or MaskOptions(),
             files={file: file_sha256(draft / file) for file in _file_names(draft)},

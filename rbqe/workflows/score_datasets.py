@@ -1,19 +1,19 @@
 """Scoring labelled data sets, as `evaluate.py` and `rbqe fit` do."""
 
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rbqe.core.console import progress
 from rbqe.core.errors import InputError
-from rbqe.core.prediction import Model
 from rbqe.core.words import counted
 from rbqe.data.datasets.layouts import Dataset
+from rbqe.data.masks.mask_set import MaskSet
 from rbqe.data.masks.options import MaskOptions
 from rbqe.pipeline.assembly import build_scorer
-from rbqe.pipeline.cases.images import dataset_cases
+from rbqe.pipeline.cases.datasets import dataset_cases
 from rbqe.pipeline.notices import Notices
 from rbqe.pipeline.scorer import Scorer
 from rbqe.pipeline.sources.precomputed import PrecomputedSource
@@ -26,23 +26,19 @@ from rbqe.pipeline.writers.scores import ScoresWriter
 class DatasetScoring:
     """Scores one data set, and records the finished frames in `journals`, so that one spec never scores one twice.
 
-    The first model is the primary. Each is a predictor, or a path to saved masks. `settings` are for `ScoringSpec`.
+    The first model is the primary. `settings` are for `ScoringSpec`.
     """
 
     def __init__(
         self,
         dataset: Dataset,
-        models: Mapping[str, Path | Model],
+        models: Sequence[ModelSpec],
         options: MaskOptions,
         journals: Path,
         **settings: Any,
     ) -> None:
-        self._dataset, self._cases, self._notices = dataset, dataset_cases(dataset), Notices()
-        named = (
-            ModelSpec(name, stored_masks(model, [dataset]) if isinstance(model, Path) else model)
-            for name, model in models.items()
-        )
-        scorer = dataset_scorer(ScoringSpec(tuple(named), options=options, **settings), [dataset], self._notices)
+        self._dataset, self._cases, self._notices = dataset, dataset_cases(dataset, options), Notices()
+        scorer = dataset_scorer(ScoringSpec(tuple(models), options=options, **settings), [dataset], self._notices)
         self._notices.add(*scorer.notices, *dataset.notices)
         if not (journals / scorer.key).exists():
             shutil.rmtree(journals, ignore_errors=True)
@@ -66,8 +62,9 @@ class DatasetScoring:
 
 def dataset_scorer(spec: ScoringSpec, datasets: Sequence[Dataset], notices: Notices) -> Scorer:
     """The spec's scorer, with the data sets' truth. The notices name no frame, since they may be sent to W&B."""
-    inputs = [dataset_cases(dataset) for dataset in datasets]
-    scorer = build_scorer(replace(spec, truth={dataset.name: dataset.truths for dataset in datasets}), inputs)
+    inputs = [dataset_cases(dataset, spec.options) for dataset in datasets]
+    truths: StoredMasks = {each.name: each.masks if each.masks.in_memory else each.truths for each in datasets}
+    scorer = build_scorer(replace(spec, truth=truths), inputs)
     for model in scorer.models:
         if isinstance(model, PrecomputedSource):
             model.describe(notices)
@@ -81,13 +78,16 @@ def dataset_scorer(spec: ScoringSpec, datasets: Sequence[Dataset], notices: Noti
 def dataset_writer(
     out: Path, scorer: Scorer, datasets: Sequence[Dataset], notices: Notices, seed: int | None = None
 ) -> ScoresWriter:
-    writer = ScoresWriter(out, scorer, notices, {each.name: each.frames for each in datasets}, seed=seed)
+    frames = {each.name: each.frames for each in datasets if not each.masks.in_memory}
+    writer = ScoresWriter(out, scorer, notices, frames, seed=seed)
     writer.meta["synthetic"] = any(dataset.synthetic for dataset in datasets)
     return writer
 
 
-def stored_masks(path: Path, datasets: Sequence[Dataset]) -> StoredMasks:
+def stored_masks(path: Path | MaskSet, datasets: Sequence[Dataset]) -> StoredMasks:
     """A model's masks: those of one data set, or a folder with a sub-folder for each."""
+    if isinstance(path, MaskSet):
+        return {datasets[0].name: path}
     paths = {dataset.name: path / dataset.name for dataset in datasets if (path / dataset.name).is_dir()}
     if not paths and len(datasets) > 1:
         raise InputError(

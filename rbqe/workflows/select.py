@@ -14,13 +14,13 @@ from rbqe.core.atomic import atomic_folder
 from rbqe.core.console import progress
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import pixels_sha256
-from rbqe.core.prediction import Frame, Prediction
+from rbqe.core.prediction import Masks
 from rbqe.data.datasets.grouping import GROUPS_FILE
-from rbqe.data.io.images import write_image
 from rbqe.gate.decisions.marks import Marks
 from rbqe.gate.verdicts import BOTH_EMPTY, EMPTY, ERROR, POSSIBLE_MISS, UNCONFIRMED
 from rbqe.review.labelling.choice import DistinctFrames, spread_over_groups
-from rbqe.review.labelling.formats import FORMATS, OutlinedImage
+from rbqe.review.labelling.formats import FORMATS, LabelLayout, write_outlined
+from rbqe.review.labelling.volumes import FIRST_CHANNEL, write_scans
 from rbqe.review.queue import review_frames, shown_signal
 from rbqe.scores.classes import class_names
 from rbqe.scores.lookup import FrameLookup
@@ -46,47 +46,58 @@ class SelectedFrames:
     """Those of `selected.csv`, in the order in which they were chosen."""
     passed_over: Counter[str]
     """By the reason, in words."""
+    layout: LabelLayout | None
 
 
 def select_frames(
-    tables: Sequence[PrimaryScores], budget: int, format_name: str, out: Path, images: Path | None = None
+    tables: Sequence[PrimaryScores], budget: int, format_name: str | None, out: Path, images: Path | None = None
 ) -> SelectedFrames:
-    """Write the `budget` frames that are most worth labelling to the new folder `out`, with the primary's masks."""
+    """Write the `budget` cases that are most worth labelling to the new folder `out`, with the primary's masks."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise InputError(f"{out} already exists, and may hold corrected labels. Give --out a new folder.")
-    layout, frames = FORMATS[format_name], _candidates(tables)
+    layout, frames = _layout(tables, format_name), _candidates(tables)
     right, unscored = frames["mark"] == "right", frames["reason"] == ERROR
     passed_over = Counter({_MARKED_RIGHT: int(right.sum()), _UNSCORED: int((unscored & ~right).sum())})
     lookups = {str(table.path): FrameLookup(table.path, images) for table in tables}
-    chosen = islice(_in_order_of_worth(frames[~right & ~unscored], lookups, passed_over), budget)
-    annotated: list[OutlinedImage] = []
     rows: list[dict[str, Any]] = []
-    used: set[str] = set()
-    with atomic_folder(out) as folder:
-        for row, frame, layers in progress(chosen, "Selecting", budget):
-            stem = _file_stem(row, used, several_datasets=frames["dataset"].nunique() > 1)
-            # PNG keeps the pixels, by which `calibrate` knows the frames that a model was trained on.
-            write_image(folder / layout.images / f"{stem}.png", frame)
-            outlines = {name or UNNAMED_CLASS: layout.polygons(layer.mask) for name, layer in layers.items()}
-            annotated.append(OutlinedImage(f"{stem}.png", frame.shape[0], frame.shape[1], outlines))
+
+    def chosen() -> Iterator[tuple[str, Any, Masks]]:
+        used: set[str] = set()
+        best = islice(_in_order_of_worth(frames[~right & ~unscored], lookups, passed_over), budget)
+        for row, pixels, masks in progress(best, "Selecting", budget):
+            named = row if layout else row | {"image": row["image"].removesuffix(FIRST_CHANNEL)}
+            stem = _file_stem(named, used, several_datasets=frames["dataset"].nunique() > 1)
             rows.append(row | {"image": stem, "source_image": row["image"]})
-        if not annotated:
+            yield stem, pixels, {name or UNNAMED_CLASS: own for name, own in masks.items()}
+
+    with atomic_folder(out) as folder:
+        if layout:
+            write_outlined(folder, layout, chosen(), class_names(frames))
+        else:
+            write_scans(folder, chosen(), next(iter(lookups.values())).meta.reading.classes)
+        if not rows:
             raise InputError(_NONE_FOUND if passed_over[_NOT_FOUND] else _NONE_LEFT)
-        classes = list(dict.fromkeys(chain(class_names(frames), *(image.polygons for image in annotated))))
-        layout.write(folder, layout, annotated, classes)
-        write_csv(folder / LISTING, _LISTED, rows)
+        write_csv(folder / LISTING, (*_LISTED, *(["class_name"] if class_names(frames) else [])), rows)
         if all(row["group"] for row in rows):
             # Training finds it there, and so keeps a patient's frames on one side of its split.
             write_csv(folder / GROUPS_FILE, ("image", "group"), rows)
-    return SelectedFrames(len(frames), rows, passed_over)
+    return SelectedFrames(len(frames), rows, passed_over, layout)
+
+
+def _layout(tables: Sequence[PrimaryScores], format_name: str | None) -> LabelLayout | None:
+    """None for volumes, which have one layout."""
+    volumes = [table for table in tables if table.meta and table.meta.volumes]
+    if volumes and len(volumes) < len(tables):
+        raise InputError(f"{volumes[0].path} holds volumes, and another table frames. Select from each by itself.")
+    if volumes and format_name:
+        raise InputError(f"{volumes[0].path} holds volumes, which are written as NIfTI. Leave out --format.")
+    return None if volumes else FORMATS[format_name or "coco"]
 
 
 def _candidates(tables: Sequence[PrimaryScores]) -> pd.DataFrame:
     """The frames of all tables, with their `mark`, `group_id`, and a `rank` that equally bad frames share."""
     signal, parts = shown_signal(tables[0], None), []
     for table in tables:
-        if table.meta and table.meta.volumes:
-            raise InputError(f"{table.path} holds volumes, and COCO and YOLO hold only images. Select from 2D frames.")
         if (own := shown_signal(table, None)).name != signal.name:
             raise InputError(
                 f"{tables[0].path} is scored by {signal.name} and {table.path} by {own.name}, which cannot be "
@@ -101,7 +112,8 @@ def _candidates(tables: Sequence[PrimaryScores]) -> pd.DataFrame:
     lowest = gate_score.min()
     gate_score = gate_score.mask(frames["reason"].isin([POSSIBLE_MISS, UNCONFIRMED]), 0 if pd.isna(lowest) else lowest)
     # Without groups, a video or a folder is the nearest thing to one.
-    place = frames["dataset"] + "/" + frames["image"].str.rpartition("/")[0]
+    volumes = tables[0].meta and tables[0].meta.volumes
+    place = frames["dataset"] + "/" + (frames["image"] if volumes else frames["image"].str.rpartition("/")[0])
     return frames.assign(
         rank=gate_score.mask(frames["reason"].isin([BOTH_EMPTY, EMPTY])).rank(na_option="bottom"),
         group_id=frames["group"].where(frames["group"] != "", place),
@@ -110,15 +122,22 @@ def _candidates(tables: Sequence[PrimaryScores]) -> pd.DataFrame:
 
 def _in_order_of_worth(
     frames: pd.DataFrame, lookups: Mapping[str, FrameLookup], passed_over: Counter[str]
-) -> Iterator[tuple[dict[str, Any], Frame, Mapping[str, Prediction]]]:
-    """Frames marked wrong and then the rest, each with its pixels and masks. Repeats are left out."""
+) -> Iterator[tuple[dict[str, Any], Any, Masks]]:
+    """Frames marked wrong and then the rest, each with its pixels, or its scan, and masks. Repeats are left out."""
     wrong = frames["mark"] == "wrong"
     distinct, hashes = DistinctFrames(), set()
     taken: Counter[Any] = Counter()
     for label in chain(spread_over_groups(frames[wrong], taken), spread_over_groups(frames[~wrong], taken)):
         row = frames.loc[label].to_dict()
         lookup, group = lookups[row["table"]], row["group_id"]
-        if (frame := lookup.frame(row)) is None:
+        if lookup.meta.volumes:
+            if (found := lookup.whole_volume(row)) is None or (voxels := pixels_sha256(found[0].voxels)) in hashes:
+                passed_over[_NEAR_DUPLICATE if found else _NOT_FOUND] += 1
+                continue
+            taken[group] += 1
+            hashes.add(voxels)
+            yield row, *found
+        elif (frame := lookup.frame(row)) is None:
             passed_over[_NOT_FOUND] += 1
         elif (pixels := pixels_sha256(frame)) in hashes or distinct.repeats(frame, group):
             passed_over[_NEAR_DUPLICATE] += 1

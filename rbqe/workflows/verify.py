@@ -13,11 +13,11 @@ from rbqe.gate.calibration.rates import Rate, estimable, gate_rates
 from rbqe.gate.calibration.status import PromiseStatus, promise_status
 from rbqe.gate.calibration.tables import labelled_frames, require_alike
 from rbqe.gate.gate import Gate
+from rbqe.gate.record import USUAL_FAILURE
 from rbqe.scores.primary import PrimaryScores
 from rbqe.signals.catalog import signal_named
 
 ALL = "all"
-DEFAULT_THRESHOLD = 0.5
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,12 @@ class Check:
 def verify(gate: Gate, tables: Sequence[PrimaryScores]) -> list[Check]:
     """Check the gate on each data set in the tables. Where there are several, a last check covers all of them."""
     judged = [frames_for(gate, table) for table in tables]
-    require_alike(tables, gate.referees, signal_named(gate.signal))
-    threshold = gate.promise.threshold if gate.promise else DEFAULT_THRESHOLD
+    failure = gate.promise.failure if gate.promise else USUAL_FAILURE
+    require_alike(tables, gate.referees, signal_named(gate.signal), failure)
     needs_labels = bool(gate.promise and gate.promise.bound)
-    frames, labels = labelled_frames(tables, judged, threshold, gate.class_name, required=needs_labels)
+    frames, labels = labelled_frames(tables, judged, failure, gate.class_name, required=needs_labels)
     if labels not in ("none", gate.calibrated_on.labels):
-        meaning = "a mark of the audit" if labels == "audit" else f"a true Dice below {threshold:g}"
+        meaning = "a mark of the audit" if labels == "audit" else failure
         log.warning("Unlike in the calibration, a failure here is %s.", meaning)
     for table, part in zip(tables, judged, strict=True):
         if seen := trained_on(part, table, gate.referees):

@@ -124,7 +124,7 @@ def test_volumes_and_pickles_are_refused(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", np.zeros((7, *SIZE), np.uint8))
     tifffile.imwrite(tmp_path / "b.tif", np.zeros((7, *SIZE), np.uint8), metadata=None)
     np.save(tmp_path / "a.npy", np.array([{}], dtype=object))
-    for name, cause in (("a.tif", "shape"), ("b.tif", "several pages"), ("a.npy", "array of numbers")):
+    for name, cause in (("a.tif", "shape"), ("b.tif", "several pages"), ("a.npy", "width numbers")):
         with pytest.raises(InputError, match=cause):
             read_mask(tmp_path / name)
 

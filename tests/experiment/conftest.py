@@ -30,9 +30,9 @@ def count_passes(patch):
         latest[self.name] = case.dataset, case.image
         return masks(self, case, *rest)
 
-    def counted(self, *arguments):
+    def counted(self, *arguments, **named):
         passes.append((self.name, *latest.get(self.name, ("", ""))))
-        return predict(self, *arguments)
+        return predict(self, *arguments, **named)
 
     patch.setattr(NetworkSource, "masks", noted)
     patch.setattr(NetworkSource, "predict", counted)

@@ -6,7 +6,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.fit.choice import Population, simulate, uncorrected
 from rbqe.gate.calibration.choice import Candidate, Comparison, balanced_target, choose_signal
 from rbqe.gate.calibration.cutoff import TargetError
-from rbqe.gate.record import Promise
+from rbqe.gate.record import USUAL_FAILURE, Promise
 
 RISK = Promise(kind="max_risk", level=0.1, confidence=0.9, bound="certified")
 
@@ -46,7 +46,7 @@ def test_the_referee_is_kept_only_if_it_adds_something():
 
     def chosen(second, own, missed=0):
         candidates = [candidate("second", True, second, failed, missed), candidate("own", False, own, failed, missed)]
-        return choose_signal(candidates, balanced_target(candidates, 0.5)).candidate.name
+        return choose_signal(candidates, balanced_target(candidates, USUAL_FAILURE)).candidate.name
 
     assert candidate("own", False, poor, failed).auc == pytest.approx(roc_auc_score(failed, -poor))
     assert [chosen(good, poor), chosen(poor, good), chosen(good, good)] == ["second", "own", "own"]
@@ -81,5 +81,5 @@ def test_caught_failures_count_the_missed_objects():
 
 def test_frames_with_no_failure_still_give_a_gate():
     flawless = [candidate("second", True, np.linspace(0.5, 1, 50), np.zeros(50))]
-    choice = choose_signal(flawless, balanced_target(flawless, 0.5))
+    choice = choose_signal(flawless, balanced_target(flawless, USUAL_FAILURE))
     assert (flawless[0].frames["gate_score"] <= choice.gate_cutoff).sum() == 5

@@ -92,7 +92,7 @@ def test_a_failing_model_is_never_accepted(referee, cause, caplog):
     assert caplog.text.count(cause) == 1
 
 
-@pytest.mark.parametrize("frame", [None, FRAMES["."][..., 0], FRAMES["."] / 255])
+@pytest.mark.parametrize("frame", [None, FRAMES["."][..., :2], FRAMES["."] / 128 - 1, FRAMES["."] * np.nan, "a.png"])
 def test_a_bad_frame_does_not_end_the_stream(frame):
     monitor = rbqe.Monitor(red, green, GATE)
     assert [monitor(frame).reason, monitor(FRAMES["."]).reason] == ["error", "agree"]

@@ -102,7 +102,7 @@ def test_a_described_graph_finds_the_red_box(tmp_path, text, design, backend):
         (PLAIN + "class: 1", {}, "has no class 1"),
         (PLAIN, {"steps": [("Sigmoid", {})]}, "ends in a Sigmoid already"),
         (PLAIN, {"also": ["t1"]}, "has the outputs t1, t2"),
-        (PLAIN, {"shape": (1, 1, 48, 96)}, "one colour image"),
+        (PLAIN, {"shape": (1, 2, 48, 96)}, "one image"),
         (PLAIN, {"steps": [("GlobalAveragePool", {})]}, "is no map"),
         ("normalisation: unit\nactivation: none", {}, "holds no probabilities"),
         ("normalisation: unit\nactivation: softmax", {}, "softmax is 1 everywhere"),
@@ -172,7 +172,7 @@ def test_weights_beside_the_graph_are_read_and_hashed(tmp_path):
     [
         ("a.onnx", b"not a graph", "is not ONNX"),
         ("a.onnx", b"", "holds no network"),
-        ("a.pth", b"", r"(?s)holds weights, but not the network.*torch.onnx.export.*a\.onnx.*primary=my_function"),
+        ("a.pth", b"", r"(?s)holds weights, but not the network.*primary=network.*torch.onnx.export.*a\.onnx"),
         ("a.txt", b"", "not a model that rbqe can run"),
         ("a.yaml", b"size: 3", "needs a line `model:"),
         ("a.yaml", b"model: gone.onnx", "Correct `model:`"),

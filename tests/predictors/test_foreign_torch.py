@@ -96,7 +96,7 @@ def test_a_semantic_yolo_and_its_export_predict_as_ultralytics_does(tmp_path, cl
 
 def test_a_state_dict_is_told_the_two_ways_in(tmp_path):
     torch.save(torch.nn.Conv2d(3, 1, 1).state_dict(), tmp_path / "unet.pt")
-    with pytest.raises(RbqeError, match=r"(?s)torch.onnx.export.*unet\.onnx.*primary=my_function"):
+    with pytest.raises(RbqeError, match=r"(?s)primary=network.*torch.onnx.export.*unet\.onnx"):
         load_predictor(tmp_path / "unet.pt")
 
 

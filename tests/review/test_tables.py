@@ -1,5 +1,6 @@
 """Each kind of scores table can be reviewed."""
 
+import gzip
 import json
 
 import numpy as np
@@ -138,6 +139,9 @@ def test_a_volume_is_audited_at_its_largest_slice_and_no_dicom_tag_reaches_the_p
     assert (informed["volume"]["slice"], informed["volume"]["disagreement"]) == (6, [0] * 6 + [36, 0, 0])
     assert (blind["volume"]["slice"], blind["volume"]["disagreement"]) == (2, [])
     assert colour(blind, 5) < colour(informed, 5) and informed["problems"] == []
+    assert rbqe_cli("select", scores, "--budget", 1, "--out", tmp_path / "out").code == 0
+    (scan,) = (tmp_path / "out/imagesTr").iterdir()
+    assert not any(secret.encode() in gzip.decompress(scan.read_bytes()) for secret in SECRETS)
     session.draw_audit(2)
     mark(session, 0, "right", blind=True)
     (tmp_path / "frames/scan2" / f"{SECRETS[3]}.4").write_bytes(b"cut short")
@@ -146,4 +150,3 @@ def test_a_volume_is_audited_at_its_largest_slice_and_no_dicom_tag_reaches_the_p
     sent = [informed, blind, damaged, session.state(), session.queue_cards(Filter()), session.audit_cards()]
     text = json.dumps(sent) + decisions_csv(session.decisions()).decode() + session.marks.path.read_text()
     assert not any(secret in text for secret in SECRETS)
-    assert "holds volumes" in rbqe_cli("select", scores, "--budget", 1, "--out", tmp_path / "out").err

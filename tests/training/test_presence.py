@@ -18,7 +18,7 @@ def views(strengths, has_object, seed):
     """One channel is raised in the middle of the frame, by each strength in turn."""
     random, middle = np.random.default_rng(seed), np.pad(np.ones((2, 2), dtype=bool), 2)
     truth = Prediction(middle.repeat(4, 0).repeat(4, 1) & has_object)
-    return [labelled_view(random.normal(size=(6, 6, 4)) + each * middle[..., None], truth) for each in strengths]
+    return [labelled_view(random.normal(size=(6, 6, 4)) + each * middle[..., None], {"": truth}) for each in strengths]
 
 
 def found(head, examples):

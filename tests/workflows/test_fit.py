@@ -16,6 +16,7 @@ from rbqe.core.hashing import pixels_sha256
 from rbqe.data.datasets.layouts import open_dataset
 from rbqe.data.datasets.split import read_digests
 from rbqe.data.io.images import read_frame, write_image
+from rbqe.gate.record import Promise
 from rbqe.predictors.formats.card import ModelCard
 from rbqe.predictors.processing.inputs import InputSpec
 from rbqe.training.quick import features, grader, sizes, trainer
@@ -166,7 +167,9 @@ def test_full_effort_fine_tunes_the_encoder(fit, tmp_path, monkeypatch):
 @pytest.mark.parametrize("effort", ["quick", "full"])
 def test_all_that_a_referee_learns_from_is_in_its_key(site, tmp_path, effort):
     weights = shutil.copytree(site / "encoder", tmp_path / "encoder")
-    usual = FitRequest(tmp_path, None, str(weights), train=[site / "train"], effort=effort)
+    usual = FitRequest(
+        tmp_path, Promise(kind="review_share", level=0.1), str(weights), train=[site / "train"], effort=effort
+    )
 
     def key(**changes):
         data = open_data(request := replace(usual, **changes))

@@ -111,7 +111,7 @@ def test_without_train_the_referee_is_again_the_one_that_never_saw_the_site(fit,
 
 
 def test_a_referee_that_the_site_makes_worse_is_not_deployed(fit, tmp_path, monkeypatch):
-    def spoilt(_sources, _steps, _unlearnt, head):
+    def spoilt(_sources, _steps, _unlearnt, head, _task):
         with torch.no_grad():
             head.classify[0].weight.neg_()
         return head

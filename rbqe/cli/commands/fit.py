@@ -8,9 +8,6 @@ import typer
 
 from rbqe.cli import options
 from rbqe.cli.commands import calibrate as targets
-from rbqe.core.errors import InputError
-
-DEFAULT_RISK = 0.1
 
 
 class Effort(StrEnum):
@@ -22,11 +19,11 @@ class Effort(StrEnum):
 def fit(
     out: Annotated[Path, typer.Option(help="The folder to write. A stopped fit resumes there.", metavar="BUNDLE")],
     primary: Annotated[
-        str | None, typer.Option(help="Your model, or its masks of the validation frames.", metavar="[NAME=]MODEL")
+        str | None, typer.Option(help="Your model, or its masks of the validation.", metavar="[NAME=]MODEL")
     ] = None,
     train: Annotated[
         list[Path] | None,
-        typer.Option(help="Labelled frames for the referee, such as the primary's. May be repeated.", metavar="DATA"),
+        typer.Option(help="Labelled frames or volumes for the referee. May be repeated.", metavar="DATA"),
     ] = None,
     negatives: Annotated[
         Path | None, typer.Option(help="Frames with nothing to find, for the referee to learn from.", metavar="DIR")
@@ -52,52 +49,22 @@ def fit(
     sensitivity: targets.Sensitivity = None,
     count_misses: targets.CountMisses = False,
     review_share: targets.ReviewShare = None,
-    threshold: targets.Threshold = 0.5,
+    failure: targets.FailureChoice = targets.Measure.DICE,
+    threshold: targets.Threshold = None,
+    boundary_tolerance: options.BoundaryTolerance = None,
     confidence: targets.Confidence = 0.9,
     bound: targets.BoundChoice = targets.Bound.CERTIFIED,
     independent_frames: targets.IndependentFrames = False,
     *,
-    mask_options: Any,
+    reading: Any,
 ) -> None:
     """Train a referee for your model, calibrate a gate, and write both as a bundle."""
-    if real_time and effort is Effort.FULL:
-        raise InputError("--real-time makes a smaller quick referee, so it cannot be used with --effort full.")
-    target_given = any(level is not None for level in (max_risk, sensitivity, review_share))
-    risk = max_risk if target_given else DEFAULT_RISK
-    promise = targets.parse_target(risk, sensitivity, review_share, threshold, confidence, bound, count_misses)
+    given = {name: value for name, value in locals().items() if name != "reading"}
+    from rbqe.workflows.fit import api
 
-    from rbqe.cli.fit_summary import describe_fit
-    from rbqe.pipeline.request import build_request
-    from rbqe.workflows.bundle import REFEREE
-    from rbqe.workflows.fit.request import FitRequest
-    from rbqe.workflows.fit.steps import fit as run
-
-    model = None
-    if primary is not None:
-        ((name, path),) = build_request(primary, [], options=mask_options).models.items()
-        model = ("primary" if name.casefold() == REFEREE else name, path)
-    request = FitRequest(
-        out=out,
-        promise=promise,
-        primary=model,
-        train=train or (),
-        negatives=negatives,
-        validation=validation,
-        unlabelled=unlabelled or (),
-        groups=groups,
-        target_given=target_given,
-        independent_frames=independent_frames,
-        effort="quick" if effort is Effort.QUICK else "full",
-        real_time=real_time,
-        weights=weights,
-        options=mask_options,
-    )
-    result = run(request)
-    lines = list(describe_fit(request, result))
-    if result.calibrated and not result.calibrated.gate:
-        typer.echo("\n".join(lines))
-        state = "is unchanged, and keeps its earlier gate" if result.earlier_gate == "kept" else "has no gate yet"
-        raise InputError(
-            f"{result.calibrated.refusal}\n{out} {state}. A fit with another target reuses this one's work."
-        )
-    options.finish(lines, result.failures)
+    try:
+        result = api.fit(**given, **reading)
+    except api.NoGateError as error:
+        typer.echo(error.result)
+        raise
+    options.finish([str(result)], result.failures)

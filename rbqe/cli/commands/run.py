@@ -47,9 +47,10 @@ def run(
     ] = None,
     plugins: options.Plugins = None,
     *,
-    mask_options: Any,
+    reading: Any,
 ) -> None:
     """Run a model and its referees on frames or videos, and write scores, verdicts, masks and overlays."""
+    from rbqe.data.masks.options import mask_options
     from rbqe.pipeline.request import build_request
     from rbqe.workflows.archive import run_archive
     from rbqe.workflows.run import RunOutputs, run_input
@@ -57,8 +58,8 @@ def run(
     request = build_request(
         primary,
         referee or [],
-        options=mask_options,
-        gate_path=gate,
+        options=mask_options(**reading),
+        gate=gate,
         bundle_path=bundle,
         shard=shard,
         boundary_tolerance=boundary_tolerance,

@@ -23,23 +23,11 @@ def score(
     boundary_tolerance: options.BoundaryTolerance = None,
     plugins: options.Plugins = None,
     *,
-    mask_options: Any,
+    reading: Any,
 ) -> None:
     """Compare the stored masks of any models, and write a scores table."""
-    from rbqe.pipeline.request import build_request
-    from rbqe.workflows.score import score_masks
+    given = {name: value for name, value in locals().items() if name != "reading"}
+    from rbqe.workflows.score import write_scores_table
 
-    request = build_request(
-        primary,
-        referee or [],
-        options=mask_options,
-        gate_path=gate,
-        shard=shard,
-        boundary_tolerance=boundary_tolerance,
-        plugins=plugins or [],
-        truth=truth,
-        groups=groups,
-        dataset=dataset,
-    )
-    writer = score_masks(request, out)
+    writer = write_scores_table(referees=given.pop("referee"), plugin=given.pop("plugins"), **given, **reading)
     options.finish(writer.summary(), writer.notices.failures)

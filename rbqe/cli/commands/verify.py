@@ -28,7 +28,7 @@ def verify(
     """Check a gate on new labelled frames, for each data set. It fails if the promise is broken."""
     from rbqe.gate.calibration.tables import read_calibration_tables
     from rbqe.gate.gate import Gate
-    from rbqe.report.gate_summary import describe_gate, describe_rates
+    from rbqe.gate.summary import describe_gate, describe_rates
     from rbqe.signals.plugins import load_plugins
     from rbqe.workflows.verify import verify as run
 
@@ -39,7 +39,7 @@ def verify(
     for check in checks:
         groups = f" in {counted(check.groups, 'group')}" if check.groups else ""
         lines += ["", f"{check.name}, {check.rates['accepted'].frames:,} frames{groups}{_STATUS_TEXT[check.status]}"]
-        lines += describe_rates(check.rates)
+        lines += describe_rates({name: rate.counted for name, rate in check.rates.items()})
         if loaded.dice_estimate and check.dice_error is not None:
             lines.append(
                 f"    The interval promises {loaded.dice_estimate.coverage:.0%}. On average it is "

@@ -1,18 +1,26 @@
 """Labelled data, as frames with their truth, group and split."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
-from rbqe.core.geometry import PixelGrid
+from rbqe.core.geometry import Geometry, PixelGrid
 from rbqe.core.prediction import Frame, Mask, Masks, Prediction, merge_classes
 from rbqe.core.words import counted
 from rbqe.data.datasets.known import ETIS, ETIS_GROUPS, known_dataset
 from rbqe.data.folders import SplitName
-from rbqe.data.io.images import read_frame
+from rbqe.data.io.images import bits_used, read_frame, read_picture
 from rbqe.data.masks.mask_set import MaskSet
-from rbqe.data.volumes.files import volume_stem
+from rbqe.data.scans import read_scan
+from rbqe.data.volumes.files import Volume
+from rbqe.data.volumes.slices import Slices
+from rbqe.data.volumes.window import Window
+
+Item = TypeVar("Item")
+EMPTY_SLICES_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -32,20 +40,58 @@ class Sample:
         frame, truth = self.read_labelled()
         return frame, truth.mask
 
+    def read_frame(self) -> Frame:
+        return read_frame(self.frame_path, self.masks.options.bits if self.masks else None)
+
+    def bits_used(self) -> int | None:
+        return bits_used(read_picture(self.frame_path))
+
     def read_labelled(self) -> tuple[Frame, Prediction]:
         """As `read`, with the pixels that are to be left out of every count in `Prediction.ignored`."""
-        frame = read_frame(self.frame_path)
+        frame = self.read_frame()
         return frame, merge_classes(self.truth(frame.shape[:2]))
 
-    def truth(self, shape: tuple[int, ...]) -> Masks:
+    def read_classes(self, most: int = 1) -> Iterator[tuple[Frame, Masks]]:
+        """The frame with the truth of each class. A scan gives up to `most` of its slices."""
+        frame = self.read_frame()
+        yield frame, self.truth(frame.shape[:2])
+
+    def truth(self, shape: tuple[int, ...], geometry: Geometry | None = None) -> Masks:
         """The mask of each class, on the frame's grid."""
-        grid = PixelGrid(tuple(shape))
+        grid = PixelGrid(tuple(shape), geometry)
         if self.masks is None:
             return {"": Prediction(np.zeros(shape, dtype=bool))}
         if self.entry is None:
             return self.masks.empty(grid)
         own = self.masks.read(self.entry, grid)
+        if geometry:
+            return own
         return {name: self.masks.on_grid(mask, grid, self.entry) for name, mask in own.items()}
+
+
+@dataclass(frozen=True)
+class ScanSample(Sample):
+    """A volume. A 2D network learns from its slices, each with its neighbours."""
+
+    def read_slices(self) -> tuple[Volume, Slices, Masks]:
+        assert self.masks
+        volume, options = read_scan(self.frame_path), self.masks.options
+        slices = Slices(volume, Window.parse(options.window), options.plane)
+        return volume, slices, self.truth(volume.voxels.shape, volume.geometry)
+
+    def read_classes(self, most: int = 1) -> Iterator[tuple[Frame, Masks]]:
+        """An organ often fills few of the slices, so those that hold something get most of the places."""
+        _, slices, truth = self.read_slices()
+        holds = slices.turn.apply(merge_classes(truth).mask).any(axis=(1, 2))
+        filled, others = np.flatnonzero(holds).tolist(), np.flatnonzero(~holds).tolist()
+        chosen = spread(filled, most - min(len(others), int(EMPTY_SLICES_SHARE * most)))
+        chosen = sorted(chosen + spread(others, most - len(chosen)))
+        layers: list[dict[str, Prediction]] = [{} for _ in chosen]
+        for name, own in truth.items():
+            masks, ignored = (None if whole is None else slices.turn.apply(whole) for whole in (own.mask, own.ignored))
+            for layer, index in zip(layers, chosen, strict=True):
+                layer[name] = Prediction(np.array(masks[index]), ignored=None if ignored is None else ignored[index])  # type: ignore[index]
+        yield from zip(map(slices.with_neighbours, chosen), layers, strict=True)
 
 
 @dataclass(frozen=True)
@@ -64,7 +110,7 @@ class Dataset:
 
     @property
     def volumes(self) -> bool:
-        return any(volume_stem(sample.frame_path.name) for sample in self.samples[:1])
+        return any(isinstance(sample, ScanSample) for sample in self.samples[:1])
 
     @property
     def has_split(self) -> bool:
@@ -87,3 +133,9 @@ class Dataset:
                 "and `rbqe data check` names them."
             )
         return notices + self.masks.notices
+
+
+def spread(items: Sequence[Item], most: int) -> list[Item]:
+    """Up to `most` of them, at even steps."""
+    count = min(len(items), most)
+    return [items[index * len(items) // count] for index in range(count)]

@@ -6,15 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from rbqe.core.errors import InputError
-from rbqe.data.datasets.dataset import Dataset, Sample
+from rbqe.data.datasets.dataset import Dataset, Sample, ScanSample
 from rbqe.data.datasets.grouping import dataset_groups
 from rbqe.data.datasets.known import known_dataset
 from rbqe.data.folders import FRAME_FOLDERS, Part, children, find_parts, plain_name, subfolders, without_layout
 from rbqe.data.io.images import IMAGE_SUFFIXES
+from rbqe.data.masks.formats.volumes import label_volumes
 from rbqe.data.masks.mask_set import MaskSet, SplitMasks, holds_masks, open_masks
 from rbqe.data.masks.options import MaskOptions
 from rbqe.data.pairing import index_frames
-from rbqe.data.volumes.files import VOLUME_SUFFIXES
+from rbqe.data.scans import find_scans, is_scan
+from rbqe.data.volumes.files import VOLUME_SUFFIXES, volume_stem
 
 SYNTHETIC_MARKER = "SYNTHETIC.txt"
 
@@ -96,6 +98,8 @@ def _pairs(part: Part, member: MaskSet, whole: MaskSet) -> Iterator[tuple[Path, 
     elif part.frames or part.masks.is_dir():
         folder = part.frames or part.masks
         frames = index_frames(folder, member.options.prefer, [*IMAGE_SUFFIXES, *VOLUME_SUFFIXES])
+        if label_volumes(member):
+            frames = find_scans(folder, member.options.prefer) or frames
         found = {
             image: entry for image, entry in member.match(frames).items() if member.location(entry) != frames[image]
         }
@@ -108,7 +112,8 @@ def _pairs(part: Part, member: MaskSet, whole: MaskSet) -> Iterator[tuple[Path, 
             yield frame
             continue
         split = part.split or member.splits.get(image) or without_layout(image)[0]
-        yield folder, Sample("", image, "", frame, split, whole, entry and renamed.get(entry, entry))
+        kind = ScanSample if volume_stem(frame.name) or (label_volumes(member) and is_scan(frame)) else Sample
+        yield folder, kind("", image, "", frame, split, whole, entry and renamed.get(entry, entry))
     taken = set(found.values())
     # Where masks lie beside their frames, the frames are entries too.
     if member.frames or folder != part.masks:

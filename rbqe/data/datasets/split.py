@@ -9,10 +9,11 @@ from scipy.cluster.hierarchy import DisjointSet
 
 from rbqe.core.console import log, progress
 from rbqe.core.errors import InputError
-from rbqe.core.hashing import pixels_sha256
+from rbqe.core.hashing import json_sha256, pixels_sha256
+from rbqe.core.prediction import merge_classes
 from rbqe.core.words import counted
 from rbqe.data.datasets.copies import perceptual_hash
-from rbqe.data.datasets.dataset import Sample
+from rbqe.data.datasets.dataset import Sample, ScanSample
 
 SHARES = (0.7, 0.2, 0.1)
 _WITHOUT_HELD_OUT = (0.8, 0.2)
@@ -30,18 +31,34 @@ class Digest:
     frame: str
     truth: str
     perceptual: str = ""
+    found: frozenset[str] = frozenset()
+    """The classes that its truth holds."""
+    slices: tuple[str, ...] = ()
+    """Of a volume, the hash of each slice with its neighbours."""
 
 
-def read_digests(samples: Sequence[Sample]) -> dict[Sample, Digest]:
-    """Reads every file, so that a corrupt one stops a run at its start."""
-    return {sample: _digest(sample) for sample in progress(samples, "Reading frames", len(samples))}
+def read_digests(samples: Sequence[Sample], by_class: bool = False) -> dict[Sample, Digest]:
+    """Reads every file, so that a corrupt one stops a run at its start. Unless `by_class`, classes count as one."""
+    return {sample: _digest(sample, by_class) for sample in progress(samples, "Reading frames", len(samples))}
 
 
-def _digest(sample: Sample) -> Digest:
-    frame, truth = sample.read_labelled()
-    ignored = truth.ignored
-    labels = np.stack([truth.mask, ignored]) if ignored is not None and ignored.any() else truth.mask
-    return Digest(pixels_sha256(frame), pixels_sha256(labels), perceptual_hash(frame))
+def _digest(sample: Sample, by_class: bool) -> Digest:
+    pictures: tuple[str, ...] = ()
+    if isinstance(sample, ScanSample):
+        volume, slices, truth = sample.read_slices()
+        pixels, frame = volume.voxels, slices[len(slices) // 2]
+        pictures = tuple(pixels_sha256(slices.with_neighbours(index)) for index in range(len(slices)))
+    else:
+        frame, truth = next(sample.read_classes())
+        pixels = frame
+    labels, found = {}, set()
+    for name, own in (truth if by_class else {"": merge_classes(truth)}).items():
+        ignores = own.ignored is not None and own.ignored.any()
+        labels[name] = pixels_sha256(np.stack([own.mask, own.ignored]) if ignores else own.mask)  # type: ignore[list-item]
+        found |= set() if own.empty else {name}
+    # A volume's slices depend on the window and the plane too.
+    truth_hash = json_sha256(labels, pictures) if by_class or pictures else labels[""]
+    return Digest(pixels_sha256(pixels), truth_hash, perceptual_hash(frame), frozenset(found), pictures)
 
 
 def split_samples(digests: Mapping[Sample, Digest], seed: int) -> Split:

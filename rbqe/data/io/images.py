@@ -1,7 +1,7 @@
 """Image files, decoded upright and at their own depth."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -28,7 +28,7 @@ _SIDEWAYS = {5, 6, 7, 8}
 """The EXIF orientations that swap height and width."""
 _DEPTHS = (8, 10, 12, 16)
 """Cameras store 10 or 12 bits in files of 16, and the files do not say so."""
-_SAMPLED_FRAMES = 9
+SAMPLED_FRAMES = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,20 +42,40 @@ class Picture:
     """The file has 16 bits for each colour, of which `pixels` are the upper 8."""
 
 
-def read_frame(path: Path) -> Frame:
+def read_frame(path: Path, least_bits: int | None = None) -> Frame:
     """Read any image file as RGB uint8. Alpha is dropped, and deeper pixels and floats from 0 to 1 are scaled."""
     picture = read_picture(path)
-    bits = _bits_used(picture)
+    bits = bits_used(picture)
     # One dark frame must not be brightened beside its neighbours, so its folder has a say.
     if bits and bits < 16:
-        bits = max(bits, _bits_in_folder(path.parent, path.suffix, path.parent.stat().st_mtime_ns))
+        bits = max(bits, least_bits or _bits_in_folder(path.parent, path.suffix, path.parent.stat().st_mtime_ns))
     return _as_frame(picture, bits, path)
 
 
-def decode_frame(content: bytes, source: str = "the image") -> Frame:
+def decode_frame(content: bytes, source: str = "the image", least_bits: int | None = None) -> Frame:
     """`read_frame` for the bytes of a file. `source` names them in an error."""
-    picture = decode_picture(content, source)
-    return _as_frame(picture, _bits_used(picture), source)
+    return _lone_frame(decode_picture(content, source), least_bits, source)
+
+
+def array_frame(array: Any, least_bits: int | None = None, source: str = "The frame") -> Frame:
+    """`read_frame` for an array or a tensor, grey or in colour, with its channels first or last."""
+    return _lone_frame(array_picture(array, source), least_bits, source)
+
+
+def array_picture(array: Any, source: str) -> Picture:
+    if not hasattr(array, "__array__") and not isinstance(array, Image.Image):
+        raise InputError(f"{source} must be a NumPy array or a tensor, but is {type(array).__name__}.")
+    return _decode(array.copy()) if isinstance(array, Image.Image) else Picture(_channels_last(as_array(array), source))
+
+
+def as_array(value: Any) -> NDArray[Any]:
+    """A tensor may lie on a GPU, or be part of a graph."""
+    return np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
+
+
+def _lone_frame(picture: Picture, least_bits: int | None, source: str) -> Frame:
+    bits = bits_used(picture)
+    return _as_frame(picture, bits and max(bits, least_bits or 0), source)
 
 
 def read_picture(path: Path) -> Picture:
@@ -223,7 +243,7 @@ def _channels_last(array: NDArray[Any], source: object, typed: bool = True) -> N
     if array.ndim == 3 and array.shape[0] == 3 and array.shape[2] > 4:
         array = np.moveaxis(array, 0, 2)
     if array.size == 0 or array.dtype.kind not in "biuf" or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)):
-        raise InputError(f"{source} holds {held}. Save one height × width array of numbers for each image.")
+        raise InputError(f"{source} holds {held}. It must be height × width numbers, with 1, 3 or 4 channels.")
     return array
 
 
@@ -232,7 +252,7 @@ def _colours(picture: Picture) -> NDArray[Any]:
     return pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1]
 
 
-def _bits_used(picture: Picture) -> int | None:
+def bits_used(picture: Picture) -> int | None:
     """The depth that the values of a file with more than 8 bits need. None for other files."""
     if picture.pixels.dtype in (np.uint8, np.bool_):
         return 16 if picture.narrowed else None
@@ -242,14 +262,19 @@ def _bits_used(picture: Picture) -> int | None:
     return next((bits for bits in _DEPTHS if high < 1 << bits), 16)
 
 
+def usual_bits(depths: Iterable[int | None]) -> int | None:
+    known = list(filter(None, depths))
+    return median_high(known) if known else None
+
+
 @lru_cache(maxsize=256)
 def _bits_in_folder(folder: Path, suffix: str, modified: int) -> int:
     """The usual depth among a sample of the folder's frames. `modified` only keeps the cache fresh."""
     paths, depths = sorted(path for path in folder.iterdir() if path.suffix == suffix), []
-    for path in paths[:: max(1, len(paths) // _SAMPLED_FRAMES)]:
+    for path in paths[:: max(1, len(paths) // SAMPLED_FRAMES)]:
         with suppress(InputError):
-            depths.append(_bits_used(read_picture(path)))
-    bits = median_high(list(filter(None, depths)) or [8])
+            depths.append(bits_used(read_picture(path)))
+    bits = usual_bits(depths) or 8
     if 8 < bits < 16:
         log.info("The frames in %s use %d of their bits, so %d is read as white.", folder, bits, (1 << bits) - 1)
     return bits
@@ -261,7 +286,8 @@ def _as_frame(picture: Picture, bits: int | None, source: object) -> Frame:
         low, high = pixels.min(), pixels.max()
         if not 0 <= low <= high <= 65535:
             raise InputError(
-                f"{source} holds values from {low} to {high}, which are no colours. Save it with 8 or 16 bits."
+                f"{source} holds values from {low} to {high}, which are no colours. Give it with 8 or 16 bits, or "
+                "from 0 to 1, before any normalisation."
             )
         if bits in (10, 12):
             # Unlike a scaling, this gives back an 8-bit frame exactly, however it was widened.

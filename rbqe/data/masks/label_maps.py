@@ -1,7 +1,7 @@
 """Labels: how users name them, and which pixels of a file carry them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import cv2
@@ -54,6 +54,28 @@ def parse_ignore(specs: Sequence[str]) -> list[Label]:
             "or a class name in your annotations."
         )
     return [label for item in _items(specs) for label in _labels(item)]
+
+
+def channels_in_order(
+    classes: Mapping[str, Sequence[Label]], channels: int, background: bool = False
+) -> dict[str, list[int]] | None:
+    """Each class's channels, where its labels cannot be channels' numbers, as greys, colours and names cannot.
+
+    Numbers then take the channels in rising order, and other labels as they are listed. One channel more than there
+    are labels is the background's, and comes first. With `background` there must be such a channel.
+
+    >>> channels_in_order({"a": [1], "b": [2]}, 2), channels_in_order({"a": [1], "b": [2]}, 3)
+    ({'a': [0], 'b': [1]}, None)
+    """
+    own = {name: list(labels or [name]) for name, labels in classes.items()}
+    labels = list(dict.fromkeys(label for each in own.values() for label in each))
+    if all(isinstance(label, int) for label in labels):
+        labels.sort()
+    first, counted_from_one = channels - len(labels), labels == list(range(1, channels + 1))
+    are_channels = any(str(label) in map(str, range(channels)) for label in labels) and not counted_from_one
+    if len(labels) < 2 or are_channels or first not in (1, int(background)):
+        return None
+    return {name: sorted(first + labels.index(label) for label in each) for name, each in own.items()}
 
 
 def colour_of(label: Label) -> Colour | None:

@@ -33,6 +33,8 @@ class MaskSet:
     """Where several formats recognise a path, the highest wins."""
     absent_is_empty = False
     """An image that has no entry has an empty mask, as in a folder of a detector's results."""
+    in_memory = False
+    """Its `path` is then only a name."""
 
     def __init__(self, path: Path, role: Role, options: MaskOptions) -> None:
         self.path, self.role, self.options = path, role, options

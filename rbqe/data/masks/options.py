@@ -6,7 +6,8 @@ from typing import Any, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from rbqe.core.errors import InputError
+from rbqe.core.errors import InputError, require_choice
+from rbqe.core.words import as_list
 from rbqe.data.masks.label_maps import Classes, parse_classes, parse_ignore
 from rbqe.data.volumes.window import Plane, Window
 
@@ -34,6 +35,8 @@ class MaskOptions(BaseModel):
     """The intensities of a volume that become black and white, as `--window` takes them."""
     plane: Plane = "auto"
     """Which slices of a volume a 2D model and the pages see."""
+    bits: int | None = None
+    """A frame of more than 8 bits is taken to use at least this many, so that a dark one is not brightened."""
     names_from: Path | None = Field(default=None, exclude=True)
     """The truth, which `open_masks` passes on to the formats. It is no choice of the user's, and is not stored."""
 
@@ -52,16 +55,17 @@ def mask_options(classes: Any = None, ignore: Any = None, **others: Any) -> Mask
     >>> mask_options(classes=["liver=1+2"], ignore="255").ignore
     [255]
     """
+    if unknown := others.keys() - MaskOptions.model_fields.keys():
+        raise InputError(f"There is no option {min(unknown)!r}. Check its spelling.")
     if isinstance(classes, dict):
         classes = [f"{name}={'+'.join(_listed(labels))}" for name, labels in classes.items()]
     if not 0 <= others.get("min_score", 0) <= 1:
         raise InputError(f"--min-score must lie between 0 and 1, but is {others['min_score']}.")
     Window.parse(others.get("window"))
-    if others.get("plane", "auto") not in get_args(Plane):
-        raise InputError(f"--plane must be one of {', '.join(get_args(Plane))}, but is {others['plane']!r}.")
+    require_choice("--plane", others.get("plane", "auto"), get_args(Plane))
     named: dict[str, Any] = {"classes": parse_classes(_listed(classes)), "ignore": parse_ignore(_listed(ignore))}
     return MaskOptions(**{name: value for name, value in named.items() if value}, **others)
 
 
 def _listed(value: Any) -> list[str]:
-    return [str(one) for one in (value if isinstance(value, list | tuple) else [value]) if one is not None]
+    return [str(one) for one in as_list(value) if one is not None]

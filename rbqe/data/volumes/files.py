@@ -95,6 +95,13 @@ def read_volume(path: Path, *, first_channel: bool = False) -> Volume:
         return Volume(stacked(sitk.GetArrayViewFromImage(image).reshape(-1, *shape)[0], shape), geometry)
 
 
+def nifti_shape(path: Path) -> tuple[int, ...]:
+    """From the header alone."""
+    with simple_itk(f"{path} cannot be read as NIfTI-1. Send a whole .nii or .nii.gz file.") as sitk:
+        require_nifti(path)
+        return tuple(open_header(sitk, path, _NIFTI).GetSize())
+
+
 def write_volume(path: Path, volume: Volume) -> None:
     """Write a `.nii.gz` file atomically. It holds the voxels and their geometry, and no other field of any header."""
     failure = f"Cannot write {path}. Check the folder, its permissions and the free space."

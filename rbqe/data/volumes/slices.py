@@ -19,6 +19,7 @@ _UPRIGHT: dict[Plane, tuple[tuple[int, int, int], ...]] = {
 }
 """The directions across the slices, down a picture and along it, as radiologists view each plane."""
 _AS_STORED: dict[Plane, Turn] = {"stored": Turn(), "stored-transposed": Turn((0, 2, 1))}
+_NEIGHBOURS_MM = 2
 _THICK = 1.2
 """Slices that are this much thicker than their pixels are wide show in which plane the scan was made."""
 
@@ -42,6 +43,13 @@ class Slices:
 
     def __getitem__(self, index: int) -> Frame:
         return cv2.cvtColor(np.ascontiguousarray(self.window.grey(self._voxels[index])), cv2.COLOR_GRAY2RGB)
+
+    def with_neighbours(self, index: int) -> Frame:
+        """The slice in the middle channel, and in the others the slices that lie about 2 mm before and after it."""
+        assert self.grid.geometry
+        gap = max(round(_NEIGHBOURS_MM / self.grid.geometry.spacing[self.turn.axes[0]]), 1)
+        three = np.clip([index - gap, index, index + gap], 0, len(self) - 1)
+        return np.ascontiguousarray(np.moveaxis(self.window.grey(self._voxels[three]), 0, 2))
 
 
 def describe_slices(window: str | None, plane: Plane) -> str:

@@ -23,7 +23,7 @@ from rbqe.experiment.evaluation.module import ScoringModule, predict_cases
 from rbqe.experiment.outcome import Outcome
 from rbqe.experiment.tracking.job import log_job
 from rbqe.experiment.tracking.runs import Tracking
-from rbqe.pipeline.cases.images import dataset_cases
+from rbqe.pipeline.cases.datasets import dataset_cases
 from rbqe.pipeline.notices import Notices
 from rbqe.pipeline.scorer import Scorer
 from rbqe.scores.read import read_scores

@@ -18,7 +18,7 @@ from rbqe.data.masks.mask_set import holds_masks
 from rbqe.data.masks.options import MaskOptions
 from rbqe.experiment.configs import build, model_name, plain
 from rbqe.pipeline.assembly import are_twins, build_scorer
-from rbqe.pipeline.cases.images import dataset_cases
+from rbqe.pipeline.cases.datasets import dataset_cases
 from rbqe.pipeline.notices import Notices
 from rbqe.pipeline.scorer import Scorer
 from rbqe.pipeline.sources.source import MaskSource

@@ -1,6 +1,6 @@
 """From scores tables to a calibrated gate."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -9,6 +9,7 @@ from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.identity import ModelIdentity
 from rbqe.gate.calibration.fitting import (
+    fit_class_estimates,
     fit_class_rule,
     fit_dice_estimate,
     fit_drift_limits,
@@ -17,7 +18,7 @@ from rbqe.gate.calibration.fitting import (
 )
 from rbqe.gate.calibration.frames import distinct, gate_frames, gate_reasons, trained_on
 from rbqe.gate.calibration.misses import absence_cutoff
-from rbqe.gate.calibration.rates import Rate, gate_rates
+from rbqe.gate.calibration.rates import gate_rates
 from rbqe.gate.calibration.tables import Labels, labelled_frames, require_alike
 from rbqe.gate.gate import Gate
 from rbqe.gate.record import Calibration, ClassRule, Models, Promise
@@ -59,11 +60,11 @@ def calibration_set(
     independent_frames: bool = False,
 ) -> CalibrationSet:
     """Join the tables, and refuse frames on which the promise would not hold."""
-    require_alike(tables, referees, signal)
+    require_alike(tables, referees, signal, promise.failure)
     parts = [gate_frames(table, referees, signal, class_name) for table in tables]
     for table, part in zip(tables, parts, strict=True):
         _check_table(table, part, referees, promise, independent_frames)
-    listed, labels = labelled_frames(tables, parts, promise.threshold, class_name, required=promise.bound is not None)
+    listed, labels = labelled_frames(tables, parts, promise.failure, class_name, required=promise.bound is not None)
     frames = distinct(listed)
     if len(frames) < len(listed):
         log.warning("Frames with the same pixels count once, which leaves %d of the %d.", len(frames), len(listed))
@@ -71,15 +72,15 @@ def calibration_set(
         log.warning("The groups in the scores are kept: --independent-frames applies only to frames without a group.")
     if referees and frames["coupled"].any():
         log.warning("%r is prompted by the primary, and tends to repeat its mistakes.", referees[0])
-    rule = fit_class_rule(frames, several=len(class_names(tables[0].rows)) > 1)
+    rule = fit_class_rule(frames, len(class_names(tables[0].rows)) > 1, signal)
     frames = with_fitted_rule(frames, signal, len(referees), rule)
     return CalibrationSet(tables, referees, signal, frames, labels, class_name, independent_frames, rule)
 
 
 def build_gate(
     data: CalibrationSet, promise: Promise, gate_cutoff: float, *, signals_tried: Sequence[str] = ()
-) -> tuple[Gate, Mapping[str, Rate]]:
-    """The gate with a cutoff from `choose_cutoff`, and its rates on the frames that calibrated it."""
+) -> Gate:
+    """The gate with a cutoff from `choose_cutoff`."""
     frames, signal = data.frames, data.signal
     metas = [table.meta for table in data.tables if table.meta] or [ScoresMeta()]
     estimable = data.labels == "true_dice" and data.grouped
@@ -97,6 +98,9 @@ def build_gate(
         promise=promise,
         models=_models(data),
         dice_estimate=fit_dice_estimate(frames, signal) if estimable else None,
+        class_estimates=fit_class_estimates(frames, signal)
+        if estimable and data.classes and data.classes.apart
+        else {},
     )
     if gate.conditions:
         gate.check_conditions(gate.conditions)
@@ -113,13 +117,14 @@ def build_gate(
         synthetic=any(meta.synthetic for meta in metas) or any(model.synthetic for model in models),
         volumes=any(meta.volumes for meta in metas),
         rates={name: rate.pooled for name, rate in rates.items()},
+        counts={name: rate.counted for name, rate in rates.items()},
         group_hashes=sorted(set(frames["group_id"])),
         folds=max(meta.folds for meta in metas) if data.referees else 0,
         signals_tried=list(signals_tried),
     )
     watched = frames[gate_reasons(frames, gate).map(VERDICT_OF) != NOTHING_FOUND]
     drift = fit_drift_limits(watched, signal, data.independent_frames)
-    return gate.model_copy(update={"calibrated_on": calibration, "drift": drift}), rates
+    return gate.model_copy(update={"calibrated_on": calibration, "drift": drift})
 
 
 def _check_table(

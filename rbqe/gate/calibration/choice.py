@@ -15,7 +15,7 @@ import pandas as pd
 
 from rbqe.gate.calibration.cutoff import TargetError, choose_cutoff
 from rbqe.gate.calibration.misses import absence_limit, review_order
-from rbqe.gate.record import Promise
+from rbqe.gate.record import Failure, Promise
 from rbqe.stats.ranking import Ranking
 from rbqe.stats.roc import Roc, roc_auc
 from rbqe.stats.youden import youden
@@ -153,9 +153,9 @@ def choose_signal(candidates: Sequence[Candidate], promise: Promise) -> Choice:
     return choice
 
 
-def balanced_target(candidates: Sequence[Candidate], threshold: float) -> Promise:
+def balanced_target(candidates: Sequence[Candidate], failure: Failure) -> Promise:
     """A review share for the preferred signal, for where no target was given and no risk can be certified."""
-    return Promise(kind="review_share", level=Comparison.of(candidates).ranked[0].balanced_share, threshold=threshold)
+    return Promise(kind="review_share", level=Comparison.of(candidates).ranked[0].balanced_share, **failure._asdict())
 
 
 def _suspicion(frames: pd.DataFrame) -> np.ndarray:

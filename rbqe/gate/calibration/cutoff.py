@@ -27,7 +27,9 @@ def choose_cutoff(frames: pd.DataFrame, promise: Promise, error_share: float = 1
     breaks. If the shares add up to 1, the promise holds for whichever signal is then chosen.
     """
     if not frames["cutoff_applies"].any():
-        raise TargetError("No frame has a finding that a gate could accept. Check that the masks are not all empty.")
+        at_odds = (frames.get("at_odds", False) & ~frames["primary_empty"]).any()
+        check = "no two classes are swapped" if at_odds else "the masks are not all empty"
+        raise TargetError(f"No frame has a finding that a gate could accept. Check that {check}.")
     if promise.confidence is None:
         return _within_budget(frames, promise.level)
     curve = _loss_curve(frames, promise)

@@ -6,14 +6,15 @@ import pandas as pd
 from rbqe.gate.calibration.frames import group_numbers, scored_classes, with_signal
 from rbqe.gate.calibration.rates import estimable
 from rbqe.gate.record import ClassRule, DiceEstimate, DriftLimit
-from rbqe.scores.classes import class_names
+from rbqe.scores.classes import class_names, select_class
 from rbqe.scores.primary import FRAME
-from rbqe.signals.catalog import Signal
+from rbqe.signals.catalog import DEFAULT_SIGNAL, Signal
 from rbqe.signals.learned import UNFAMILIARITY
 from rbqe.signals.soft import ABSENCE, CONSENSUS
 from rbqe.stats.conformal import conformal_band
 
 NEARLY_ALWAYS = 0.95
+LEAST_OVERLAP = 0.25
 FAMILIAR_SHARE = 0.99
 DICE_COVERAGE = 0.9
 DRIFT_WINDOWS = (30, 100, 300)
@@ -30,7 +31,7 @@ def with_fitted_rule(
     return with_signal(frames, signal, bool(referees), rule, fit_unfamiliarity_limit(frames, signal), graded)
 
 
-def fit_class_rule(frames: pd.DataFrame, several: bool) -> ClassRule:
+def fit_class_rule(frames: pd.DataFrame, several: bool, signal: Signal) -> ClassRule:
     """A case holds a class where its truth does or, with no truth, where its primary does.
 
     Only a table of `several` classes expects anything. One object, such as a polyp, is absent from most frames in
@@ -46,9 +47,12 @@ def fit_class_rule(frames: pd.DataFrame, several: bool) -> ClassRule:
             empty = frames[f"truth_empty{suffix}"].where(frames[f"true_dice{suffix}"].notna(), empty)
         return ~empty.astype(bool)
 
-    anything = holding("")
+    anything, apart = holding(""), len(scored_classes(frames)) > 1
+    # A soft score never reaches 0, so a lenient cutoff would pass a class that lies in the wrong place.
+    is_soft = signal.needs_referee and signal.is_soft and DEFAULT_SIGNAL in frames
     return ClassRule(
-        apart=len(scored_classes(frames)) > 1,
+        apart=apart,
+        least_overlap=LEAST_OVERLAP if apart and is_soft else None,
         expected=[name for name in class_names(frames) if holding(f":{name}")[anything].mean() >= NEARLY_ALWAYS],
         expects_finding=anything.mean() >= NEARLY_ALWAYS,
     )
@@ -62,9 +66,22 @@ def fit_unfamiliarity_limit(frames: pd.DataFrame, signal: Signal) -> float | Non
     return max(float(frames[UNFAMILIARITY].quantile(FAMILIAR_SHARE, interpolation="higher")), 1.0)
 
 
+def fit_class_estimates(frames: pd.DataFrame, signal: Signal) -> dict[str, DiceEstimate]:
+    estimates, usable = {}, frames[~frames["faulty"] & ~frames["unfamiliar"]]
+    for name in scored_classes(frames):
+        own = select_class(usable, name).reindex(columns=["primary_empty", signal.name, "true_dice", "group_id"])
+        own = own[own["primary_empty"].eq(False)].dropna()
+        if estimate := _dice_estimate(own.assign(gate_score=signal.gate_score(own[signal.name])), signal):
+            estimates[name] = estimate
+    return estimates
+
+
 def fit_dice_estimate(frames: pd.DataFrame, signal: Signal) -> DiceEstimate | None:
+    return _dice_estimate(frames[estimable(frames)], signal)
+
+
+def _dice_estimate(frames: pd.DataFrame, signal: Signal) -> DiceEstimate | None:
     """None with too few groups."""
-    frames = frames[estimable(frames)]
     gate_score, dice = frames["gate_score"].to_numpy(), frames["true_dice"].to_numpy()
     band = conformal_band(gate_score, dice, group_numbers(frames), DICE_COVERAGE)
     if band is None:

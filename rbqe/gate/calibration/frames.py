@@ -1,7 +1,7 @@
 """From a scores table to one row for each frame, as a gate sees it.
 
 Beside the table's own columns, a row has `score`, `gate_score` (the score, turned so that higher is better),
-`faulty`, `lacks_class`, `unfamiliar`, `graded`, `cutoff_applies` (a cutoff that is low enough accepts the frame),
+`faulty`, `lacks_class`, `unfamiliar`, `graded`, `at_odds`, `cutoff_applies` (a low enough cutoff accepts the frame),
 `failed` (NaN where unknown) and `group_id` (a hash of its group). In `graded` rows where the primary found nothing,
 `gate_score` is the absence.
 """
@@ -24,11 +24,11 @@ from rbqe.scores.classes import class_names, select_class
 from rbqe.scores.columns import EMPTINESS, NO_REFEREE
 from rbqe.scores.panel import panel_rows
 from rbqe.scores.primary import FRAME, PrimaryScores
-from rbqe.signals.catalog import SIGNALS, Signal, signal_named
+from rbqe.signals.catalog import DEFAULT_SIGNAL, SIGNALS, Signal, signal_named
 from rbqe.signals.learned import UNFAMILIARITY
 from rbqe.signals.soft import ABSENCE
 
-_EVIDENCE = ("gate_score", "primary_empty", "referee_empty", "lacks_class", "faulty", "unfamiliar", "graded")
+_EVIDENCE = ("gate_score", "primary_empty", "referee_empty", "lacks_class", "faulty", "unfamiliar", "graded", "at_odds")
 """In the order of the arguments of `reason_for`."""
 
 
@@ -59,7 +59,7 @@ def with_signal(
     unfamiliar_above: float | None = None,
     graded: bool = False,
 ) -> pd.DataFrame:
-    """Fill the columns on which the verdict rests. With no `rule`, `lacks_class` stays as it is."""
+    """Fill the columns on which the verdict rests. With no `rule`, `lacks_class` and `at_odds` stay as they are."""
     if not has_referee:
         frames = frames.assign(referee=NO_REFEREE, referee_empty=frames["primary_empty"])
     score, absence = frames[signal.name], frames.get(ABSENCE, np.nan)
@@ -71,6 +71,7 @@ def with_signal(
         faulty=(frames.get("reason", "") == ERROR) | (score.isna() & signal.always_has_a_value) | pd.isna(distance),
         unfamiliar=distance > 0,
         lacks_class=rule.lacks_class(frames, frames["primary_empty"]) if rule else frames.get("lacks_class", False),
+        at_odds=has_referee and (rule.at_odds(frames.get(DEFAULT_SIGNAL)) if rule else frames.get("at_odds", False)),
     )
     return frames.assign(cutoff_applies=reasons(frames, -np.inf).isin([AGREE, CONFIDENT]))
 
@@ -94,11 +95,14 @@ def frames_for(gate: Gate, table: PrimaryScores) -> pd.DataFrame:
         gate.check_conditions(table.meta.known_conditions)
     gate.check_classes(class_names(table.rows) if gate.class_name else scored_classes(frames))
     tolerance = table.meta.boundary_tolerance if table.meta else gate.boundary_tolerance
-    if signal.depends_on_tolerance and tolerance != gate.boundary_tolerance:
+    matters = signal.depends_on_tolerance or (gate.promise and gate.promise.measure == "surface_dice")
+    if matters and tolerance != gate.boundary_tolerance:
         raise InputError(
-            f"{table.path} was scored with a boundary tolerance of {tolerance:g} pixels, and the gate has "
+            f"{table.path} was scored with a boundary tolerance of {tolerance:g}, and the gate has "
             f"{gate.boundary_tolerance:g}. Score the frames again with --gate."
         )
+    if gate.classes and gate.classes.least_overlap and DEFAULT_SIGNAL not in frames:
+        raise _missing_signal(table, frames, gate.referees, signal_named(DEFAULT_SIGNAL))
     graded = gate.absence_cutoff is not None
     frames = with_signal(frames, signal, bool(gate.referees), gate.classes, gate.unfamiliar_above, graded)
     frames["gate_score"] = _gate_scores(frames, gate)

@@ -9,6 +9,7 @@ import pandas as pd
 from rbqe.gate.calibration.cutoff import in_sensitivity
 from rbqe.gate.calibration.frames import gate_reasons, reasons
 from rbqe.gate.gate import Gate
+from rbqe.gate.record import Count
 from rbqe.gate.verdicts import ACCEPT, NOTHING_FOUND, REVIEW, VERDICT_OF, WITH_AN_ESTIMATE
 
 
@@ -29,6 +30,13 @@ class Rate(NamedTuple):
     @property
     def by_group(self) -> pd.Series:
         return self.happened.groupby(self.group_id).mean()
+
+    @property
+    def counted(self) -> Count:
+        shares = self.by_group
+        return Count(
+            happened=int(self.happened.sum()), frames=self.frames, groups=len(shares), group_mean=shares.mean()
+        )
 
 
 def gate_rates(frames: pd.DataFrame, gate: Gate) -> Mapping[str, Rate]:

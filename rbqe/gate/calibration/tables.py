@@ -3,8 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 from itertools import combinations
+from os import PathLike
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
@@ -13,6 +14,7 @@ from rbqe.core.errors import InputError
 from rbqe.core.identity import compare_models
 from rbqe.core.words import counted
 from rbqe.gate.decisions.labels import AuditConflictError, audit_labels
+from rbqe.gate.record import Failure
 from rbqe.scores.checks import SOURCE
 from rbqe.scores.classes import class_names
 from rbqe.scores.primary import FRAME, PrimaryScores, read_primary_scores
@@ -22,19 +24,22 @@ Labels: TypeAlias = Literal["true_dice", "audit", "none"]
 
 
 def read_calibration_tables(
-    paths: Sequence[Path], primary: str | None = None, seed: int | None = None
+    given: Sequence[Any], primary: str | None = None, seed: int | None = None
 ) -> list[PrimaryScores]:
-    """`read_primary_scores` for each table."""
-    for first, second in combinations(paths, 2):
+    """`read_primary_scores` for each path or DataFrame."""
+    if not given or not all(isinstance(each, str | PathLike | pd.DataFrame) for each in given):
+        raise InputError("The scores must be a table's path, a DataFrame, or a list of these.")
+    tables = [each if isinstance(each, pd.DataFrame) else Path(each).expanduser() for each in given]
+    for first, second in combinations((each for each in tables if isinstance(each, Path)), 2):
         if first.resolve() == second.resolve():
             raise InputError(f"{second} is given twice. Name each table once.")
-    return [read_primary_scores(path, primary, seed) for path in paths]
+    return [read_primary_scores(table, primary, seed) for table in tables]
 
 
-def require_alike(tables: Sequence[PrimaryScores], referees: Sequence[str], signal: Signal) -> None:
+def require_alike(tables: Sequence[PrimaryScores], referees: Sequence[str], signal: Signal, failure: Failure) -> None:
     """Refuse tables that were not scored with the same models and settings."""
     for first, second in combinations(tables, 2):
-        if difference := _difference(first, second, referees, signal):
+        if difference := _difference(first, second, referees, signal, failure):
             raise InputError(
                 f"{first.path} and {second.path} cannot be used together, because {difference}. "
                 "Score them with the same models and settings, or use them one at a time."
@@ -44,12 +49,18 @@ def require_alike(tables: Sequence[PrimaryScores], referees: Sequence[str], sign
 def labelled_frames(
     tables: Sequence[PrimaryScores],
     parts: Sequence[pd.DataFrame],
-    threshold: float,
+    failure: Failure,
     class_name: str | None,
     *,
     required: bool,
 ) -> tuple[pd.DataFrame, Labels]:
-    """Join the `gate_frames` of the tables, and fill `failed` from their true Dice or from their audits."""
+    """Join the `gate_frames` of the tables, and fill `failed` from their truth or from their audits."""
+    for table, part in zip(tables, parts, strict=True):
+        if failure.measure != "dice" and failure.column not in part and (required or _has_truth(part)):
+            raise InputError(
+                f"{table.path} has no {failure.column}. It is measured in millimetres, so only on volumes. "
+                "Score them with --truth."
+            )
     truthless = [table for table, part in zip(tables, parts, strict=True) if not _has_truth(part)]
     audits = _audits(truthless, class_name, required)
     labels: Labels = "audit" if audits else "true_dice" if len(truthless) < len(tables) else "none"
@@ -62,8 +73,8 @@ def labelled_frames(
         parts = [_marked(part, wrong) for part, wrong in zip(parts, audits, strict=True)]
     frames = pd.concat(parts, ignore_index=True)
     if labels == "true_dice":
-        known = frames["true_dice"].notna()
-        frames["failed"] = (frames["true_dice"] < threshold).astype(float).where(known)
+        known = frames[failure.column].notna()
+        frames["failed"] = failure.among(frames[failure.column]).astype(float).where(known)
         if unknown := int((~known & frames["score"].notna()).sum()):
             log.warning(
                 "There is no true_dice for %s. The results hold only if the labelled frames were not picked for how "
@@ -99,7 +110,9 @@ def _marked(frames: pd.DataFrame, wrong: Mapping[tuple[str, str], bool]) -> pd.D
     return frames.assign(failed=[float(wrong.get(key, math.nan)) for key in keys])
 
 
-def _difference(first: PrimaryScores, second: PrimaryScores, referees: Sequence[str], signal: Signal) -> str | None:
+def _difference(
+    first: PrimaryScores, second: PrimaryScores, referees: Sequence[str], signal: Signal, failure: Failure
+) -> str | None:
     primaries = compare_models(first.identity(first.primary), second.identity(second.primary)).status
     if primaries == "different":
         return "their primaries have different weights, settings or outputs"
@@ -120,7 +133,7 @@ def _difference(first: PrimaryScores, second: PrimaryScores, referees: Sequence[
             return "they were scored with different labels in --ignore"
         if signal.takes("referees") and one.referees != other.referees:
             return "they were scored with different numbers of referees"
-    if first.meta and second.meta and signal.depends_on_tolerance:
+    if first.meta and second.meta and (signal.depends_on_tolerance or failure.measure == "surface_dice"):
         ours, theirs = first.meta.boundary_tolerance, second.meta.boundary_tolerance
         if ours != theirs:
             return f"one has a boundary tolerance of {ours:g} and the other of {theirs:g}"

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-
-import numpy as np
+from typing import Any
 
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import pixels_sha256
-from rbqe.core.prediction import Frame, checked_frame
+from rbqe.core.prediction import Frame
+from rbqe.data.io.images import array_frame
 from rbqe.scores.rows import FrameKey
 
 
@@ -25,14 +26,16 @@ class Case:
     """In the whole input, whatever the shard."""
     read: Callable[[], Frame] | None = None
     """Raises `InputError` where the frame cannot be read."""
+    read_given: Callable[[], Any] | None = None
+    """The array as the user gave it, which is how their own function gets it."""
     _frame: Frame | None = field(default=None, repr=False)
     _sha256: str = ""
 
     @classmethod
-    def of_array(cls, frame: object) -> "Case":
+    def of_array(cls, frame: Any, least_bits: int | None = None) -> "Case":
         """A frame from a user's own loop. It is copied, since a camera may write its next frame into the same array."""
-        own = frame.copy() if isinstance(frame, np.ndarray) else frame
-        return cls(read=lambda: checked_frame(own))
+        own = copied(frame)
+        return cls(read=partial(array_frame, own, least_bits), read_given=lambda: own)
 
     @property
     def frame(self) -> Frame:
@@ -93,3 +96,9 @@ class Cases:
     def identity(self) -> str:
         """A hash of the content of an input that is one file. A folder may change between runs, and has none."""
         return ""
+
+
+def copied(frame: Any) -> Any:
+    """An array or a tensor that shares no memory with `frame`. Anything else is returned, and refused later."""
+    copy = getattr(frame, "clone", None) or getattr(frame, "copy", None)
+    return copy() if copy else frame

@@ -1,14 +1,12 @@
 """Cases that are image files."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import file_sha256
-from rbqe.core.prediction import Frame
-from rbqe.data.datasets.layouts import Dataset
 from rbqe.data.io.images import IMAGE_SUFFIXES, read_frame
 from rbqe.data.masks.options import MaskOptions
 from rbqe.data.pairing import Names, index_names
@@ -17,15 +15,13 @@ from rbqe.pipeline.notices import Notices
 
 
 class ImageCases(Cases):
-    def __init__(
-        self, dataset: str, files: Mapping[str, Path], location: Path, read: Callable[[Path], Frame] = read_frame
-    ) -> None:
+    def __init__(self, dataset: str, files: Mapping[str, Path], location: Path, bits: int | None = None) -> None:
         super().__init__(dataset, list(files), location)
-        self._files, self._read = files, read
+        self._files, self._bits = files, bits
 
     def case(self, position: int) -> Case:
         case = super().case(position)
-        case.read = partial(self._read, self._files[case.image])
+        case.read = partial(read_frame, self._files[case.image], self._bits)
         return case
 
     def fingerprint(self, case: Case) -> str:
@@ -35,16 +31,10 @@ class ImageCases(Cases):
         return ""
 
 
-def dataset_cases(dataset: Dataset) -> Cases:
-    cases = ImageCases(dataset.name, {sample.image: sample.frame_path for sample in dataset.samples}, dataset.frames)
-    cases.groups = {sample.image: sample.group for sample in dataset.samples}
-    return cases
-
-
 def open_images(path: Path, dataset: str, options: MaskOptions, notices: Notices) -> ImageCases:
     """One image, or all in a folder but the masks that lie beside them."""
     if not path.is_dir():
-        return ImageCases(dataset, {path.stem: path}, path)
+        return ImageCases(dataset, {path.stem: path}, path, options.bits)
     if not (files := index_names(path, options.prefer)):
         raise InputError(
             f"{path} holds no image. The formats are {', '.join(sorted(IMAGE_SUFFIXES))}. "
@@ -52,7 +42,7 @@ def open_images(path: Path, dataset: str, options: MaskOptions, notices: Notices
         )
     images = Names(files, path, "frame").own()
     note_passed_over(files, images, notices)
-    return ImageCases(dataset, {image: path / files[image] for image in images}, path)
+    return ImageCases(dataset, {image: path / files[image] for image in images}, path, options.bits)
 
 
 def note_passed_over(files: Mapping[str, str], images: list[str], notices: Notices) -> None:

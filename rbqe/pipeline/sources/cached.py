@@ -11,7 +11,6 @@ from rbqe.core.prediction import Masks
 from rbqe.pipeline.cases.case import Case
 from rbqe.pipeline.sources.network import NetworkSource
 from rbqe.pipeline.sources.source import MaskSource, SourceOutput
-from rbqe.predictors.grading import with_grader
 from rbqe.scores.cached_masks import get_masks, put_masks
 
 _CODE = ("predictors", "core/prediction.py", "pipeline/sources/network.py", "data/masks")
@@ -38,7 +37,7 @@ class CachedSource(MaskSource):
             if cached := get_masks(self._cache, case.image_sha256):
                 masks, seconds = cached
                 if self._grader:
-                    masks = {name: with_grader(own, case.frame, self._grader) for name, own in masks.items()}
+                    masks = self._network.model.graded(masks, case.frame)
                 return SourceOutput(masks, seconds)
             output = self._network.masks(case, grid, primary)
             put_masks(self._cache, case.image_sha256, output.masks, output.seconds or 0.0, self._features)

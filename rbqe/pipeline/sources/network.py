@@ -1,7 +1,7 @@
 """A model as a source of masks, whoever wrote it."""
 
 import inspect
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from time import perf_counter
 from typing import Any
 
@@ -12,7 +12,7 @@ from rbqe.core.prediction import Frame, Masks, Prediction, is_coupled, merge_cla
 from rbqe.data.masks.answers import as_masks
 from rbqe.data.masks.binary import same_aspect, to_grid
 from rbqe.data.masks.label_maps import Classes, Label
-from rbqe.pipeline.cases.case import Case
+from rbqe.pipeline.cases.case import Case, copied
 from rbqe.pipeline.sources.source import MaskSource, SourceOutput
 from rbqe.predictors.processing.tta import view_masks
 from rbqe.signals.tta import tta_signals
@@ -37,7 +37,7 @@ class NetworkSource(MaskSource):
             raise InputError(f"A model must be callable, as from rbqe.load_predictor(path), but is {model!r}.")
         self.name, self.model, self.classes, self.ignore = name, model, classes, ignore
         self.identity = identity or identity_of(model)
-        self.coupled = is_coupled(model)
+        self.coupled, self.neighbours = is_coupled(model), bool(getattr(model, "neighbours", False))
         self.concurrent = bool(getattr(model, "concurrent", False)) and not self.coupled
         # rbqe's own predictors neither draw on their frame nor reuse their arrays. Any other model may do both.
         self._trusted = type(model).__module__.startswith(("rbqe.predictors.", "rbqe.workflows.fit."))
@@ -49,15 +49,15 @@ class NetworkSource(MaskSource):
     def masks(self, case: Case, grid: PixelGrid | None, primary: Masks | None = None) -> SourceOutput:
         frame, start = case.frame, perf_counter()
         prompt = [merge_classes(primary).copy()] if self.coupled and primary else []
-        return SourceOutput(self.predict(frame, *prompt), perf_counter() - start)
+        return SourceOutput(self.predict(frame, *prompt, given=case.read_given), perf_counter() - start)
 
-    def predict(self, frame: Frame, *prompt: Prediction) -> Masks:
+    def predict(self, frame: Frame, *prompt: Prediction, given: Callable[[], Any] | None = None) -> Masks:
         """One pass of the model, checked and on the frame's grid."""
         try:
             if self._many_classes:
                 output = self.model.classes(frame, self.classes)
             else:
-                output = self.model(frame if self._trusted else frame.copy(), *prompt)
+                output = self.model(frame if self._trusted else copied(given() if given else frame), *prompt)
             masks = as_masks(output, self.classes, self.ignore)
             return {name: self._checked(prediction, frame) for name, prediction in masks.items()}
         except Exception as error:  # It may be a user's own code.

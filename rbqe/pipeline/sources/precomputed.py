@@ -10,6 +10,7 @@ from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import json_sha256
 from rbqe.core.prediction import LazyMasks, Masks
 from rbqe.core.words import counted
+from rbqe.data.masks.arrays import ArrayMasks
 from rbqe.data.masks.mask_set import MaskSet
 from rbqe.pipeline.cases.case import Case
 from rbqe.pipeline.notices import Notices
@@ -61,10 +62,12 @@ class PrecomputedSource(MaskSource):
         return ""
 
     def locations(self) -> dict[str, Path]:
-        return {dataset: masks.path for dataset, masks in self.sets.items()}
+        return {dataset: masks.path for dataset, masks in self.sets.items() if not masks.in_memory}
 
     def identity_keys(self) -> set[Hashable]:
-        return {masks.path.resolve() for masks in self.sets.values()}
+        return {
+            id(masks.items) if isinstance(masks, ArrayMasks) else masks.path.resolve() for masks in self.sets.values()
+        }
 
     def describe(self, notices: Notices) -> None:
         """Say how the masks are read."""

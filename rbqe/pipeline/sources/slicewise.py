@@ -25,9 +25,10 @@ class SlicewiseSource(NetworkSource):
         slices, start = case.slices, perf_counter()
         prompts = slices.turn.apply(merge_classes(primary).mask) if self.coupled and primary else None
         stacks: dict[str, _Stack] = defaultdict(_Stack)
+        picture = slices.with_neighbours if self.neighbours else slices.__getitem__
         for index in range(len(slices)):
             prompt = [] if prompts is None else [Prediction(prompts[index].copy())]
-            for name, prediction in self.predict(slices[index], *prompt).items():
+            for name, prediction in self.predict(picture(index), *prompt).items():
                 stacks[name].add(prediction)
         if any(len(stack.masks) != len(slices) for stack in stacks.values()):
             raise ModelError("It did not give the same classes for every slice.")

@@ -8,7 +8,7 @@ from safetensors.torch import save_model
 from torch import Tensor, nn
 from transformers import Dinov2Config, Dinov2Model
 
-from rbqe.predictors.architectures.grader import Grader, fine_logits, grader_graph
+from rbqe.predictors.architectures.grader import FINE, Grader, fine_logits, grader_graph
 from rbqe.predictors.architectures.pretrained import TransformersNetwork, load_whole
 from rbqe.predictors.weights.files import fitting, read_tensors
 
@@ -31,11 +31,11 @@ class PatchFeatures(nn.Module):
 
 
 class Head(nn.Module):
-    """Maps patch features to 2 × 2 logits for each patch. A `coarse` one, of recipe version 1, gives one."""
+    """Maps patch features to 2 × 2 logits for each patch and class. A `coarse` one, of recipe version 1, gives one."""
 
     presence_logit: Tensor
 
-    def __init__(self, channels: int, coarse: bool = False) -> None:
+    def __init__(self, channels: int, classes: int = 1, coarse: bool = False) -> None:
         super().__init__()
         self.register_buffer("presence_logit", torch.tensor(PRESENCE_LOGIT))
         self.project = nn.Sequential(nn.Conv2d(channels, WIDTH, 1), nn.ReLU(), nn.Dropout2d(0.1))
@@ -47,7 +47,7 @@ class Head(nn.Module):
             )
             for dilation in (1, 2)
         )
-        self.classify = nn.Conv2d(WIDTH, 1, 1) if coarse else fine_logits(WIDTH)
+        self.classify = nn.Conv2d(WIDTH, 1, 1) if coarse else fine_logits(WIDTH, classes)
 
     def raw_logits(self, features: Tensor) -> Tensor:
         maps = self.project(features.permute(0, 3, 1, 2))
@@ -62,7 +62,7 @@ class Head(nn.Module):
 
 
 class Learnt(NamedTuple):
-    """All that a quick referee has learnt. One of recipe version 1 has no grader."""
+    """All that a quick referee has learnt. One for volumes, or of recipe version 1, has no grader."""
 
     head: Head
     grader: Grader | None
@@ -70,23 +70,24 @@ class Learnt(NamedTuple):
     @classmethod
     def load(cls, folder: Path) -> "Learnt":
         channels = Dinov2Config.from_pretrained(folder / "encoder", local_files_only=True).hidden_size
-        coarse = not (folder / GRADER_NAME).is_file()
-        learnt = cls(Head(channels, coarse), None if coarse else Grader(channels))
-        usual = {"presence_logit": learnt.head.presence_logit} if coarse else {}
         with fitting(folder, "the quick referee's head"):
-            for name, network in learnt._by_file().items():
-                network.eval().load_state_dict(usual | read_tensors(folder / name))
+            weights = read_tensors(folder / HEAD_NAME)
+            coarse = "classify.bias" in weights
+            classes = 1 if coarse else len(weights["classify.0.bias"]) // FINE**2
+            grader = Grader(channels, classes).eval() if (folder / GRADER_NAME).is_file() else None
+            learnt = cls(Head(channels, classes, coarse).eval(), grader)
+            learnt.head.load_state_dict({"presence_logit": learnt.head.presence_logit} | weights)
+            if grader:
+                grader.load_state_dict(read_tensors(folder / GRADER_NAME))
         return learnt
 
     def save(self, folder: Path) -> None:
-        for name, network in self._by_file().items():
-            save_model(network, str(folder / name))
+        save_model(self.head, str(folder / HEAD_NAME))
+        if self.grader:
+            save_model(self.grader, str(folder / GRADER_NAME))
 
     def grader_graph(self) -> str:
         return grader_graph(self.head, self.grader) if self.grader else ""
-
-    def _by_file(self) -> dict[str, nn.Module]:
-        return {HEAD_NAME: self.head} | ({GRADER_NAME: self.grader} if self.grader else {})
 
 
 class QuickDinov2(TransformersNetwork):

@@ -14,12 +14,17 @@ FINE = 2
 """There are this many logits along a patch's side."""
 
 
-def fine_logits(channels: int) -> nn.Sequential:
-    return nn.Sequential(nn.Conv2d(channels, FINE**2, 3, padding=1), nn.PixelShuffle(FINE))
+def fine_logits(channels: int, classes: int = 1) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(channels, classes * FINE**2, 3, padding=1), nn.PixelShuffle(FINE))
 
 
 def at_cells(logits: Tensor) -> Tensor:
-    return functional.interpolate(logits.float(), scale_factor=CELLS // FINE, mode="bilinear")[:, 0]
+    return functional.interpolate(logits.float(), scale_factor=CELLS // FINE, mode="bilinear")
+
+
+def of_class(logits: Tensor, chosen: Tensor) -> Tensor:
+    """For each frame of a batch, the one map that its row of `chosen` marks."""
+    return (logits * chosen[:, :, None, None]).sum(1, keepdim=True)
 
 
 class Distance(nn.Module):
@@ -48,8 +53,9 @@ class Distance(nn.Module):
 class Grader(nn.Module):
     """Corrects the head's logits in the light of a mask. The estimate is that mask's soft Dice with the result."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, classes: int = 1) -> None:
         super().__init__()
+        self.classes = classes
         self.project = nn.Sequential(nn.Conv2d(channels, PROJECTED, 1), nn.ReLU(), nn.Dropout2d(0.1))
         self.of_frame, self.of_mask = (
             nn.Conv2d(PROJECTED + 2 * FINE**2, WIDTH, 1),
@@ -66,19 +72,28 @@ class Grader(nn.Module):
         self.of_whole_mask, self.correct = nn.Conv2d(WIDTH, WIDTH, 1), fine_logits(WIDTH)
         nn.init.zeros_(self.correct.get_parameter("0.weight"))
         self.content_distance, self.colour_distance = Distance(channels), Distance(COLOURS)
+        if classes > 1:
+            self.of_chosen = nn.Linear(classes, WIDTH)
 
-    def forward(self, features: Tensor, logits: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """The corrected logits and the Dice. The mask has `CELLS` × `CELLS` shares for each patch."""
+    def forward(
+        self, features: Tensor, logits: Tensor, mask: Tensor, chosen: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The corrected logits and the Dice. The mask has `CELLS` × `CELLS` shares for each patch.
+
+        Among several classes, `chosen` marks the mask's with a 1.
+        """
+        logits = logits if chosen is None else of_class(logits, chosen)
         cells = functional.pixel_unshuffle(mask[:, None], CELLS)
         inside, seen = cells.mean(1, keepdim=True), self.project(features.permute(0, 3, 1, 2))
         own = functional.pixel_unshuffle(logits, FINE)
-        maps = (self.of_frame(torch.cat([seen, own / 4, own.sigmoid()], 1)) + self.of_mask(cells)).relu()
+        maps = self.of_frame(torch.cat([seen, own / 4, own.sigmoid()], 1)) + self.of_mask(cells)
+        maps = (maps if chosen is None else maps + self.of_chosen(chosen)[:, :, None, None]).relu()
         for number, block in enumerate(self.blocks):
             maps = maps + block(maps)
             if number == 0:
                 average = (maps * inside).sum((2, 3), keepdim=True) / (inside.sum((2, 3), keepdim=True) + 1e-3)
                 maps = maps + self.of_whole_mask(average) * inside
-        corrected = at_cells(logits + self.correct(maps))
+        corrected = at_cells(logits + self.correct(maps))[:, 0]
         return corrected, soft_dice(mask, corrected.sigmoid())
 
     def unfamiliarity(self, features: Tensor, colour: Tensor) -> Tensor:
@@ -96,12 +111,14 @@ class _Packed(nn.Module):
     def __init__(self, head: nn.Module, grader: Grader) -> None:
         super().__init__()
         self.head, self.grader = head, grader
+        self.parts = [len(grader.content_distance.mean), CELLS**2, COLOURS] + ([1] if grader.classes > 1 else [])
 
     def forward(self, packed: Tensor) -> Tensor:
-        features, cells, colour = packed.split([len(self.grader.content_distance.mean), CELLS**2, COLOURS], 3)
+        features, cells, colour, *index = packed.split(self.parts, 3)
+        chosen = (index[0][:, 0, 0] == torch.arange(self.grader.classes).float()).float() if index else None
         mask = functional.pixel_shuffle(cells.permute(0, 3, 1, 2), CELLS)[:, 0]
         unfamiliarity = self.grader.unfamiliarity(features, colour[:, 0, 0])
-        return torch.cat([self.grader(features, self.head(features), mask)[1], unfamiliarity])
+        return torch.cat([self.grader(features, self.head(features), mask, chosen)[1], unfamiliarity])
 
 
 def soft_dice(first: Tensor, second: Tensor) -> Tensor:
@@ -110,7 +127,6 @@ def soft_dice(first: Tensor, second: Tensor) -> Tensor:
 
 def grader_graph(head: nn.Module, grader: Grader) -> str:
     """As ONNX in base64, for a grid of any size."""
-    packed = torch.zeros(1, 8, 8, len(grader.content_distance.mean) + CELLS**2 + COLOURS)
-    axes = {"packed": {1: "rows", 2: "columns"}}
-    model = traced(_Packed(head, grader), packed, input_names=["packed"], dynamic_axes=axes)
+    network, axes = _Packed(head, grader), {"packed": {1: "rows", 2: "columns"}}
+    model = traced(network, torch.zeros(1, 8, 8, sum(network.parts)), input_names=["packed"], dynamic_axes=axes)
     return base64.b64encode(model.SerializeToString()).decode()

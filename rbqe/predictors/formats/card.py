@@ -29,7 +29,7 @@ class SplitRecord(BaseModel):
 
 
 class ModelCard(StoredRecord):
-    """Version 2 added `architecture`, `classes`, `graph_sha256` and three families. Version 3 added `int8`."""
+    """Version 2 added `architecture`, `classes`, `graph_sha256` and three families; 3, `neighbours` and `int8`."""
 
     format_version: int = 3
     name: str
@@ -38,11 +38,13 @@ class ModelCard(StoredRecord):
     """Which architecture it is, such as `fpn`, where the family holds several."""
     origin: str
     classes: list[str] = []
-    """The classes of the training data that the model finds, as one object. Empty where the data names none."""
+    """The classes of the training data that the model finds. Only a quick referee tells them apart."""
     input: InputSpec
     output: Annotated[DenseOutput | YoloOutput, Field(discriminator="kind")]
     weights_sha256: str
     graph_sha256: str | None = None
+    neighbours: bool = False
+    """As in `Description`."""
     int8: bool = False
     """Its head learnt from the encoder in int8, so that is how it runs."""
     seed: int

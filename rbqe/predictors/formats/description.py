@@ -13,7 +13,7 @@ USUAL_SIZE = 512
 
 
 class Description(StoredRecord):
-    """Version 2 added `classes` and label maps. Version 3 added `grader`, `int8` and the output `features`."""
+    """Version 2 added `classes` and label maps. Version 3 added `grader`, `neighbours`, `int8` and `features`."""
 
     format_version: int = 3
     input: InputSpec
@@ -24,6 +24,8 @@ class Description(StoredRecord):
     """The names of the network's classes, by index."""
     grader: str = ""
     """A quick referee's grader, as ONNX in base64."""
+    neighbours: bool = False
+    """It learnt from volumes. Its three channels are a slice, in the middle, and the slices on either side."""
     int8: bool = False
     """The graph computes in int8. It then runs on ONNX Runtime's CPU backend, whichever is asked for."""
     assumed: str = ""

@@ -44,10 +44,11 @@ class TorchSource:
         card = ModelCard.load(self.overrides.model / CARD_NAME)
         network = import_module(f"rbqe.predictors.architectures.{card.family}").load(self.overrides.model)
         network.gives_features = card.family in FAMILIES_WITH_FEATURES
-        grader = network.learnt.grader_graph() if card.family == "dinov2_quick" else ""
-        return network.eval(), Description(
-            input=card.input, output=card.output, model=card.identity(""), grader=grader, int8=card.int8
-        )
+        description = Description(input=card.input, output=card.output, model=card.identity(""), int8=card.int8)
+        if card.family == "dinov2_quick":
+            own = {"grader": network.learnt.grader_graph(), "classes": card.classes, "neighbours": card.neighbours}
+            description = description.model_copy(update=own)
+        return network.eval(), description
 
 
 def read_overrides(path: Path) -> ModelYaml:

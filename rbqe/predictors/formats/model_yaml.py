@@ -16,15 +16,15 @@ YAML_SUFFIXES = (".yaml", ".yml")
 MAX_BYTES = 65_536
 WAYS_TO_LOAD_WEIGHTS = """There are two ways to use a network of your own. Build it, load its weights, and then either:
 
-1. Export it, and describe the file in a YAML that you pass as the model:
+1. Give it to rbqe in Python, which exports it into the bundle:
+     rbqe.fit(primary=network, train=TRAIN, validation=VALIDATION, out="bundle")
+
+2. Export it, and describe the file in a YAML that you pass as the model:
      torch.onnx.export(network.eval(), (torch.zeros(1, 3, 352, 352),), "{stem}.onnx")
    {stem}.yaml:
      model: {stem}.onnx
      normalisation: imagenet
-     activation: sigmoid
-
-2. Wrap it in a Python function from an RGB uint8 frame to a mask:
-     monitor = rbqe.Monitor.load(bundle, primary=my_function)"""
+     activation: sigmoid"""
 _NORMALISATIONS = {
     "imagenet": {"mean": IMAGENET_MEAN, "std": IMAGENET_STD},
     "unit": {"mean": 0, "std": 1},
@@ -42,7 +42,8 @@ class Normalisation(BaseModel):
     @field_validator("mean", "std", mode="before")
     @classmethod
     def _for_each_channel(cls, value: Any) -> Any:
-        return value if isinstance(value, list | tuple) else [value] * 3
+        values = list(value) if isinstance(value, list | tuple) else [value]
+        return values * 3 if len(values) == 1 else values
 
     @field_validator("mean", "std")
     @classmethod
@@ -88,9 +89,16 @@ class ModelYaml(BaseModel):
         """The keys that the user has set, apart from the model's path."""
         return self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude={"model", "format_version"})
 
-    def input(self, own: InputSpec) -> InputSpec:
+    def input(self, own: InputSpec, grey: bool = False) -> InputSpec:
+        """`grey` says that the network has one input channel."""
         given = self.model_dump(include={"size", "letterbox", "interpolation", "channels"}, exclude_none=True)
-        return InputSpec(**own.model_dump() | given | (self.normalisation.model_dump() if self.normalisation else {}))
+        spec = InputSpec(**own.model_dump() | given | (self.normalisation.model_dump() if self.normalisation else {}))
+        if grey and len(set(zip(spec.mean, spec.std, strict=True))) > 1:
+            raise InputError(
+                f"{self.model} takes one channel, so it needs one mean and one std. In a YAML that names it, set "
+                "`normalisation: unit` or, for example, `normalisation: {mean: 0.45, std: 0.22}`."
+            )
+        return spec.model_copy(update={"channels": "grey"}) if grey else spec
 
     def dense_output(self, classes: list[str]) -> DenseOutput:
         """`classes` names the output's maps."""

@@ -16,7 +16,7 @@ from rbqe.predictors.engines.onnxruntime import OnnxRuntimeEngine
 from rbqe.predictors.formats import onnx_layout
 from rbqe.predictors.formats.description import METADATA_KEY, Description, OnnxModel
 from rbqe.predictors.formats.model_yaml import ModelYaml
-from rbqe.predictors.formats.onnx_layout import Dimensions, OutputLayout, dimensions, image_input, standardise
+from rbqe.predictors.formats.onnx_layout import ImageInput, OutputLayout, dimensions, image_input, standardise
 from rbqe.predictors.processing.classes import numbered
 from rbqe.predictors.processing.decoding import DenseOutput, LabelMapOutput, Output
 from rbqe.predictors.processing.inputs import InputSpec, probe_frame, yolo_input
@@ -30,11 +30,11 @@ _EXAMPLE = "model: {name}\n  size: 352\n  normalisation: imagenet\n  activation:
 def load(overrides: ModelYaml) -> OnnxModel:
     model, weights_sha256 = _read(overrides.model)
     metadata = {entry.key: entry.value for entry in model.metadata_props}
-    shape = _input_shape(model, overrides)
+    image = _image_input(model, overrides)
     if metadata.get("author") == "Ultralytics":
-        description = _describe_ultralytics(overrides, model, metadata, shape)
+        description = _describe_ultralytics(overrides, model, metadata, image)
     else:
-        description = _describe_foreign(overrides, model, shape)
+        description = _describe_foreign(overrides, model, image)
     # Another output of the same file, or another layout of it, is another model.
     for choice in filter(None, (overrides.output, overrides.layout)):
         weights_sha256 = json_sha256(weights_sha256, choice)
@@ -63,19 +63,19 @@ def _read(path: Path) -> tuple[Any, str]:
     return model, json_sha256(file_sha256(path), tensors)
 
 
-def _input_shape(model: Any, overrides: ModelYaml) -> Dimensions:
+def _image_input(model: Any, overrides: ModelYaml) -> ImageInput:
     image = image_input(model)
     if image is None:
         found = ", ".join(f"{value.name} {dimensions(value)}" for value in model.graph.input[:4])
-        raise InputError(f"{overrides.model} must take one input, a batch of one colour image, but takes {found}.")
+        raise InputError(f"{overrides.model} must take one input, a batch of one image, but takes {found}.")
     if overrides.size and all(image.shape) and InputSpec(size=overrides.size).shape != image.shape:
         raise InputError(
             f"{overrides.model} takes only the height and width {image.shape}. Correct `size:` in its YAML."
         )
-    return image.shape
+    return image
 
 
-def _describe_ultralytics(overrides: ModelYaml, model: Any, metadata: dict[str, str], shape: Dimensions) -> Description:
+def _describe_ultralytics(overrides: ModelYaml, model: Any, metadata: dict[str, str], image: ImageInput) -> Description:
     if (task := metadata.get("task")) not in ("segment", "semantic"):
         raise InputError(f"{overrides.model} is a {task} model. Export one for the segment or the semantic task.")
     size, stride, names, arguments, end_to_end = (
@@ -94,16 +94,16 @@ def _describe_ultralytics(overrides: ModelYaml, model: Any, metadata: dict[str, 
         overrides.refuse("a semantic YOLO", "output", "layout")
         output = overrides.dense_output(classes)
     return Description(
-        input=overrides.input(yolo_input(tuple(size), 0 if all(shape) else stride)),
+        input=overrides.input(yolo_input(tuple(size), 0 if all(image.shape) else stride), image.channels == 1),
         output=output,
         classes=classes,
         model=ModelIdentity(origin="YOLO, the user's ONNX export from Ultralytics", family="yolo"),
     )
 
 
-def _describe_foreign(overrides: ModelYaml, model: Any, shape: Dimensions) -> Description:
+def _describe_foreign(overrides: ModelYaml, model: Any, image: ImageInput) -> Description:
     needed = {
-        "size": overrides.size or all(shape),
+        "size": overrides.size or all(image.shape),
         "normalisation": overrides.normalisation,
         "activation": overrides.activation,
     }
@@ -118,7 +118,8 @@ def _describe_foreign(overrides: ModelYaml, model: Any, shape: Dimensions) -> De
         raise InputError(f"{overrides.model} ends in a {last.op_type} already. Set `activation: none` in its YAML.")
     arg_max = last if last and last.op_type == "ArgMax" else None
     gives_integers = model.graph.output[0].type.tensor_type.elem_type in _INTEGERS
-    spec = overrides.input(InputSpec.model_validate({"size": overrides.size or shape, "interpolation": "linear"}))
+    usual = InputSpec.model_validate({"size": overrides.size or image.shape, "interpolation": "linear"})
+    spec = overrides.input(usual, image.channels == 1)
     standardise(model)
     found, labels = _measure_output(model, spec, arg_max)
     layout, assumed = _choose_layout(found, spec, overrides)

@@ -19,6 +19,7 @@ class ImageInput:
     channels_last: bool
     shape: Dimensions
     """Height and width, None where they are free."""
+    channels: int = 3
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def dimensions(value: Any) -> Dimensions:
 
 
 def image_input(model: Any) -> ImageInput | None:
-    """The graph's only input, if that is a batch of one colour image."""
+    """The graph's only input, if that is a batch of one image, in colour or grey."""
     weights = {tensor.name for tensor in model.graph.initializer}
     inputs = [value for value in model.graph.input if value.name not in weights]
     shape = dimensions(inputs[0]) if len(inputs) == 1 else ()
@@ -50,7 +51,9 @@ def image_input(model: Any) -> ImageInput | None:
         return None
     if shape[3] == 3:
         return ImageInput(inputs[0], True, shape[1:3])
-    return ImageInput(inputs[0], False, shape[2:]) if shape[1] in (None, 3) else None
+    if shape[3] == 1:
+        return ImageInput(inputs[0], True, shape[1:3], 1)
+    return ImageInput(inputs[0], False, shape[2:], shape[1] or 3) if shape[1] in (None, 1, 3) else None
 
 
 def final_node(model: Any) -> Any:
@@ -82,7 +85,7 @@ def standardise(model: Any) -> None:
     adapters.append(helper.make_node("Cast", adapters[-1].output, [image.value.name], to=kind))
     for position, node in enumerate(adapters):
         model.graph.node.insert(position, node)
-    image.value.CopyFrom(helper.make_tensor_value_info("rbqe_in", TensorProto.FLOAT, [1, 3, *image.shape]))
+    image.value.CopyFrom(helper.make_tensor_value_info("rbqe_in", TensorProto.FLOAT, [1, image.channels, *image.shape]))
     for output in model.graph.output:
         _append(model, output, "Cast", to=TensorProto.FLOAT)
 

@@ -1,5 +1,6 @@
 """A folder from `save_pretrained` of segmentation-models-pytorch."""
 
+import numpy as np
 import segmentation_models_pytorch as smp
 from torch import nn
 
@@ -35,10 +36,10 @@ def load(overrides: ModelYaml) -> tuple[nn.Module, Description]:
     if config.get("activation") == "sigmoid" and not overrides.activation:
         overrides = overrides.model_copy(update={"activation": "sigmoid"})
     saved = _saved_input(overrides) if (overrides.model / TRANSFORM_NAME).is_file() else None
-    spec, assumed = (overrides.input(saved), "") if saved else assumed_input(overrides, "linear")
+    spec, assumed = (saved, "") if saved else assumed_input(overrides, "linear")
     classes = numbered(config.get("classes", 1))
     return model, Description(
-        input=spec,
+        input=overrides.input(spec, grey=config.get("in_channels") == 1),
         output=overrides.dense_output(classes),
         classes=classes,
         model=ModelIdentity(
@@ -58,7 +59,7 @@ def _saved_input(overrides: ModelYaml) -> InputSpec | None:
         if resize and steps.keys() <= {"ToTensorV2"} and normalise.get("normalization") == "standard":
             scale = normalise["max_pixel_value"] / 255
             return InputSpec.model_validate(
-                {key: [value * scale for value in normalise[key]] for key in ("mean", "std")}
+                {key: (np.broadcast_to(normalise[key], 3) * scale).tolist() for key in ("mean", "std")}
                 | {"size": (resize["height"], resize["width"])}
                 | {"interpolation": _INTERPOLATIONS.get(resize["interpolation"], "linear")}
             )

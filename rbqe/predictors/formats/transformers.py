@@ -69,7 +69,8 @@ def load(overrides: ModelYaml) -> tuple[nn.Module, Description]:
     family, labels = model.config.model_type, model.config.id2label
     classes = [str(labels[index]) for index in sorted(labels)]
     output = overrides.dense_output(classes)
-    has_processor = (overrides.model / "preprocessor_config.json").is_file()
+    grey = getattr(model.config, "num_channels", 3) == 1
+    has_processor = (overrides.model / "preprocessor_config.json").is_file() and not grey
     spec, assumed = (_processor_input(overrides), "") if has_processor else assumed_input(overrides, "pillow-linear")
     if has_queries:
         network: Any = QueryMaps(model, output.activation)
@@ -78,7 +79,7 @@ def load(overrides: ModelYaml) -> tuple[nn.Module, Description]:
     else:
         network = Segformer(model) if family == "segformer" else Logits(model)
     return network, Description(
-        input=spec,
+        input=overrides.input(spec, grey),
         output=output,
         classes=classes,
         model=ModelIdentity(origin=f"{network.description}, the user's transformers model", family=family),

@@ -1,6 +1,6 @@
 """From the user's classes to those of a network, and one prediction for a class that has several labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial, reduce
 from typing import TypeAlias
 
@@ -9,6 +9,7 @@ import numpy as np
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Prediction
 from rbqe.core.words import listed
+from rbqe.data.masks.label_maps import channels_in_order
 from rbqe.predictors.processing.decoding import ANY_CLASS, DenseOutput, LabelMapOutput, Output, Outputs, YoloOutput
 from rbqe.predictors.processing.inputs import InputSpec
 from rbqe.predictors.processing.resampling import Plane
@@ -29,16 +30,22 @@ def class_index(label: int | str, names: Sequence[str], model: object) -> int:
     raise InputError(f"{model} has no class {label!r}. It has {counted_classes(names)}, counted from 0.")
 
 
-def class_indices(classes: Classes, names: Sequence[str], model: object = "The model") -> dict[str, list[int]]:
+def class_indices(
+    classes: Classes, names: Sequence[str], model: object = "The model", background: bool = True
+) -> dict[str, list[int]]:
     """The network's indices for each of the user's classes.
 
     Label maps count objects from 1 or paint them in colours, and YOLO counts them from 0. So that one set of classes
     serves all of them, a class with one label is found by its own name if the network has that name. A network's only
-    class answers to 1 as well as to 0.
+    class answers to 1 as well as to 0. `background` says that one of its maps must be the background's.
 
     >>> class_indices({"liver": [1], "other": ["cyst", 2]}, ["liver", "cyst", "tumour"])
     {'liver': [0], 'other': [1, 2]}
+    >>> class_indices({"nucleus": [255], "cytoplasm": [128]}, numbered(3))
+    {'nucleus': [2], 'cytoplasm': [1]}
     """
+    if list(names) == numbered(len(names)) and (ordered := channels_in_order(classes, len(names), background)):
+        return ordered
     named = {name.casefold(): index for index, name in enumerate(names) if not name.isdecimal()}
     indices = {}
     for name, labels in classes.items():
@@ -51,19 +58,37 @@ def class_indices(classes: Classes, names: Sequence[str], model: object = "The m
     return indices
 
 
+def named_indices(classes: Iterable[str], names: Sequence[str], model: object = "The model") -> dict[str, list[int]]:
+    known = {name.casefold(): [index] for index, name in enumerate(names)}
+    if missing := [name for name in classes if name.casefold() not in known]:
+        raise InputError(f"{model} has not learnt the class {missing[0]!r}. It has {counted_classes(names)}.")
+    return {name: known[name.casefold()] for name in classes}
+
+
+def has_background(output: Output) -> bool:
+    return isinstance(output, LabelMapOutput) or (isinstance(output, DenseOutput) and output.activation == "softmax")
+
+
 def decode_classes(
-    output: Output, outputs: Outputs, spec: InputSpec, shape: tuple[int, int], indices: Sequence[int]
-) -> Prediction:
-    """The union of some of a network's classes. Their probabilities add up where a softmax makes them exclusive."""
-    parts = [output.model_copy(update={"class_index": index}).decode(outputs, spec, shape) for index in indices]
+    output: Output, outputs: Outputs, spec: InputSpec, shape: tuple[int, int], indices: Mapping[str, Sequence[int]]
+) -> dict[str, Prediction]:
+    """Each class is the union of some of a network's. Under a softmax, their probabilities add up."""
+    wanted = sorted({index for own in indices.values() for index in own})
+    if isinstance(output, DenseOutput):
+        parts = output.decode_each(outputs, spec, shape, wanted)
+    else:
+        parts = [output.model_copy(update={"class_index": index}).decode(outputs, spec, shape) for index in wanted]
+    return {name: _union(output, [parts[wanted.index(index)] for index in own]) for name, own in indices.items()}
+
+
+def _union(output: Output, parts: Sequence[Prediction]) -> Prediction:
     if len(parts) == 1:
         return parts[0]
     mask = reduce(np.logical_or, (part.mask for part in parts))
     if isinstance(output, LabelMapOutput):
         return Prediction(mask)
-    exclusive = isinstance(output, DenseOutput) and output.activation == "softmax"
     confidence = max((part.confidence for part in parts if part.confidence is not None), default=None)
-    return Prediction(mask, partial(_joint_probabilities, parts, exclusive), confidence)
+    return Prediction(mask, partial(_joint_probabilities, parts, has_background(output)), confidence)
 
 
 def needs_class(output: Output) -> bool:

@@ -24,6 +24,7 @@ FAMILIES_WITH_FEATURES = ("dinov2", "dinov2_quick")
 ANY_CLASS = -1
 """The `class_index` where the user has chosen none. YOLO then takes all classes, and other networks need a choice."""
 _ROUNDING = 0.01
+_AROUND = np.ones((3, 3), np.uint8)
 
 
 class DenseOutput(BaseModel):
@@ -37,8 +38,20 @@ class DenseOutput(BaseModel):
     class_index: int = 0
 
     def decode(self, outputs: Outputs, spec: InputSpec, shape: tuple[int, int]) -> Prediction:
+        return self.decode_each(outputs, spec, shape, [self.class_index])[0]
+
+    def decode_each(
+        self, outputs: Outputs, spec: InputSpec, shape: tuple[int, int], indices: Sequence[int]
+    ) -> list[Prediction]:
         maps, grid = require_finite(outputs[0][0]), FrameSampler(shape, spec.place(*shape))
-        own = maps[self.class_index]
+        if self.activation == "softmax" and len(maps) > 2:
+            softmax = _Softmax(grid, maps.copy())
+            return [Prediction(softmax.labels == index, Windowed(softmax.probabilities, index)) for index in indices]
+        if self.activation == "softmax":
+            return [self._of_map(maps[index] - maps[1 - index], grid) for index in indices]
+        return [self._of_map(maps[index], grid) for index in indices]
+
+    def _of_map(self, own: Plane, grid: FrameSampler) -> Prediction:
         if self.activation == "none":
             if own.min() < -_ROUNDING or own.max() > 1 + _ROUNDING:
                 raise InputError(
@@ -46,14 +59,27 @@ class DenseOutput(BaseModel):
                     "Set `activation: sigmoid` or `softmax` in its YAML, or `class:` if the output is a label map."
                 )
             return Prediction(grid.above(own, 0.5), Windowed(grid.resample, own.clip(0, 1)))
-        if self.activation == "softmax":
-            others = np.delete(maps, self.class_index, axis=0)
-            if len(others) > 1:
-                likeliest = reduce(np.logical_and, (grid.above(own - other, 0) for other in others))
-                return Prediction(likeliest, Windowed(_softmax_probabilities, grid, own, others))
-            own = own - others[0]
         # A copy, since a GPU's outputs lie in pinned memory, of which there is little.
         return Prediction(grid.above(own, 0), Windowed(grid.resample, own.copy(), then=sigmoid))
+
+
+class _Softmax:
+    """What all classes share is computed once. Comparing each with each would take the square of their number."""
+
+    def __init__(self, grid: FrameSampler, maps: Plane) -> None:
+        self._grid, self._maps, self._totals = grid, maps, dict[str, Plane]()
+        # Between cells, a map stays within its neighbours' values. Most classes can thus win nowhere.
+        floor = reduce(np.maximum, (cv2.erode(own, _AROUND) for own in maps))
+        first, *others = (index for index, own in enumerate(maps) if (cv2.dilate(own, _AROUND) >= floor).any())
+        best, self.labels = grid.resample(maps[first]), np.full(grid.shape, first, np.min_scalar_type(len(maps)))
+        for index in others:
+            np.putmask(self.labels, (own := grid.resample(maps[index])) > best, index)
+            np.maximum(best, own, out=best)
+
+    def probabilities(self, index: int, window: Window = WHOLE) -> Plane:
+        if (key := repr(window)) not in self._totals:
+            self._totals[key] = reduce(np.logaddexp, (self._grid.resample(own, window) for own in self._maps))
+        return np.exp(self._grid.resample(self._maps[index], window) - self._totals[key])
 
 
 class LabelMapOutput(BaseModel):
@@ -148,10 +174,6 @@ def _instance_probabilities(
             taken.append(slice(axis[inside[-1]].start - own.start, None, axis.step))
         probabilities[*inside] = np.maximum(probabilities[*inside], sigmoid(logits[*taken]))
     return probabilities
-
-
-def _softmax_probabilities(grid: FrameSampler, own: Plane, others: Plane, window: Window = WHOLE) -> Plane:
-    return sigmoid(-reduce(np.logaddexp, (grid.resample(other - own, window) for other in others)))
 
 
 def require_finite(values: Plane) -> Plane:

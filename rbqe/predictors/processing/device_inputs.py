@@ -24,6 +24,8 @@ class DeviceInputs:
         self._matrix, self._taps = lru_cache(maxsize=64)(self._new_matrix), cache(self._new_taps)
 
     def __call__(self, frame: Frame) -> Tensor:
+        if self.spec.channels == "grey":
+            return torch.from_numpy(self.spec.prepare(frame)).to(self.device)
         checked_frame(frame)
         box = self.spec.place(*frame.shape[:2])
         image = torch.from_numpy(np.require(frame, requirements=["C", "W"])).to(self.device).permute(2, 0, 1)

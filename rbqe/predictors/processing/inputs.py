@@ -1,5 +1,6 @@
 """How a frame becomes a network's input, and where in that input the frame lies."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Annotated, Any, Literal
@@ -50,7 +51,8 @@ class InputSpec(BaseModel):
     stride: NonNegativeInt = 0
     """If set, a letterbox is padded only to the next multiple of it, and the input's shape follows the frame's."""
     interpolation: Interpolation = "area"
-    channels: Literal["rgb", "bgr"] = "rgb"
+    channels: Literal["rgb", "bgr", "grey"] = "rgb"
+    """A `grey` network has one input channel, and takes the first of `mean` and `std`."""
     mean: tuple[float, float, float] = IMAGENET_MEAN
     std: tuple[float, float, float] = IMAGENET_STD
 
@@ -75,9 +77,12 @@ class InputSpec(BaseModel):
 
     def normalise(self, image: Frame) -> NDArray[np.float32]:
         """Channels first."""
-        planes = cv2.split(image)[:: 1 if self.channels == "rgb" else -1]
-        normalised = np.empty((3, *image.shape[:2]), dtype=np.float32)
-        for plane, levels, target in zip(planes, _levels(self.mean, self.std), normalised, strict=True):
+        if self.channels == "grey":
+            planes: Sequence[Any] = [cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)]
+        else:
+            planes = cv2.split(image)[:: 1 if self.channels == "rgb" else -1]
+        normalised = np.empty((len(planes), *image.shape[:2]), dtype=np.float32)
+        for plane, levels, target in zip(planes, _levels(self.mean, self.std), normalised, strict=False):
             cv2.LUT(plane, levels, dst=target)
         return normalised
 

@@ -1,8 +1,9 @@
 """Images with polygons, in the COCO and Ultralytics YOLO layouts that CVAT imports."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import cv2
@@ -10,7 +11,8 @@ import numpy as np
 import yaml
 
 from rbqe.core.atomic import write_text
-from rbqe.core.prediction import Mask
+from rbqe.core.prediction import Frame, Mask, Masks
+from rbqe.data.io.images import write_image
 from rbqe.review.labelling.polygons import centre_polygons, corner_polygons
 
 
@@ -32,6 +34,19 @@ class LabelLayout:
     cvat_name: str
     polygons: Callable[[Mask], list[np.ndarray]]
     write: Callable[[Path, "LabelLayout", Sequence[OutlinedImage], Sequence[str]], None]
+
+
+def write_outlined(
+    folder: Path, layout: LabelLayout, frames: Iterable[tuple[str, Frame, Masks]], classes: Sequence[str]
+) -> None:
+    """Each frame comes with its file's stem."""
+    images = []
+    for stem, frame, masks in frames:
+        # PNG keeps the pixels, by which `calibrate` knows the frames that a model was trained on.
+        write_image(folder / layout.images / f"{stem}.png", frame)
+        outlines = {name: layout.polygons(own.mask) for name, own in masks.items()}
+        images.append(OutlinedImage(f"{stem}.png", frame.shape[0], frame.shape[1], outlines))
+    layout.write(folder, layout, images, list(dict.fromkeys(chain(classes, *(image.polygons for image in images)))))
 
 
 def _write_coco(folder: Path, layout: LabelLayout, images: Sequence[OutlinedImage], classes: Sequence[str]) -> None:

@@ -20,7 +20,7 @@ from rbqe.core.cache import Cache, cache_key
 from rbqe.core.console import progress
 from rbqe.core.hashing import file_sha256, pixels_sha256
 from rbqe.core.identity import ModelIdentity
-from rbqe.core.prediction import Frame, Prediction
+from rbqe.core.prediction import Frame, Mask, Masks, Prediction, merge_classes
 from rbqe.data.datasets.layouts import Sample
 from rbqe.predictors.architectures.dinov2_quick import Learnt, PatchFeatures, QuickDinov2, frozen_encoder
 from rbqe.predictors.engines.backends import has_onnx_cuda
@@ -30,11 +30,11 @@ from rbqe.predictors.export.conversion import trace, with_precision
 from rbqe.predictors.formats.description import Description
 from rbqe.predictors.grading import CELLS, colour_of
 from rbqe.predictors.network_predictor import Engine, NetworkPredictor
-from rbqe.predictors.processing.decoding import DenseOutput, Outputs
+from rbqe.predictors.processing.decoding import ANY_CLASS, DenseOutput, Outputs
 from rbqe.predictors.processing.inputs import probe_frame
 from rbqe.predictors.weights.files import weights_file
 from rbqe.training.quick.sizes import RefereeSize
-from rbqe.training.quick.views import varied_view
+from rbqe.training.quick.views import moved_view, varied_view
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -42,12 +42,34 @@ FEWEST_VIEWS, MOST_VIEWS_A_FRAME = 200, 4
 """A small training set gets more than one varied view of each frame."""
 
 
+@dataclass(frozen=True)
+class Task:
+    """What a referee learns to segment."""
+
+    classes: tuple[str, ...] = ()
+    """Two or more, or none where there is one object."""
+    volumes: bool = False
+
+    @property
+    def output(self) -> DenseOutput:
+        """Each class has a sigmoid of its own, since classes may overlap, as an organ and its tumour do."""
+        return DenseOutput(class_index=ANY_CLASS if self.classes else 0)
+
+    @property
+    def is_one_object(self) -> bool:
+        """Only then may a view be mirrored or pasted. Classes may be a left and a right organ, in their places."""
+        return self == ONE_OBJECT
+
+
+ONE_OBJECT = Task()
+
+
 @dataclass(frozen=True, eq=False)
 class EncodedView:
     features: NDArray[np.float16]
     """Rows × columns × channels."""
     target: NDArray[np.float32]
-    """The share of each cell that is object."""
+    """The share of each cell that each class fills, as rows × columns × classes."""
     counted: NDArray[np.float32]
     """The share of each cell that is not to be ignored."""
     colour: NDArray[np.float32] | None = None
@@ -57,7 +79,8 @@ class EncodedView:
 class Encoder:
     """Runs the frozen encoder as the bundle will. A killed run finds its features again in `cache`."""
 
-    def __init__(self, weights: Path, size: RefereeSize, cache: Path) -> None:
+    def __init__(self, weights: Path, size: RefereeSize, cache: Path, task: Task = ONE_OBJECT) -> None:
+        self.task = task
         self._weights, self._kept_blocks, self.input = weights, size.kept_blocks, size.input
         self.int8 = not has_onnx_cuda()
         settings = size.kept_blocks, size.input.model_dump(), self.int8
@@ -90,8 +113,9 @@ class Encoder:
             return [learnt.head(torch.from_numpy(features)).numpy(), features]
 
         identity = identity or ModelIdentity(family=QuickDinov2.family)
-        predictor = NetworkPredictor(_Engine(run), self.input, DenseOutput(), identity)
-        predictor.grader = learnt.grader_graph()
+        predictor = NetworkPredictor(_Engine(run), self.input, self.task.output, identity)
+        predictor.grader, predictor.neighbours = learnt.grader_graph(), self.task.volumes
+        predictor.class_names, predictor.many_classes = self.task.classes, bool(self.task.classes)
         return predictor
 
     def remembering(self, referee: NetworkPredictor) -> NetworkPredictor:
@@ -140,37 +164,61 @@ class _Engine:
         return self.run(batch)
 
 
-def encode(encoder: Encoder, samples: Sequence[Sample], negatives: Sequence[Sample]) -> dict[Sample, list[EncodedView]]:
-    """Each labelled frame as it is and in varied views, and each negative as it is."""
-    backgrounds = [encoder.input.resize(sample.read()[0]) for sample in negatives]
-    views = min(-(-FEWEST_VIEWS // len(samples)), MOST_VIEWS_A_FRAME)
+def encode(
+    encoder: Encoder, samples: Sequence[Sample], negatives: Sequence[Sample], most: int
+) -> dict[Sample, list[EncodedView]]:
+    """Each labelled frame as it is and in varied views, and each negative as it is. Volumes share `most` slices."""
+    backgrounds = [encoder.input.resize(sample.read_frame()) for sample in negatives if encoder.task.is_one_object]
+    views = 1 if encoder.task.volumes else min(-(-FEWEST_VIEWS // len(samples)), MOST_VIEWS_A_FRAME)
     counts = dict.fromkeys(samples, views) | dict.fromkeys(negatives, 0)
-    encoded = encoder.on_all_cores(lambda each: list(_examples(encoder, each, counts[each], backgrounds)), list(counts))
-    return dict(zip(counts, encoded, strict=True))
+
+    def examples(sample: Sample) -> list[EncodedView]:
+        return list(_examples(encoder, sample, -(-most // len(samples)), counts[sample], backgrounds))
+
+    return dict(zip(counts, encoder.on_all_cores(examples, list(counts)), strict=True))
 
 
-def encode_as_they_are(encoder: Encoder, samples: Sequence[Sample]) -> list[EncodedView]:
-    return encoder.on_all_cores(lambda sample: next(_examples(encoder, sample, 0, ())), samples)
+def encode_as_they_are(encoder: Encoder, samples: Sequence[Sample], slices: int = 1) -> list[list[EncodedView]]:
+    return encoder.on_all_cores(lambda sample: list(_examples(encoder, sample, slices, 0, ())), samples)
 
 
-def labelled_view(features: NDArray[np.floating], truth: Prediction, frame: Frame | None = None) -> EncodedView:
+def labelled_view(
+    features: NDArray[np.floating], truth: Masks, classes: Sequence[str] = (), frame: Frame | None = None
+) -> EncodedView:
     """`frame` is given unless the view is a varied one."""
-    cells = (CELLS * features.shape[0], CELLS * features.shape[1])
-    counted = np.ones(cells, dtype=np.float32) if truth.ignored is None else 1 - _shares(truth.ignored, cells)
-    colour = None if frame is None else colour_of(frame)
-    return EncodedView(features.astype(np.float16, copy=False), _shares(truth.mask, cells), counted, colour)
+    cells, ignored = (CELLS * features.shape[0], CELLS * features.shape[1]), next(iter(truth.values())).ignored
+    counted = np.ones(cells, dtype=np.float32) if ignored is None else 1 - _shares(ignored, cells)
+    target = np.stack([_shares(mask, cells) for mask in _masks(truth, classes)], axis=2)
+    return EncodedView(
+        features.astype(np.float16, copy=False), target, counted, None if frame is None else colour_of(frame)
+    )
 
 
-def _examples(encoder: Encoder, sample: Sample, views: int, backgrounds: Sequence[Frame]) -> Iterator[EncodedView]:
-    frame, truth = sample.read_labelled()
-    image = encoder.input.resize(frame)
-    yield (plain := labelled_view(encoder.features(image), truth, frame))
-    # A view moves only the frame and its truth, so ignored pixels would be learnt as background.
-    for number in range(views if plain.counted.min() == 1 else 0):
-        random = np.random.default_rng([int(pixels_sha256(image)[:16], 16), number])
-        view, mask = varied_view(image, _shares(truth.mask, encoder.input.shape) > 0.5, backgrounds, random)
-        yield labelled_view(encoder.features(view), Prediction(mask))
+def _examples(
+    encoder: Encoder, sample: Sample, slices: int, views: int, backgrounds: Sequence[Frame]
+) -> Iterator[EncodedView]:
+    task = encoder.task
+    for frame, truth in sample.read_classes(slices):
+        image = encoder.input.resize(frame)
+        yield (plain := labelled_view(encoder.features(image), truth, task.classes, frame))
+        # A view moves only the frame and its truth, so ignored pixels would be learnt as background.
+        for number in range(views if plain.counted.min() == 1 else 0):
+            random = np.random.default_rng([int(pixels_sha256(image)[:16], 16), number])
+            masks = [_shares(mask, encoder.input.shape) > 0.5 for mask in _masks(truth, task.classes)]
+            if task.is_one_object:
+                view, masks[0] = varied_view(image, masks[0], backgrounds, random)
+            else:
+                view, masks = moved_view(image, masks, random, grey=task.volumes)
+            moved = dict(zip(task.classes or [""], map(Prediction, masks), strict=True))
+            yield labelled_view(encoder.features(view), moved, task.classes)
 
 
-def _shares(mask: NDArray[np.bool_], shape: tuple[int, int]) -> NDArray[np.float32]:
+def _masks(truth: Masks, classes: Sequence[str]) -> list[Mask]:
+    """A negative's truth has no classes."""
+    if not classes:
+        return [merge_classes(truth).mask]
+    return [truth[name].mask if name in truth else np.zeros_like(next(iter(truth.values())).mask) for name in classes]
+
+
+def _shares(mask: Mask, shape: tuple[int, int]) -> NDArray[np.float32]:
     return cv2.resize(mask.astype(np.float32), shape[::-1], interpolation=cv2.INTER_AREA)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch.nn import functional
 
 from rbqe.predictors.architectures.dinov2_quick import PRESENCE_LOGIT, Head
 from rbqe.predictors.architectures.grader import at_cells
-from rbqe.training.quick.features import EncodedView
+from rbqe.training.quick.features import ONE_OBJECT, EncodedView, Task
 from rbqe.training.quick.loop import Sources, fast_precision, stacked, trained
 
 LEARNING_RATE = 3e-3
@@ -19,13 +20,19 @@ HIGHEST_PRESENCE_LOGIT = 5.0
 """Negatives that need more probably hold objects, and would leave the referee blind."""
 
 
-def train_head(sources: Sources, steps: int, unlearnt: Sequence[EncodedView] = (), start: Head | None = None) -> Head:
+def train_head(
+    sources: Sources,
+    steps: int,
+    unlearnt: Sequence[EncodedView] = (),
+    start: Head | None = None,
+    task: Task = ONE_OBJECT,
+) -> Head:
     """`unlearnt` are frames with no object. The head is made to find something in at most a tenth of them."""
 
     def make() -> Head:
-        return deepcopy(start) if start else Head(sources[0][0].features.shape[-1])
+        return deepcopy(start) if start else Head(sources[0][0].features.shape[-1], len(task.classes) or 1)
 
-    head = trained(make, _loss, sources, steps, LEARNING_RATE)
+    head = trained(make, partial(_loss, task), sources, steps, LEARNING_RATE)
     with torch.no_grad():
         peaks = [float(head.raw_logits(torch.from_numpy(each.features[None]).float()).max()) for each in unlearnt]
     needed = np.quantile(peaks, 1 - FALSE_ALARM_SHARE, method="higher") if peaks else PRESENCE_LOGIT
@@ -33,13 +40,14 @@ def train_head(sources: Sources, steps: int, unlearnt: Sequence[EncodedView] = (
     return head
 
 
-def _loss(head: Head, batch: list[EncodedView], random: np.random.Generator) -> Tensor:
+def _loss(task: Task, head: Head, batch: list[EncodedView], random: np.random.Generator) -> Tensor:
     """Cross-entropy, and a Dice loss on the frames that hold an object, so that small objects count too."""
-    features, target, counted = stacked([(each.features, each.target, each.counted) for each in batch], random)
+    features, target, counted = stacked([(each.features, each.target, each.counted) for each in batch], random, task)
+    target, counted = target.permute(0, 3, 1, 2), counted[:, None]
     with fast_precision():
         logits = head.raw_logits(features)
     logits = at_cells(logits)
-    predicted, target_area = logits.sigmoid() * counted, target.sum((1, 2))
-    dice = (2 * (predicted * target).sum((1, 2)) + 1) / (predicted.sum((1, 2)) + target_area + 1)
+    predicted, target_area = logits.sigmoid() * counted, target.sum((2, 3))
+    dice = (2 * (predicted * target).sum((2, 3)) + 1) / (predicted.sum((2, 3)) + target_area + 1)
     cross_entropy = functional.binary_cross_entropy_with_logits(logits, target, counted)
     return cross_entropy + ((1 - dice) * (target_area > 0)).mean()

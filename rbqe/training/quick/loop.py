@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from rbqe.core.console import progress
-from rbqe.training.quick.features import EncodedView
+from rbqe.training.quick.features import EncodedView, Task
 
 BATCH_SIZE, WEIGHT_DECAY = 16, 0.05
 MOST_EMPTY_SHARE = 0.3
@@ -47,9 +47,9 @@ def fast_precision() -> torch.autocast:
     return torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported())
 
 
-def stacked(examples: Sequence[Sequence[np.ndarray]], random: np.random.Generator) -> list[Tensor]:
-    """One batch for each of the examples' arrays. Half of the time, all are mirrored."""
-    columns = slice(None, None, -1 if random.random() < 0.5 else 1)
+def stacked(examples: Sequence[Sequence[np.ndarray]], random: np.random.Generator, task: Task) -> list[Tensor]:
+    """One batch for each of the examples' arrays. Half of the time all are mirrored, if the task allows that."""
+    columns = slice(None, None, -1 if task.is_one_object and random.random() < 0.5 else 1)
     parts = zip(*examples, strict=True)
     return [torch.from_numpy(np.stack([array[:, columns] for array in part])).float() for part in parts]
 

@@ -1,6 +1,7 @@
 """Tuning a quick referee on frames of the site where it will be used."""
 
 import shutil
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,7 +15,7 @@ from rbqe.core.console import log
 from rbqe.core.hashing import json_sha256, short_hash
 from rbqe.core.identity import identity_of
 from rbqe.core.words import counted
-from rbqe.data.datasets.layouts import Dataset, Sample
+from rbqe.data.datasets.dataset import Dataset, Sample, spread
 from rbqe.predictors.architectures.dinov2_quick import GRADER_NAME, HEAD_NAME, Learnt
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard, weights_sha256
 from rbqe.predictors.network_predictor import NetworkPredictor
@@ -22,7 +23,7 @@ from rbqe.training.quick.features import EncodedView, encode_as_they_are
 from rbqe.training.quick.grader import with_trained_grader
 from rbqe.training.quick.head import train_head
 from rbqe.training.quick.loop import BATCH_SIZE
-from rbqe.training.quick.trainer import QuickTrainer, spread
+from rbqe.training.quick.trainer import QuickTrainer, counted_cases
 
 RECIPE_VERSION = 1
 STEPS = 150
@@ -59,7 +60,7 @@ class SiteTrainer:
     site: Dataset
     unlabelled: PseudoLabels | None = None
     """Every referee learns from all of these."""
-    _views: dict[Sample, EncodedView] = field(default_factory=dict, init=False)
+    _views: dict[Sample, list[EncodedView]] = field(default_factory=dict, init=False)
 
     @cached_property
     def key(self) -> str:
@@ -74,15 +75,14 @@ class SiteTrainer:
         log.info("Tuning the referee on the site's frames.")
         tuned, card = self._learnt(self.site.samples), ModelCard.load(self.start / CARD_NAME)
         hashes = {f"site/{one.image}": short_hash(self.base.digests[one].frame) for one in self.site.samples}
-        labelled = counted(len(hashes), "synthetic frame" if self.site.synthetic else "frame")
-        learnt = [f"{labelled} of {self.site.name}"] if hashes else []
+        learnt = [f"{counted_cases(len(hashes), self.site)} of {self.site.name}"] if hashes else []
         if pseudo := self._pseudo_labels:
             hashes |= {f"unlabelled/{number}": short_hash(one.image_sha256) for number, one in enumerate(pseudo)}
             learnt.append(counted(len(pseudo), "model-labelled frame"))
         with atomic_folder(destination) as draft:
             shutil.copytree(self.start, draft, dirs_exist_ok=True)
             (draft / UNTUNED).mkdir(exist_ok=True)
-            for name in (HEAD_NAME, GRADER_NAME, CARD_NAME):
+            for name in (HEAD_NAME, CARD_NAME, *([GRADER_NAME] if tuned.grader else [])):
                 (draft / name).replace(draft / UNTUNED / name)
             tuned.save(draft)
             changes = {
@@ -102,7 +102,10 @@ class SiteTrainer:
     def encode_site(self) -> None:
         """Compute all features now, on all cores. Scoring would ask for them one by one."""
         encoder = self.base.encoder
-        encoder.on_all_cores(lambda sample: len(encoder.features(sample.read()[0])), self.site.samples)
+        encoder.on_all_cores(
+            lambda sample: [len(encoder.features(frame)) for frame, _ in sample.read_classes(sys.maxsize)],
+            self.site.samples,
+        )
 
     def untuned(self, loaded: object = None) -> NetworkPredictor:
         """The referee in `start`, on the features that are computed once. It takes the identity of `loaded`."""
@@ -113,15 +116,17 @@ class SiteTrainer:
         return self.unlabelled.labels if self.unlabelled else []
 
     def _learnt(self, samples: Sequence[Sample]) -> Learnt:
-        chosen = _evenly_by_group(samples)
+        chosen, task = _evenly_by_group(samples), self.base.task
         new = [sample for sample in dict.fromkeys(chosen) if sample not in self._views]
-        self._views.update(zip(new, encode_as_they_are(self.base.encoder, new), strict=True))
-        site = [self._views[one] for one in chosen], [one.view for one in _evenly_by_group(self._pseudo_labels)]
+        slices = -(-MOST_SITE_FRAMES // max(len(self.site.samples), 1))
+        self._views.update(zip(new, encode_as_they_are(self.base.encoder, new, slices), strict=True))
+        labelled = [view for sample in chosen for view in self._views[sample]]
+        site = labelled, [one.view for one in _evenly_by_group(self._pseudo_labels)]
         sources = [source for source in site if source]
         # Without half a batch of what it learnt before, the head finds objects in far more empty frames.
         sources += [self.base.some_examples] * len(sources)
-        head = train_head(sources, STEPS, self.base.unlearnt_negatives, Learnt.load(self.start).head)
-        return with_trained_grader(head, sources)
+        head = train_head(sources, STEPS, self.base.unlearnt_negatives, Learnt.load(self.start).head, task)
+        return with_trained_grader(head, sources, task)
 
 
 def copy_untuned(referee: Path, destination: Path) -> None:

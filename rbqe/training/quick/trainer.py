@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 
@@ -13,19 +12,17 @@ from rbqe.core.console import log
 from rbqe.core.hashing import json_sha256, short_hash
 from rbqe.core.machine import hardware, installed_versions
 from rbqe.core.words import counted
-from rbqe.data.datasets.layouts import Dataset, Sample
+from rbqe.data.datasets.dataset import Dataset, Sample, spread
 from rbqe.data.datasets.split import Digest
 from rbqe.predictors.architectures.dinov2_quick import Learnt, QuickDinov2
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard, SplitRecord, weights_sha256
 from rbqe.predictors.network_predictor import NetworkPredictor
-from rbqe.predictors.processing.decoding import DenseOutput
 from rbqe.predictors.weights.fetch import find_weights, start_name
-from rbqe.training.quick.features import EncodedView, Encoder, encode, encode_as_they_are
+from rbqe.training.quick.features import ONE_OBJECT, EncodedView, Encoder, Task, encode, encode_as_they_are
 from rbqe.training.quick.grader import with_trained_grader
 from rbqe.training.quick.head import train_head
 from rbqe.training.quick.sizes import RefereeSize
 
-Item = TypeVar("Item")
 STEPS = 400
 RECIPE_VERSION = 3
 """Raise it when a change to the training should replace the referees that users already have."""
@@ -48,12 +45,13 @@ class QuickTrainer:
     weights: str
     size: RefereeSize
     work: Path
+    task: Task = ONE_OBJECT
 
     @cached_property
     def key(self) -> str:
         """A hash of all that the referee learns from. Users' referees hold it, so its parts must not change."""
         seen = [[(self.digests[sample].frame, self.digests[sample].truth) for sample in part] for part in self._used]
-        return json_sha256(RECIPE_VERSION, self.encoder.key, seen)
+        return json_sha256(RECIPE_VERSION, self.encoder.key, seen, *([self.task.classes] if self.task.classes else []))
 
     def train(self, destination: Path) -> None:
         """Write the referee that has learnt from all frames."""
@@ -68,9 +66,7 @@ class QuickTrainer:
         network = QuickDinov2(self.encoder.network, self._learnt(samples))
         names = {sample.image: sample for sample in samples} | {f"negatives/{each.image}": each for each in negatives}
         hashes = {name: short_hash(self.digests[sample].frame) for name, sample in names.items()}
-        data = (
-            f"{counted(len(samples), 'synthetic frame' if self.dataset.synthetic else 'frame')} of {self.dataset.name}"
-        )
+        data = f"{counted_cases(len(samples), self.dataset)} of {self.dataset.name}"
         data += f" and {counted(len(negatives), 'negative')}" if negatives else ""
         pixels = self.size.input.size
         with atomic_folder(destination) as draft:
@@ -80,7 +76,9 @@ class QuickTrainer:
                 family=network.family,
                 origin=f"{network.description} {start_name(self.weights)}, trained on {data}, {pixels} px",
                 input=self.size.input,
-                output=DenseOutput(),
+                classes=list(self.task.classes),
+                output=self.task.output,
+                neighbours=self.task.volumes,
                 weights_sha256=weights_sha256(draft),
                 int8=self.encoder.int8,
                 seed=0,
@@ -99,17 +97,17 @@ class QuickTrainer:
     @cached_property
     def some_examples(self) -> list[EncodedView]:
         """Those of its negatives and of some labelled frames, for a later tuning to go on learning from."""
-        encoded = encode(self.encoder, spread(self._used[0], KEPT_FOR_TUNING), self._learnt_negatives)
+        encoded = encode(self.encoder, spread(self._used[0], KEPT_FOR_TUNING), self._learnt_negatives, MOST_FRAMES)
         return [view for own in encoded.values() for view in own]
 
     @cached_property
     def unlearnt_negatives(self) -> list[EncodedView]:
         """They show how often a head finds something in empty frames that are new to it."""
-        return encode_as_they_are(self.encoder, held_back(self._used[1]))
+        return [view for (view,) in encode_as_they_are(self.encoder, held_back(self._used[1]))]
 
     @cached_property
     def encoder(self) -> Encoder:
-        return Encoder(find_weights(self.weights, "--weights"), self.size, self.work / "features")
+        return Encoder(find_weights(self.weights, "--weights"), self.size, self.work / "features", self.task)
 
     @property
     def _steps(self) -> int:
@@ -126,11 +124,12 @@ class QuickTrainer:
 
     @cached_property
     def _examples(self) -> dict[Sample, list[EncodedView]]:
-        return encode(self.encoder, self._used[0], self._learnt_negatives)
+        return encode(self.encoder, self._used[0], self._learnt_negatives, MOST_FRAMES)
 
     def _learnt(self, samples: Sequence[Sample]) -> Learnt:
         sources = [[example for sample in (*samples, *self._learnt_negatives) for example in self._examples[sample]]]
-        return with_trained_grader(train_head(sources, self._steps, self.unlearnt_negatives), sources)
+        head = train_head(sources, self._steps, self.unlearnt_negatives, task=self.task)
+        return with_trained_grader(head, sources, self.task)
 
 
 def held_back(negatives: Sequence[Sample]) -> list[Sample]:
@@ -143,6 +142,5 @@ def held_back(negatives: Sequence[Sample]) -> list[Sample]:
     return part if len(part) >= FEWEST_UNLEARNT else []
 
 
-def spread(samples: Sequence[Item], most: int) -> list[Item]:
-    count = min(len(samples), most)
-    return [samples[index * len(samples) // count] for index in range(count)]
+def counted_cases(count: int, dataset: Dataset) -> str:
+    return counted(count, f"{'synthetic ' if dataset.synthetic else ''}{'volume' if dataset.volumes else 'frame'}")

@@ -31,22 +31,32 @@ def varied_view(
         if (empty := polyp_free_view(frame, truth, random)) is not None:
             frame, truth = empty, np.zeros_like(truth)
     else:
-        frame, truth = _zoomed(frame, truth, random)
+        frame, (truth,) = _zoomed(frame, [truth], random)
     if random.random() < 0.5:
         frame, truth = frame[:, ::-1], truth[:, ::-1]
     return _relit(np.ascontiguousarray(frame), random), np.ascontiguousarray(truth)
 
 
-def _zoomed(frame: Frame, truth: Mask, random: np.random.Generator) -> tuple[Frame, Mask]:
-    height, width = truth.shape
-    matrix = cv2.getRotationMatrix2D((width / 2, height / 2), random.uniform(-30, 30), random.uniform(0.6, 1.4))
-    matrix[:, 2] += random.uniform(-0.2, 0.2, 2) * (width, height)
-    moved = cv2.warpAffine(truth.view(np.uint8), matrix, (width, height))
-    return cv2.warpAffine(frame, matrix, (width, height)), moved > 0
+def moved_view(
+    frame: Frame, truths: Sequence[Mask], random: np.random.Generator, grey: bool
+) -> tuple[Frame, list[Mask]]:
+    """A milder view, in which each class keeps its side and its surroundings. A `grey` frame gets no tint."""
+    frame, moved = _zoomed(frame, truths, random, strength=0.5)
+    return _relit(frame, random, grey), moved
 
 
-def _relit(frame: Frame, random: np.random.Generator) -> Frame:
-    gain = random.uniform(0.7, 1.25) * random.uniform(0.88, 1.12, 3)
+def _zoomed(
+    frame: Frame, truths: Sequence[Mask], random: np.random.Generator, strength: float = 1
+) -> tuple[Frame, list[Mask]]:
+    size = width, height = frame.shape[1::-1]
+    angle, scale = strength * random.uniform(-30, 30), random.uniform(1 - 0.4 * strength, 1 + 0.4 * strength)
+    matrix = cv2.getRotationMatrix2D((width / 2, height / 2), angle, scale)
+    matrix[:, 2] += strength * random.uniform(-0.2, 0.2, 2) * size
+    return cv2.warpAffine(frame, matrix, size), [cv2.warpAffine(one.view(np.uint8), matrix, size) > 0 for one in truths]
+
+
+def _relit(frame: Frame, random: np.random.Generator, grey: bool = False) -> Frame:
+    gain = random.uniform(0.7, 1.25) * (np.ones(3) if grey else random.uniform(0.88, 1.12, 3))
     curves = 255 * gain * np.linspace(0, 1, 256)[:, None] ** random.uniform(0.7, 1.4)
     frame = cv2.LUT(frame, curves.clip(0, 255).astype(np.uint8)[None])
     if random.random() < BLUR_SHARE:

@@ -1,6 +1,7 @@
 """Dividing frames that must both teach the referee and calibrate the gate."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,10 @@ from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import json_sha256, pixels_sha256
 from rbqe.core.identity import identity_of
-from rbqe.core.prediction import Frame, Prediction, Predictor
+from rbqe.core.prediction import Frame, Masks, Prediction, Predictor
 from rbqe.data.datasets.copies import find_copies
 from rbqe.data.datasets.layouts import Dataset, Sample
+from rbqe.data.masks.label_maps import Classes
 from rbqe.gate.record import Promise
 from rbqe.stats.bounds import fewest_groups
 from rbqe.workflows.fit.data import FitData
@@ -27,7 +29,9 @@ class CrossFitted:
 
     def __init__(self, trainer: Trainer, folds: Sequence[Sequence[Sample]], data: FitData, referee: object) -> None:
         self._trainer, self.folds = trainer, folds
-        self._fold_of = {data.digests[sample].frame: number for number, fold in enumerate(folds) for sample in fold}
+        digests = ((number, data.digests[sample]) for number, fold in enumerate(folds) for sample in fold)
+        self._fold_of = {frame: number for number, digest in digests for frame in digest.slices or [digest.frame]}
+        self.many_classes, self.neighbours = (getattr(referee, name, False) for name in ("many_classes", "neighbours"))
         self._predictors: list[Predictor] = []
         self.identity = identity_of(referee).model_copy(update={"trained_on": ()})
         learnt = [[(data.digests[one].frame, data.digests[one].truth) for one in fold] for fold in folds]
@@ -41,7 +45,13 @@ class CrossFitted:
             self._predictors.append(self._trainer.predictor(rest))
 
     def __call__(self, frame: Frame) -> Prediction:
-        return self._predictors[self._fold_of[pixels_sha256(frame)]](frame)
+        return self._predictor_for(frame)(frame)
+
+    def classes(self, frame: Frame, classes: Classes) -> Masks:
+        return self._predictor_for(frame).classes(frame, classes)
+
+    def _predictor_for(self, frame: Frame) -> Any:
+        return self._predictors[self._fold_of[pixels_sha256(frame)]]
 
 
 def deal_folds(dataset: Dataset, data: FitData) -> list[list[Sample]]:

@@ -16,6 +16,7 @@ from rbqe.pipeline.writers.results_folder import SCORES
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard, weights_sha256
 from rbqe.scores.meta import load_meta
 from rbqe.training.quick import sizes
+from rbqe.training.quick.features import Task
 from rbqe.workflows.bundle import REFEREE
 from rbqe.workflows.fit.data import FitData
 from rbqe.workflows.fit.request import CACHE, TRAINED, FitRequest
@@ -59,11 +60,17 @@ class Trainer(Protocol):
 
 def trainer_for(request: FitRequest, datasets: Sequence[Dataset], data: FitData, work: Path) -> Trainer:
     for dataset in datasets:
-        if not any(sample.read()[1].any() for sample in dataset.samples):
+        if not any(data.digests[sample].found for sample in dataset.samples):
             raise InputError(
                 f"Every mask of {dataset.name} is empty, so a referee could learn nothing from it. Check how its "
                 "masks are read with `rbqe data check`. Frames with nothing to find belong in --negatives."
             )
+    found = {name for dataset in datasets for sample in dataset.samples for name in data.digests[sample].found}
+    if unseen := [name for name in request.classes if name not in found]:
+        raise InputError(
+            f"No mask that the referee would learn from holds the class {unseen[0]!r}. Check its label in --classes, "
+            "or name only the other classes there."
+        )
     dataset, digests = datasets[0], dict(data.digests)
     if len(datasets) > 1:
         # The model's card lists its frames by name, and names repeat across data sets.
@@ -77,11 +84,14 @@ def trainer_for(request: FitRequest, datasets: Sequence[Dataset], data: FitData,
     if request.effort == "full":
         from rbqe.training.referee import FullTrainer
 
+        assert isinstance(request.negatives, Path | None)
         return FullTrainer(dataset, request.negatives, digests, request.weights, work)
     from rbqe.training.quick.trainer import QuickTrainer
 
-    size = sizes.REAL_TIME if request.real_time else sizes.STANDARD
-    return QuickTrainer(dataset, data.negatives, digests, request.weights, size, work)
+    # Slice by slice, the larger referee took four times as long and was no better.
+    size = sizes.REAL_TIME if request.real_time or dataset.volumes else sizes.STANDARD
+    task = Task(request.classes, dataset.volumes)
+    return QuickTrainer(dataset, data.negatives, digests, request.weights, size, work, task)
 
 
 def trained_referee(request: FitRequest, trainer: Trainer) -> Path:

@@ -2,20 +2,17 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from tempfile import TemporaryDirectory
 
 from rbqe.core.atomic import remove_drafts, sole_writer
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.identity import identity_of
-from rbqe.core.prediction import Model
-from rbqe.data.masks.mask_set import holds_masks
 from rbqe.pipeline.bundle import GATE_NAME, MANIFEST_NAME
 from rbqe.pipeline.cases.case import Cases
-from rbqe.pipeline.sources.loading import load_as_shipped
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard
 from rbqe.report.files import write_page
 from rbqe.study.metrics import THRESHOLDS
@@ -25,39 +22,33 @@ from rbqe.training.quick import sizes
 from rbqe.training.quick.site import SiteTrainer, copy_untuned
 from rbqe.training.quick.trainer import QuickTrainer
 from rbqe.workflows.bundle import REFEREE, REPORT, finish_update, write_bundle
-from rbqe.workflows.fit.calibration import Calibrated, calibrate_fit
+from rbqe.workflows.fit.calibration import calibrate_fit
 from rbqe.workflows.fit.data import FitData, open_data, patient_names
 from rbqe.workflows.fit.folds import CrossFitted, deal_folds
+from rbqe.workflows.fit.primary import Primary, open_primary
 from rbqe.workflows.fit.referee import TRAINING_RECORD, Trainer, TrainingRecord, is_whole, trained_referee, trainer_for
 from rbqe.workflows.fit.request import DRAFT, TRAINED, WORK, FitRequest
-from rbqe.workflows.fit.site import Fitted, SiteGain, fit_to_site
+from rbqe.workflows.fit.result import FitResult
+from rbqe.workflows.fit.site import Fitted, fit_to_site
 from rbqe.workflows.fit.unlabelled import Unlabelled, open_unlabelled
 from rbqe.workflows.fit.validation import Validation
 
 
-@dataclass(frozen=True)
-class FitResult:
-    calibrated: Calibrated | None
-    """None without a primary or a validation."""
-    earlier_gate: Literal["none", "replaced", "kept"]
-    """Only a new gate replaces one. Where it is kept, so is the whole bundle."""
-    failures: int = 0
-    """How many frames could not be scored."""
-    gain: SiteGain | None = None
-
-
-def fit(request: FitRequest) -> FitResult:
+def run_fit(request: FitRequest) -> FitResult:
     """Each step keeps its work, so a second run does only what is new."""
     request.check_paths()
+    with TemporaryDirectory() as scratch:
+        return _fit(*open_primary(request, Path(scratch)))
+
+
+def _fit(request: FitRequest, primary: Primary | None) -> FitResult:
     out, data = request.out, open_data(request)
-    # The primary is loaded before any training, so that one that cannot run fails at once.
-    primary: Path | Model | None = request.primary[1] if request.primary else None
-    if isinstance(primary, Path) and not holds_masks(primary):
-        primary = load_as_shipped(primary, request.options.classes)
-    if request.unlabelled and isinstance(primary, Path):
+    if bits := data.bits:
+        request = replace(request, options=request.options.model_copy(update={"bits": bits}))
+    if request.unlabelled and primary and not primary.runs:
         raise InputError("--unlabelled runs the primary on its frames. Give --primary a model, and not saved masks.")
     unlabelled = open_unlabelled(request)
-    data = data.without_seen("in the primary's training data", identity_of(primary).trained_on)
+    data = data.without_seen("in the primary's training data", identity_of(primary and primary.model).trained_on)
     busy = f"Another `rbqe fit` is writing {out}. Wait for it, or choose another --out."
     with sole_writer(out / MANIFEST_NAME, busy):
         remove_drafts(out)
@@ -74,12 +65,16 @@ def fit(request: FitRequest) -> FitResult:
         if gate or not had_gate:
             shutil.copytree(referee, out / DRAFT / REFEREE)
             record.save(out / DRAFT / TRAINING_RECORD)
-            write_bundle(out, gate, request.primary, {REFEREE: referee}, request.options, out / DRAFT)
+            shipped, shape = ((primary.name, primary.file), primary.module_shape) if primary else (None, None)
+            write_bundle(out, gate, shipped, {REFEREE: referee}, request.options, out / DRAFT, shape)
             shutil.rmtree(out / TRAINED, ignore_errors=True)
         for spent in (WORK, DRAFT):
             shutil.rmtree(out / spent, ignore_errors=True)
-    result = partial(FitResult, earlier_gate="none" if not had_gate else "replaced" if gate else "kept")
-    return result(fitted.calibrated, failures=fitted.scored.failures, gain=fitted.gain) if fitted else result(None)
+    result = FitResult(request, None, "none" if not had_gate else "replaced" if gate else "kept")
+    if fitted is None or primary is None:
+        return result
+    found = {"calibrated": fitted.calibrated, "failures": fitted.scored.failures, "gain": fitted.gain}
+    return replace(result, holds_primary=bool(primary.file), **found)  # type: ignore[arg-type]
 
 
 def _referee(request: FitRequest, data: FitData) -> tuple[FitData, Trainer | None, Path, TrainingRecord]:
@@ -92,6 +87,11 @@ def _referee(request: FitRequest, data: FitData) -> tuple[FitData, Trainer | Non
     if card and earlier and not (request.train or earlier.cross_fitted):
         if request.real_time and card.input != sizes.REAL_TIME.input:
             raise InputError(f"The referee in {out} was made without --real-time. Give --train to replace it.")
+        if (set(card.classes) if card.family == "dinov2_quick" else set(), card.neighbours) != (
+            set(request.classes),
+            data.volumes,
+        ):
+            raise InputError(f"The referee in {out} has learnt other classes or data. Give --train to replace it.")
         log.info(
             "Keeping the referee in %s as it came from --train. Give --train to let it learn from --validation, to "
             "train another, or to use --negatives or --effort.",
@@ -124,7 +124,7 @@ def _referee(request: FitRequest, data: FitData) -> tuple[FitData, Trainer | Non
 
 
 def _require_no_stale_gate(request: FitRequest) -> None:
-    if (request.out / GATE_NAME).exists() and not (request.primary and request.validation):
+    if (request.out / GATE_NAME).exists() and not (request.primary and request.validation is not None):
         raise InputError(
             f"{request.out} has a gate, which would not hold for a new referee, so nothing was changed. Give "
             "--primary and --validation to replace both, or give another --out."
@@ -135,8 +135,9 @@ def _fit_gate(validation: Validation, referee: Path, trainer: Trainer | None, un
     request, data, dataset = validation.request, validation.data, validation.dataset
     if data.train and isinstance(trainer, QuickTrainer):
         site = SiteTrainer(trainer, referee, dataset)
-        if unlabelled and not isinstance(validation.primary, Path):
-            site = replace(site, unlabelled=Unlabelled(unlabelled, request, data, validation.primary, site.untuned()))
+        if unlabelled:
+            primary = validation.primary.spec(dataset)
+            site = replace(site, unlabelled=Unlabelled(unlabelled, request, data, primary, site.untuned()))
         return fit_to_site(validation, site)
     if trainer and not data.train:
         if not validation.grouped:
@@ -154,5 +155,5 @@ def _draft_scores(fitted: Fitted, request: FitRequest) -> None:
     table, comparison, draft = fitted.scored.table, fitted.calibrated.comparison, request.out / DRAFT
     shutil.copytree(table.path.parent, draft)
     signal = (comparison.with_referee or comparison.ranked[0]).name
-    thresholds = sorted({*THRESHOLDS, request.promise.threshold})
+    thresholds = sorted({*THRESHOLDS, *([request.promise.threshold] if request.promise.measure == "dice" else [])})
     write_page(build_study(table.rows, Provenance.of([table.path]), thresholds, signal), draft / REPORT)

@@ -10,9 +10,10 @@ from rbqe.core.console import log, progress
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import json_sha256, pixels_sha256
 from rbqe.core.identity import identity_of
-from rbqe.core.prediction import Frame, Model, Prediction, merge_classes
+from rbqe.core.prediction import Frame, Masks, Model, merge_classes
 from rbqe.core.words import counted, listed
 from rbqe.data.datasets.copies import find_copies, perceptual_hash
+from rbqe.data.datasets.dataset import spread
 from rbqe.data.groups import folder_groups
 from rbqe.pipeline.assembly import build_scorer
 from rbqe.pipeline.cases.case import Case, Cases
@@ -23,7 +24,6 @@ from rbqe.pipeline.spec import ModelSpec, ScoringSpec
 from rbqe.signals.overlap import overlap
 from rbqe.training.quick.features import labelled_view
 from rbqe.training.quick.site import MOST_SITE_FRAMES, PseudoLabel
-from rbqe.training.quick.trainer import spread
 from rbqe.workflows.bundle import REFEREE
 from rbqe.workflows.fit.data import FitData, patient_names
 from rbqe.workflows.fit.request import FitRequest
@@ -42,10 +42,13 @@ def open_unlabelled(request: FitRequest) -> list[Cases]:
     return inputs
 
 
-def pseudo_label(group: str, frame: Frame, primary: Prediction, referee: Prediction) -> PseudoLabel | None:
-    if referee.features is None or overlap(primary.mask, referee.mask).dice <= AGREED_DICE:
+def pseudo_label(group: str, frame: Frame, primary: Masks, referee: Masks) -> PseudoLabel | None:
+    """The two must agree on every class."""
+    classes, features = tuple(filter(None, referee)), next(iter(referee.values())).features
+    own = primary if classes else {"": merge_classes(primary)}
+    if features is None or any(overlap(own[name].mask, referee[name].mask).dice <= AGREED_DICE for name in referee):
         return None
-    return PseudoLabel(group, pixels_sha256(frame), labelled_view(referee.features, primary, frame))
+    return PseudoLabel(group, pixels_sha256(frame), labelled_view(features, own, classes, frame))
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ class Unlabelled:
     inputs: Sequence[Cases]
     request: FitRequest
     data: FitData
-    primary: Model
+    primary: ModelSpec
     referee: Model
     """Before any tuning. Its predictions hold their features."""
 
@@ -65,12 +68,13 @@ class Unlabelled:
             for cases, positions in self._chosen
             for case in map(cases.case, positions)
         ]
-        return json_sha256(frames, identity_of(self.primary).key, self.request.options.model_dump(), self._validation)
+        primary = identity_of(self.primary.model).key, *self.primary.depends_on
+        return json_sha256(frames, *primary, self.request.options.model_dump(), self._validation)
 
     @cached_property
     def labels(self) -> list[PseudoLabel]:
         """A patient who is in the validation too is left out, since the gate would look too good on them."""
-        models = ModelSpec("primary", self.primary), ModelSpec(REFEREE, self.referee)
+        models = self.primary, ModelSpec(REFEREE, self.referee)
         scorer, notices = build_scorer(ScoringSpec(models, options=self.request.options)), Notices()
         hashes: dict[str, list[str]] = defaultdict(list)
         labels, count = [], sum(len(positions) for _, positions in self._chosen)
@@ -80,8 +84,7 @@ class Unlabelled:
                 notices.fail(failure)
             if found.primary and found.referees:
                 hashes[group].append(perceptual_hash(case.frame))
-                own, second = merge_classes(found.primary), merge_classes(found.referees[REFEREE])
-                if label := pseudo_label(group, case.frame, own, second):
+                if label := pseudo_label(group, case.frame, found.primary, found.referees[REFEREE]):
                     labels.append(label)
         patients, pictures = self._validation
         seen = [

@@ -11,12 +11,14 @@ from typing import Any
 from rbqe.core.prediction import Model
 from rbqe.data.datasets.layouts import Dataset, Sample
 from rbqe.pipeline.sources.loading import load_as_shipped
+from rbqe.pipeline.spec import ModelSpec
 from rbqe.pipeline.writers.results_folder import SCORES
 from rbqe.scores.meta import ScoresMeta, meta_path
 from rbqe.scores.primary import PrimaryScores, read_primary_scores
 from rbqe.workflows.bundle import REFEREE
 from rbqe.workflows.fit.data import FitData
 from rbqe.workflows.fit.folds import CrossFitted
+from rbqe.workflows.fit.primary import Primary
 from rbqe.workflows.fit.request import JOURNALS, WORK, FitRequest
 from rbqe.workflows.score_datasets import DatasetScoring
 
@@ -39,7 +41,7 @@ class Validation:
     request: FitRequest
     data: FitData
     dataset: Dataset
-    primary: Path | Model
+    primary: Primary
 
     @property
     def grouped(self) -> bool:
@@ -61,14 +63,13 @@ class Validation:
         `stand_in` makes what predicts in the referee's place, given the referee. `prepare` is called first, unless
         all frames were scored by an earlier fit.
         """
-        assert self.request.primary
-        out, referee = self.request.out, load_as_shipped(folder)
+        request, out = self.request, self.request.out
+        referee: Any = load_as_shipped(folder, request.options.classes if request.classes else None)
         predictor = stand_in(referee) if stand_in else referee
         key = predictor.key if isinstance(predictor, CrossFitted) else "stand-in" if stand_in else ""
-        models = {self.request.primary[0]: self.primary, REFEREE: predictor}
-        scoring = DatasetScoring(
-            self.dataset, models, self.request.options, out / JOURNALS / name, folds=key, sample_to=SAMPLED_SIDE
-        )
+        models = self.primary.spec(self.dataset), ModelSpec(REFEREE, predictor)
+        settings = {"folds": key, "sample_to": SAMPLED_SIDE, "boundary_tolerance": request.boundary_tolerance}
+        scoring = DatasetScoring(self.dataset, models, request.options, out / JOURNALS / name, **settings)
         prepare = predictor.train_folds if isinstance(predictor, CrossFitted) else prepare
         if prepare and scoring.needs_models():
             prepare()
@@ -79,7 +80,8 @@ class Validation:
             meta.notices.append("The referee was cross-fitted: each frame was scored by one that never saw its group.")
         if stand_in and (record := meta.model(REFEREE)):
             # A stand-in finds its features in a cache, so its own time says nothing.
-            one_pass = partial(referee, self.dataset.samples[0].read()[0])
-            record.seconds_per_frame = median(repeat(one_pass, number=1, repeat=TIMED_PASSES))
+            first = self.dataset.samples[0]
+            passes = repeat(partial(referee.outputs, next(first.read_classes())[0]), number=1, repeat=TIMED_PASSES)
+            record.seconds_per_frame = median(passes) * (len(self.data.digests[first].slices) or 1)
         meta.save(meta_path(path))
         return Scored(folder, read_primary_scores(path), writer.notices.failures)

@@ -1,14 +1,17 @@
-"""What `rbqe calibrate` and `rbqe verify` print."""
+"""A gate and its rates in words, as `rbqe calibrate` and `rbqe verify` print them."""
 
 import math
 import textwrap
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from rbqe.core.words import counted
-from rbqe.gate.calibration.rates import Rate
-from rbqe.gate.gate import Gate
+from rbqe.gate.record import Count, Failure
 from rbqe.signals.catalog import signal_named
 from rbqe.stats.losses import JUST_BELOW
+
+if TYPE_CHECKING:
+    from rbqe.gate.gate import Gate
 
 SECTIONS = {
     "All frames": {
@@ -39,7 +42,7 @@ UNUSED_BUDGET = 0.02
 _PROMISED_BY_GROUP = ("failures", "risk", "sensitivity", "sensitivity_with_misses", "dice_covered")
 
 
-def describe_rule(gate: Gate) -> list[str]:
+def describe_rule(gate: "Gate") -> list[str]:
     """Which frames the gate accepts, and what it promises."""
     signal, cutoff = signal_named(gate.signal), f"{gate.cutoff:.5g}"
     side = "above" if signal.higher_is_better else "below"
@@ -49,10 +52,13 @@ def describe_rule(gate: Gate) -> list[str]:
     names = ", ".join(gate.referees)
     panel = "the panel of " if len(gate.referees) > 1 else ""
     judges = {"": "no referee", "referee": "the referee"}.get(names, f"{panel}{names} as referee")
-    of_class = "" if gate.class_name is None else f" for the class {gate.class_name}"
+    of_class = " for every class" if gate.classes and gate.classes.apart else ""
+    of_class = of_class if gate.class_name is None else f" for the class {gate.class_name}"
     lines = [f"The gate accepts a frame where {gate.signal}{of_class} is {side} {cutoff}, with {judges}."]
     if gate.classes and gate.classes.expected:
         lines.append(f"It sends to review a case that lacks any of these classes: {', '.join(gate.classes.expected)}.")
+    if gate.classes and (overlap := gate.classes.least_overlap):
+        lines.append(f"It sends to review a case in which any class has an Agreement Dice of {overlap:g} or less.")
     if gate.absence_cutoff is not None:
         limit = f"{gate.absence_cutoff:.5g}"
         lines.append(f"Where the primary finds nothing, it asks for review unless absence is above {limit}.")
@@ -69,40 +75,40 @@ def describe_rule(gate: Gate) -> list[str]:
     return lines
 
 
-def describe_gate(gate: Gate) -> list[str]:
+def describe_gate(gate: "Gate") -> list[str]:
     lines = describe_rule(gate)
     if gate.calibrated_on.labels == "audit":
         lines.append("A failure is a frame that the audit marked wrong.")
     elif gate.promise and gate.calibrated_on.labels == "true_dice":
-        lines.append(f"A failure is a true Dice below {gate.promise.threshold:g}.")
+        lines.append(describe_failure(gate.promise.failure, gate.boundary_tolerance))
     return lines + gate.caveats
 
 
-def describe_calibration(gate: Gate, rates: Mapping[str, Rate]) -> list[str]:
-    source = gate.calibrated_on
+def describe_failure(failure: Failure, tolerance: float) -> str:
+    within = f", at a tolerance of {tolerance:g} mm" if failure.measure == "surface_dice" else ""
+    return f"A failure is {failure}{within}."
+
+
+def describe_calibration(gate: "Gate") -> list[str]:
+    source, lines = gate.calibrated_on, describe_gate(gate)
     groups = f" in {counted(source.groups, 'group')}" if source.groups not in (0, source.frames) else ""
-    lines = [
-        *describe_gate(gate),
-        "",
-        f"On the {source.frames:,} calibration frames{groups}:",
-        *describe_rates(rates),
-        "",
-    ]
+    if source.counts:
+        lines += ["", f"On the {source.frames:,} calibration frames{groups}:", *describe_rates(source.counts), ""]
     if gate.dice_estimate:
         lines.append(f"Each finding will get an estimated Dice with a {gate.dice_estimate.coverage:.0%} interval.")
     return lines
 
 
-def describe_rates(rates: Mapping[str, Rate]) -> list[str]:
+def describe_rates(counts: Mapping[str, Count]) -> list[str]:
     lines = []
     for section, titles in SECTIONS.items():
-        rows = [_row(title, rates[name], name in _PROMISED_BY_GROUP) for name, title in titles.items() if name in rates]
+        rows = [_row(title, counts[key], key in _PROMISED_BY_GROUP) for key, title in titles.items() if key in counts]
         lines += [section, *rows] if rows else []
     return textwrap.indent("\n".join(lines), "  ").splitlines()
 
 
-def _row(title: str, rate: Rate, by_group: bool) -> str:
-    row = f"  {title:<41}{rate.pooled:>7.1%}  {int(rate.happened.sum()):,} of {rate.frames:,}"
-    if by_group and len(shares := rate.by_group) < rate.frames:
-        row += f"; {shares.mean():.1%} averaged over {counted(len(shares), 'group')}"
+def _row(title: str, count: Count, by_group: bool) -> str:
+    row = f"  {title:<41}{count.happened / count.frames:>7.1%}  {count.happened:,} of {count.frames:,}"
+    if by_group and count.groups < count.frames:
+        row += f"; {count.group_mean:.1%} averaged over {counted(count.groups, 'group')}"
     return row

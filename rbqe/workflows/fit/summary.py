@@ -3,71 +3,84 @@
 import math
 from collections.abc import Iterator
 
+import pandas as pd
+
 from rbqe.core.shell import shell_command
-from rbqe.core.words import counted
-from rbqe.data.masks.mask_set import holds_masks
+from rbqe.core.words import counted, printable
 from rbqe.gate.calibration.choice import Candidate, Comparison
 from rbqe.gate.calibration.cutoff import target_option
-from rbqe.report.gate_summary import describe_rule
+from rbqe.gate.record import Failure
+from rbqe.gate.summary import describe_failure, describe_rule
 from rbqe.workflows.bundle import REFEREE, REPORT
 from rbqe.workflows.fit.calibration import Calibrated
 from rbqe.workflows.fit.request import FitRequest
 from rbqe.workflows.fit.site import SiteGain
-from rbqe.workflows.fit.steps import FitResult
 
 FEW_FRAMES = 10
 _MEASURES = {"AUC on findings": ".3f", "Its own Dice": ".3f", "Wrong masks on which it fails too": ".0%"}
 
 
-def describe_fit(request: FitRequest, result: FitResult) -> Iterator[str]:
+def describe_fit(
+    request: FitRequest, calibrated: Calibrated | None, gain: SiteGain | None, earlier_gate: str, holds_primary: bool
+) -> Iterator[str]:
     """How often the primary fails, what the referee adds and costs, what the gate does, and what to do next."""
-    out, calibrated = request.out, result.calibrated
+    out = request.out
     if calibrated:
-        yield from _describe_validation(calibrated, request.promise.threshold)
-        yield from _describe_gain(result.gain, request) if result.gain else ()
-    elif result.earlier_gate == "kept":
+        yield from _describe_validation(calibrated, request)
+        yield from _describe_gain(gain, request) if gain else ()
+    elif earlier_gate == "kept":
         yield f"{out} already holds this referee and a gate, so nothing was changed."
     else:
         needs = {
             "your model, as --primary": request.primary,
-            "labelled frames that your model was not trained on, as --validation": request.validation,
+            "labelled frames that your model was not trained on, as --validation": request.validation is not None,
         }
         yield f"Wrote the referee to {out / REFEREE}. It works wherever a --referee is asked for."
         yield f"A gate still needs {', and '.join(need for need, given in needs.items() if not given)}."
         yield "Add that to this command and run it again. The referee will not be trained twice."
     if calibrated and calibrated.gate:
         yield from ("", *_describe_choice(calibrated), "")
-        masks = ["--primary", "MASKS"] if request.primary and holds_masks(request.primary[1]) else []
-        replaced = ", in place of its earlier gate" if result.earlier_gate == "replaced" else ""
-        yield f"Wrote {out}{replaced}. The details are in {out / REPORT}. To judge new frames or a video:"
-        yield "  " + shell_command("rbqe", "run", "FRAMES", "--bundle", out, *masks, "--out", "results")
+        replaced = ", in place of its earlier gate" if earlier_gate == "replaced" else ""
+        wrote = f"Wrote {out}{replaced}. The details are in {out / REPORT}."
+        if not holds_primary and request.primary and callable(request.primary[1]):
+            yield f"{wrote} It does not hold your model, so load it with both:"
+            yield f"  rbqe.Monitor.load({str(out)!r}, primary=model)"
+        else:
+            volumes, masks = calibrated.gate.calibrated_on.volumes, [] if holds_primary else ["--primary", "MASKS"]
+            yield f"{wrote} To judge new {'scans' if volumes else 'frames or a video'}:"
+            words = "SCANS" if volumes else "FRAMES", "--bundle", out, *masks, "--out", "results"
+            yield "  " + shell_command("rbqe", "run", *words)
 
 
-def _describe_validation(calibrated: Calibrated, threshold: float) -> Iterator[str]:
+def _describe_validation(calibrated: Calibrated, request: FitRequest) -> Iterator[str]:
     table, comparison = calibrated.table, calibrated.comparison
     frames = comparison.ranked[0].frames
     groups = f" in {counted(frames['group_id'].nunique(), 'group')}" if (frames["group"] != "").all() else ""
     failures, successes = int((frames["failed"] == 1).sum()), int((frames["failed"] == 0).sum())
+    noun = "volume" if table.meta and table.meta.volumes else "frame"
+    failure = describe_failure(request.promise.failure, request.boundary_tolerance)
     yield (
-        f"{table.primary} fails on {failures:,} of {counted(len(frames), 'validation frame')}{groups} "
-        f"({frames['failed'].mean():.1%}). A failure is a true Dice below {threshold:g}."
+        f"{table.primary} fails on {failures:,} of {counted(len(frames), f'validation {noun}')}{groups} "
+        f"({frames['failed'].mean():.1%}). {failure.removesuffix('.')}{' in any class' if request.classes else ''}."
     )
+    if calibrated.classes is not None:
+        yield from ("", *_class_lines(calibrated.classes), *(() if failures and successes else [""]))
     if not failures:
         yield "With no failure, nothing shows whether the referee helps. Validate on harder frames too."
         return
     if not successes:
         yield "With no good mask, nothing shows whether the referee helps. Check your model, the truth and --classes."
         return
-    share = calibrated.rates["reviewed"].pooled if calibrated.gate else comparison.ranked[0].balanced_share
+    share = calibrated.gate.calibrated_on.rates["reviewed"] if calibrated.gate else comparison.ranked[0].balanced_share
     yield from ("", *_table(comparison, share), "", _judge_referee(comparison))
     if min(failures, successes) < FEW_FRAMES:
         yield f"With {counted(failures, 'failure')} and {counted(successes, 'good mask')}, these figures are rough."
     if comparison.without_referee is None:
-        yield "There is no row without a referee. That needs a primary that gives probabilities of one class."
+        yield "There is no row without a referee. That needs a primary that gives probabilities."
     seconds = {model.name: model.seconds_per_frame for model in table.meta.models} if table.meta else {}
     if referee := seconds.get(REFEREE):
         own = f", and the primary {1000 * primary:.0f} ms" if (primary := seconds.get(table.primary)) else ""
-        yield f"On this machine the referee takes {1000 * referee:.0f} ms a frame{own}."
+        yield f"On this machine the referee takes {1000 * referee:.0f} ms a {noun}{own}."
 
 
 def _describe_gain(gain: SiteGain, request: FitRequest) -> Iterator[str]:
@@ -82,7 +95,7 @@ def _describe_gain(gain: SiteGain, request: FitRequest) -> Iterator[str]:
     elif gain.spared:
         yield "The spared groups are left out of all figures and of the calibration, so the promise is exact."
 
-    before, after = (_measures(side, request.promise.threshold) for side in (gain.before, gain.after))
+    before, after = (_measures(side, request.promise.failure) for side in (gain.before, gain.after))
     for (name, form), old, new in zip(_MEASURES.items(), before, after, strict=True):
         if not math.isnan(new):
             yield f"  {name}: {old:{form}} before, and {new:{form}} after"
@@ -90,10 +103,23 @@ def _describe_gain(gain: SiteGain, request: FitRequest) -> Iterator[str]:
         yield "That is a loss, so the bundle and all other figures are those of the referee as it was before."
 
 
-def _measures(side: Candidate, threshold: float) -> tuple[float, float, float]:
+def _measures(side: Candidate, failure: Failure) -> tuple[float, float, float]:
     frames, own = side.frames, side.frames["referee_dice"]
     on_wrong_masks = own[(frames["failed"] == 1) & ~frames["primary_empty"]]
-    return side.auc, own[~frames["truth_empty"]].mean(), (on_wrong_masks < threshold).mean()
+    shared = failure.among(on_wrong_masks).mean() if failure.measure == "dice" else math.nan
+    return side.auc, own[~frames["truth_empty"]].mean(), shared
+
+
+def _class_lines(classes: pd.DataFrame) -> Iterator[str]:
+    titles, width = (
+        ("failures", "true Dice", "referee's Dice", "AUC: referee", "own confidence"),
+        max(map(len, ["class", *classes.index])),
+    )
+    yield f"  {'class':<{width}}  {'  '.join(titles)}"
+    for name, failures, *figures in classes.itertuples():
+        cells = [f"{failures:,}", *("-" if math.isnan(figure) else f"{figure:.3f}" for figure in figures)]
+        row = "  ".join(cell.ljust(len(title)) for cell, title in zip(cells, titles, strict=True))
+        yield f"  {printable(name):<{width}}  {row}".rstrip()
 
 
 def _table(comparison: Comparison, share: float) -> Iterator[str]:
@@ -119,8 +145,9 @@ def _judge_referee(comparison: Comparison) -> str:
 
 
 def _describe_choice(calibrated: Calibrated) -> Iterator[str]:
-    gate, comparison, rates = calibrated.gate, calibrated.comparison, calibrated.rates
+    gate, comparison = calibrated.gate, calibrated.comparison
     assert gate
+    rates = gate.calibrated_on.rates
     if target := calibrated.default_target:
         yield f"No target was given, so fit chose {target_option(target)}."
         if target.kind == "review_share":
@@ -128,13 +155,14 @@ def _describe_choice(calibrated: Calibrated) -> Iterator[str]:
                 yield "That share best separates failures from good masks here."
             yield calibrated.refusal.splitlines()[0]
     if gate.referees and comparison.referee_needless:
-        yield "The gate still uses the referee. Without it, the promise costs more review or fails."
+        why = "the promise costs more review or fails" if calibrated.classes is None else "swapped classes would pass"
+        yield f"The gate still uses the referee. Without it, {why}."
     yield from (*describe_rule(gate), *gate.caveats)
-    accepted, reviewed, blank = (f"{rates[name].pooled:.1%}" for name in ("accepted", "reviewed", "nothing_found"))
+    accepted, reviewed, blank = (f"{rates[name]:.1%}" for name in ("accepted", "reviewed", "nothing_found"))
     yield f"Here it accepts {accepted} of the frames, sends {reviewed} to review, and {blank} have nothing found."
-    if risk := rates.get("risk"):
-        yield f"{risk.pooled:.1%} of the accepted frames are failures."
-    if gate.referees and (missed := rates.get("misses_reviewed")):
-        yield f"Of the objects that your model missed outright, {missed.pooled:.1%} go to review."
-        if cost := rates.get("rightly_empty_reviewed"):
-            yield f"So do {cost.pooled:.1%} of the frames that it rightly left empty."
+    if (risk := rates.get("risk")) is not None:
+        yield f"{risk:.1%} of the accepted frames are failures."
+    if gate.referees and (missed := rates.get("misses_reviewed")) is not None:
+        yield f"Of the objects that your model missed outright, {missed:.1%} go to review."
+        if (cost := rates.get("rightly_empty_reviewed")) is not None:
+            yield f"So do {cost:.1%} of the frames that it rightly left empty."
