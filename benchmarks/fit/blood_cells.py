@@ -6,7 +6,7 @@ The new laboratory's 50 images are halved. A fit learns from one half and is tes
 sets name no patients, so images count as independent. `--tables SCORES.csv` prints the tables of an earlier run.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -123,7 +123,7 @@ def measure(data: Path, work: Path) -> Path:
     return work / "blood-cells.csv"
 
 
-def with_interval(statistic, *columns: np.ndarray) -> str:
+def with_interval(statistic: Callable[..., float], *columns: np.ndarray) -> str:
     """95%, by a bootstrap over images."""
     picks = np.random.default_rng(0).integers(len(columns[0]), size=(2000, len(columns[0])))
     low, high = np.nanquantile([statistic(*(column[pick] for column in columns)) for pick in picks], [0.025, 0.975])

@@ -131,8 +131,9 @@ def measure(data: Path, work: Path) -> Path:
         torch.manual_seed(seed)
         network = UNet(3, (8, 16, 32)).to(memory_format=torch.channels_last_3d)
         train(network, partial(volume_batch, cases, np.random.default_rng(seed)), STEPS)
-        for part, name in ((part, name) for part in scored for name in parts[part]):
-            predict(network, work / part, name, model)
+        for part in scored:
+            for name in parts[part]:
+                predict(network, work / part, name, model)
     labelled = ["--train", work / "train", "--validation", work / "validation", "--threshold", THRESHOLD]
     rbqe("fit", "--primary", work / "validation-labels/unet3d", *labelled, "--out", work / "bundle")
     tables = []

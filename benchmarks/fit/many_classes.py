@@ -52,11 +52,9 @@ def main() -> None:
         for kind, answer in zip(reviewed, (labels, np.uint8([0, 2, 1, *range(3, count + 1)])[labels]), strict=True):
             answers.append(answer)
             reviewed[kind] += monitor(frame).verdict == "review"
-    print(
-        f"{count} classes: the fit takes {fitting:.0f} s of CPU time and {memory:.1f} GB, and a verdict "
-        f"{500 * (process_time() - start) / FRAMES:.0f} ms. The referee's Dice is {result.classes['referee_dice'].mean():.2f}. "
-        f"Of {FRAMES} frames, these go to review: {reviewed}."
-    )
+    verdict, dice = 500 * (process_time() - start) / FRAMES, result.classes["referee_dice"].mean()
+    print(f"{count} classes: the fit takes {fitting:.0f} s of CPU and {memory:.1f} GB, and a verdict {verdict:.0f} ms.")
+    print(f"The referee's Dice is {dice:.2f}. Of {FRAMES} frames, these go to review: {reviewed}.")
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ from rbqe.service.schema import GateSummary, JudgeOptions, Verdict
 from rbqe.service.uploads import Upload
 
 _NEEDS_MASK = "This bundle holds no primary, so send your model's mask too, as in: curl -F frame=@a.jpg -F mask=@a.png"
+_NEEDS_LABELS = "Send your model's label volume too, as in: curl -F frame=@scan.nii.gz -F mask=@labels.nii.gz"
 
 
 class Judge:
@@ -46,7 +47,7 @@ class Judge:
     def __call__(self, upload: Upload, options: JudgeOptions) -> tuple[ScoredFrame, Verdict]:
         """Raises `InputError` where the request is at fault. A model that fails gives `review`."""
         if upload.mask is None and self._needs_mask:
-            raise InputError(_NEEDS_MASK)
+            raise InputError(_NEEDS_LABELS if self.volumes else _NEEDS_MASK)
         if upload.mask is None and options.confidence is not None:
             raise InputError("`confidence` goes with a mask of your own, but the request has none.")
         if upload.probabilities is not None and not (self.volumes and upload.mask):

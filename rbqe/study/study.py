@@ -173,6 +173,7 @@ def build_study(
     *,
     subset: str | None = None,
     dataset: str | None = None,
+    leading_threshold: float | None = None,
 ) -> Study:
     """Check the choices, and return the study of a scores table as `read_scores` gives it."""
     thresholds = checked_thresholds(thresholds)
@@ -182,6 +183,6 @@ def build_study(
     signal, scores = checked_signal(table, signal), StudiedScores(table, provenance, class_name)
     runs = scores.runs[class_name]
     subset, dataset = checked_subset(runs, provenance, signal, subset), checked_dataset(runs, dataset)
-    choices = Choices(thresholds, main_threshold(thresholds), signal, subset, dataset, class_name)
+    choices = Choices(thresholds, leading_threshold or main_threshold(thresholds), signal, subset, dataset, class_name)
     scores.keep_best_referees(each for each in Study(scores, choices).conclusions if many_referees.has_too_many(each))
     return Study(scores, choices)

@@ -4,7 +4,12 @@ import numpy as np
 import pytest
 
 import rbqe
+from rbqe.data.masks.answers import as_masks
 from rbqe.gate.calibration.frames import frames_for
+from rbqe.pipeline.cases.case import Case
+from rbqe.pipeline.scorer import FramePredictions
+from rbqe.pipeline.writers.pictures import annotate
+from rbqe.report.overlay import BOTH
 from rbqe.scores.primary import read_primary_scores
 
 CLASSES = {f"organ{label}": label for label in range(1, 21)}
@@ -56,3 +61,19 @@ def test_the_rule_is_sealed():
         gate.promise
         and not gate.model_copy(update={"classes": gate.classes.model_copy(update={"least_overlap": None})}).promise
     )
+
+
+def test_a_score_below_all_of_the_calibrations_is_not_given_their_dice(lenient):
+    judgement = lenient.judge(CHANGED["organ3"], maps_of(TRUTH))
+    assert judgement.estimated_dice_low == 0 and judgement.estimated_dice < 0.1 < lenient.dice_estimate.dice[2]
+    assert judgement.class_dice["organ3"] < 0.1 and judgement.class_dice["organ5"] > 0.9
+
+
+def test_an_overlay_shows_a_swap():
+    def drawn(labels):
+        primary, referee = (
+            as_masks(each, {name: [label] for name, label in CLASSES.items()}) for each in (labels, TRUTH)
+        )
+        return annotate(FramePredictions(Case.of_array(np.zeros_like(TRUTH)), primary, {"r": referee}), None, False)
+
+    assert (drawn(TRUTH) == BOTH).all(2).any() and not (drawn(CHANGED["organ3"]) == BOTH).all(2).any()

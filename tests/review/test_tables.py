@@ -139,7 +139,9 @@ def test_a_volume_is_audited_at_its_largest_slice_and_no_dicom_tag_reaches_the_p
     assert (informed["volume"]["slice"], informed["volume"]["disagreement"]) == (6, [0] * 6 + [36, 0, 0])
     assert (blind["volume"]["slice"], blind["volume"]["disagreement"]) == (2, [])
     assert colour(blind, 5) < colour(informed, 5) and informed["problems"] == []
-    assert rbqe_cli("select", scores, "--budget", 1, "--out", tmp_path / "out").code == 0
+    assert (
+        rbqe_cli("select", scores, "--budget", 1, "--images", tmp_path / "frames", "--out", tmp_path / "out").code == 0
+    )
     (scan,) = (tmp_path / "out/imagesTr").iterdir()
     assert not any(secret.encode() in gzip.decompress(scan.read_bytes()) for secret in SECRETS)
     session.draw_audit(2)

@@ -62,6 +62,7 @@ def test_the_page_leads_from_label_volumes_to_the_cases_to_check(rbqe_cli, tmp_p
 
     assert rbqe_cli("select", "results/scores.csv", "--budget", 2, "--out", "next").code == 0
     assert sorted(path.name for path in Path("next/labelsTr").iterdir()) == ["case21.nii.gz", "case24.nii.gz"]
+    assert "2 volumes" in rbqe_cli("data", "check", "next").out
     again = rbqe.score(primary="test-labels/unet3d", truth="next").dropna(subset="true_dice")
     assert again["true_dice:anterior"].tolist() == again["true_dice:posterior"].tolist() == [1, 1]
     assert rbqe_cli("select", "results/scores.csv", "--budget", 2, "--format", "yolo", "--out", "other").code == 1

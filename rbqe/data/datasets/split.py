@@ -39,10 +39,10 @@ class Digest:
 
 def read_digests(samples: Sequence[Sample], by_class: bool = False) -> dict[Sample, Digest]:
     """Reads every file, so that a corrupt one stops a run at its start. Unless `by_class`, classes count as one."""
-    return {sample: _digest(sample, by_class) for sample in progress(samples, "Reading frames", len(samples))}
+    return {sample: read_digest(sample, by_class) for sample in progress(samples, "Reading frames", len(samples))}
 
 
-def _digest(sample: Sample, by_class: bool) -> Digest:
+def read_digest(sample: Sample, by_class: bool = False) -> Digest:
     pictures: tuple[str, ...] = ()
     if isinstance(sample, ScanSample):
         volume, slices, truth = sample.read_slices()

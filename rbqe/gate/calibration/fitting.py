@@ -12,6 +12,7 @@ from rbqe.signals.catalog import DEFAULT_SIGNAL, Signal
 from rbqe.signals.learned import UNFAMILIARITY
 from rbqe.signals.soft import ABSENCE, CONSENSUS
 from rbqe.stats.conformal import conformal_band
+from rbqe.stats.losses import JUST_BELOW
 
 NEARLY_ALWAYS = 0.95
 LEAST_OVERLAP = 0.25
@@ -88,6 +89,10 @@ def _dice_estimate(frames: pd.DataFrame, signal: Signal) -> DiceEstimate | None:
         return None
     scores = signal.gate_score(band.knots)
     knots, middle, low, high = (curve[np.argsort(scores)].tolist() for curve in (scores, *band[1:]))
+    if signal.higher_is_better and signal.bounds == (0, 1) and knots[0] > JUST_BELOW:
+        # Nothing is known of a score below all that were seen, and it must not get the Dice of the worst mask there.
+        knots, middle = [0, knots[0] - JUST_BELOW, *knots], [0, middle[0], *middle]
+        low, high = [min(low[0], 0)] * 2 + low, [high[0]] * 2 + high
     return DiceEstimate(coverage=DICE_COVERAGE, knots=knots, dice=middle, low=low, high=high)
 
 

@@ -12,7 +12,7 @@ import cv2
 from rbqe.core.atomic import atomic_path
 from rbqe.core.errors import OutputError
 from rbqe.core.hashing import json_sha256, short_hash
-from rbqe.core.prediction import Frame, merge_classes
+from rbqe.core.prediction import Frame, Masks, merge_classes
 from rbqe.core.words import clock
 from rbqe.data.io.images import write_image
 from rbqe.data.io.video import frame_name, write_video
@@ -26,6 +26,7 @@ from rbqe.pipeline.writers.results_folder import RESUME
 from rbqe.pipeline.writers.volumes import worst_slice
 from rbqe.report.overlay import BOTH, overlay
 from rbqe.scores.write import write_csv
+from rbqe.signals.overlap import overlap
 
 OVERLAYS, VIDEO, EVENTS = "overlays", "annotated.mp4", "events.csv"
 EVENTS_SHOWN = 10
@@ -41,26 +42,44 @@ Show: TypeAlias = Callable[[Case, str, Draw, bool], None]
 
 
 def annotate(found: FramePredictions, judgement: Judgement | None, alarm: bool) -> Frame:
-    """The overlay with its raw verdict in a corner, and an amber border while the alarm is on."""
+    """The overlay with its raw verdict in a corner, and an amber border while the alarm is on.
+
+    Of several classes it shows the worst, since merging them would hide a swap.
+    """
+    name = (judgement and judgement.worst_class) or _most_disputed(found)
+    primary = found.primary and _only(found.primary, name)
+    others = {referee: _only(masks, name) for referee, masks in found.referees.items()}
     if isinstance(found.case, VolumeCase):
-        frame, primary, others = worst_slice(found.case, found.primary, found.referees)
+        frame, primary, others = worst_slice(found.case, primary, others)
     else:
-        frame, primary, others = found.case.frame, found.primary, found.referees
-    referees = {name: merge_classes(masks) for name, masks in others.items()}
+        frame = found.case.frame
+    referees = {referee: merge_classes(masks) for referee, masks in others.items()}
     picture = overlay(frame, merge_classes(primary), referees, label_lesions=True) if primary else frame.copy()
     height, width = picture.shape[:2]
     border = max(2, round(max(height, width) / 100))
-    if judgement:
-        text = f"{judgement.verdict}: {judgement.reason}".replace("_", " ")
+    said = f"{judgement.verdict}: {judgement.reason}".replace("_", " ") if judgement else ""
+    if text := ", ".join(filter(None, (said, name))):
         font, scale = cv2.FONT_HERSHEY_SIMPLEX, max(0.4, max(height, width) / 1200)
+        scale *= min((width - 3 * border) / cv2.getTextSize(text, font, scale, 1)[0][0], 1) if name else 1
         stroke = max(1, round(1.5 * scale))
         (text_width, text_height), descent = cv2.getTextSize(text, font, scale, stroke)
         picture[: text_height + descent + 2 * border, : text_width + 3 * border] = 0
         origin = (round(1.5 * border), round(1.5 * border) + text_height)
-        cv2.putText(picture, text, origin, font, scale, _VERDICT_COLOURS[judgement.verdict], stroke, cv2.LINE_AA)
+        colour = _VERDICT_COLOURS[judgement.verdict if judgement else NOTHING_FOUND]
+        cv2.putText(picture, text, origin, font, scale, colour, stroke, cv2.LINE_AA)
     if alarm:
         cv2.rectangle(picture, (0, 0), (width - 1, height - 1), _AMBER, border)
     return picture
+
+
+def _most_disputed(found: FramePredictions) -> str:
+    primary, referee = found.primary or {}, next(iter(found.referees.values()), {})
+    shared = [name for name in primary if name in referee]
+    return min(shared, key=lambda name: overlap(primary[name].mask, referee[name].mask).dice) if len(shared) > 1 else ""
+
+
+def _only(masks: Masks, name: str) -> Masks:
+    return {name: masks[name]} if name in masks else masks
 
 
 @contextmanager

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from rbqe.core.console import progress
 from rbqe.core.errors import InputError
-from rbqe.core.hashing import pixels_sha256
 from rbqe.core.words import counted, listed
 from rbqe.data.datasets.known import KNOWN, known_dataset
 from rbqe.data.datasets.layouts import Dataset, find_dataset, is_dataset, open_dataset
+from rbqe.data.datasets.split import read_digest
 
 
 @dataclass
@@ -75,17 +75,19 @@ def _datasets(data_dir: Path, problems: DatasetProblems) -> list[Dataset]:
 def _check(dataset: Dataset, problems: DatasetProblems) -> dict[str, str]:
     """Return each readable frame's hash."""
     known, groups = known_dataset(dataset.name), {sample.group for sample in dataset.samples} - {""}
-    count = f"{len(dataset.samples)}{f' of {known.frames}' if known else ''} frames"
+    count = (
+        f"{len(dataset.samples)}{f' of {known.frames}' if known else ''} {'volumes' if dataset.volumes else 'frames'}"
+    )
     problems.lines.append(f"{dataset.name}: {count}, {len(groups) or 'no'} groups")
     hashes, blank = {}, 0
     for sample in progress(dataset.samples, dataset.name, len(dataset.samples)):
         try:
-            frame, truth = sample.read()
+            digest = read_digest(sample)
         except InputError as error:
             problems.fault(f"  unusable: {error}")
             continue
-        hashes[sample.image] = pixels_sha256(frame)
-        blank += not truth.any()
+        hashes[sample.image] = digest.frame
+        blank += not digest.found
     copies = Counter(hashes.values())
     if repeated := [image for image, digest in hashes.items() if copies[digest] > 1]:
         problems.lines.append(f"  duplicates: {len(copies)} frames are distinct; repeated are {listed(repeated)}")

@@ -83,7 +83,7 @@ def fit(
         count_misses=count_misses,
     )
     require_boundary_tolerance(tolerance := BOUNDARY_TOLERANCE if boundary_tolerance is None else boundary_tolerance)
-    name, model = named_model(primary, "primary")
+    name, model = named_model(primary, "model")
     request = FitRequest(
         out=Path(out).expanduser(),
         promise=promise,

@@ -11,6 +11,7 @@ from rbqe.core.atomic import remove_drafts, sole_writer
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.identity import identity_of
+from rbqe.gate.record import USUAL_FAILURE
 from rbqe.pipeline.bundle import GATE_NAME, MANIFEST_NAME
 from rbqe.pipeline.cases.case import Cases
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard
@@ -155,5 +156,8 @@ def _draft_scores(fitted: Fitted, request: FitRequest) -> None:
     table, comparison, draft = fitted.scored.table, fitted.calibrated.comparison, request.out / DRAFT
     shutil.copytree(table.path.parent, draft)
     signal = (comparison.with_referee or comparison.ranked[0]).name
-    thresholds = sorted({*THRESHOLDS, *([request.promise.threshold] if request.promise.measure == "dice" else [])})
-    write_page(build_study(table.rows, Provenance.of([table.path]), thresholds, signal), draft / REPORT)
+    own = (request.promise if request.promise.measure == "dice" else USUAL_FAILURE).threshold
+    study = build_study(
+        table.rows, Provenance.of([table.path]), sorted({*THRESHOLDS, own}), signal, leading_threshold=own
+    )
+    write_page(study, draft / REPORT)
