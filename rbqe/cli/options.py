@@ -61,6 +61,10 @@ NumberedFromOne = Annotated[
     bool,
     typer.Option("--numbered-from-one", help="Mask files count a video's frames from 1.", rich_help_panel=_FILES),
 ]
+Unrotated = Annotated[
+    bool,
+    typer.Option("--unrotated", help="COCO outlines ignore the photos' EXIF rotation.", rich_help_panel=_FILES),
+]
 Window = Annotated[
     str | None,
     typer.Option(
@@ -85,6 +89,7 @@ _MASK_OPTIONS = {
     "prefer": (Prefer, None),
     "min_score": (MinScore, None),
     "numbered_from_one": (NumberedFromOne, False),
+    "unrotated": (Unrotated, False),
     "window": (Window, None),
     "plane": (Plane, None),
 }

@@ -4,10 +4,11 @@ import logging
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from time import monotonic
 from typing import TypeVar
 
-from rbqe.core.errors import RbqeError
+from rbqe.core.errors import OUT_OF_MEMORY, RbqeError
 from rbqe.core.install import explain_missing_packages
 
 Item = TypeVar("Item")
@@ -15,6 +16,12 @@ LOG_EVERY_SECONDS = 15
 
 log = logging.getLogger("rbqe")
 """`log.warning` is a notice to the user and `log.info` a step."""
+
+
+@cache
+def warn_once(notice: str | None) -> None:
+    if notice:
+        log.warning("%s", notice)
 
 
 @contextmanager
@@ -27,8 +34,8 @@ def command_line() -> Iterator[None]:
     try:
         with explain_missing_packages():
             yield
-    except (RbqeError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except (RbqeError, OSError, MemoryError) as error:
+        print(f"Error: {OUT_OF_MEMORY if isinstance(error, MemoryError) else error}", file=sys.stderr)
         raise SystemExit(1) from None
     finally:
         log.handlers, level, log.propagate = before

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
 
+OUT_OF_MEMORY = "There is not enough memory. Close other programs, or crop or resample the largest images."
+
 
 class RbqeError(Exception):
     """Shown as one message with a non-zero exit, never as a traceback."""

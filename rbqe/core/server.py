@@ -1,5 +1,6 @@
 """What the service and the review page share: how they listen, whom they answer, and how they refuse."""
 
+import asyncio
 import ipaddress
 import json
 import re
@@ -13,11 +14,18 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from rbqe.core.errors import InputError
 
 TOKEN_VARIABLE = "RBQE_TOKEN"
 SHORTEST_TOKEN = 16
+HEADER_SECONDS = 10
+MOST_SILENT = 256
+"""Beyond this many connections that owe their headers, the oldest is closed. A process often gets only 1,024."""
+NO_TELEMETRY: Any = dict.fromkeys(("tracing", "metrics", "logs", "auto_configure"), False)
+"""FastAPI would hand each URL, and so a stream's or a patient's name, to any OpenTelemetry provider in the process."""
+_PROXY_HEADERS = ("forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip")
 _SECONDS_TO_FINISH = 10
 _MAKE_ONE = 'Make one with: python -c "import secrets; print(secrets.token_urlsafe())"'
 
@@ -57,7 +65,12 @@ def refusal(request: Request, token: str | None) -> HTTPException | None:
     # `request.url` would not do, since it puts the server's own address in the place of a Host that it cannot parse.
     host = request.headers.get("host", request.url.netloc).lower()
     own_origin = f"{request.url.scheme}://{host}"
-    if is_loopback(re.sub(r":\d+$", "", host).strip("[]")) and request.headers.get("origin") in (None, own_origin):
+    is_direct = not any(name in request.headers for name in _PROXY_HEADERS)
+    if (
+        is_direct
+        and is_loopback(re.sub(r":\d+$", "", host).strip("[]"))
+        and request.headers.get("origin") in (None, own_origin)
+    ):
         return None
     message = f"Without a token, rbqe answers only to localhost. For `rbqe serve` behind a proxy, set {TOKEN_VARIABLE}."
     return HTTPException(HTTPStatus.FORBIDDEN, message)
@@ -85,6 +98,44 @@ def answer_errors(
         app.add_exception_handler(kind, partial(answer, as_refusal))
 
 
+class _TimedHeaders(H11Protocol):
+    """Left to itself, uvicorn waits for a request's headers for ever."""
+
+    silent: dict["_TimedHeaders", asyncio.TimerHandle]
+    """Of one server, oldest first."""
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._expect_headers()
+
+    def on_response_complete(self) -> None:
+        self._expect_headers()
+        super().on_response_complete()
+
+    def handle_events(self) -> None:
+        super().handle_events()
+        if self.cycle and not self.cycle.response_complete:
+            self._stop_waiting()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._stop_waiting()
+        super().connection_lost(exc)
+
+    def _expect_headers(self) -> None:
+        self._stop_waiting()
+        self.silent[self] = self.loop.call_later(HEADER_SECONDS, self._give_up)
+        if len(self.silent) > MOST_SILENT:
+            next(iter(self.silent))._give_up()
+
+    def _stop_waiting(self) -> None:
+        if timer := self.silent.pop(self, None):
+            timer.cancel()
+
+    def _give_up(self) -> None:
+        self._stop_waiting()
+        self.transport.close()
+
+
 class Server(uvicorn.Server):
     """It holds its port from the start, so its `url` can be given out before it runs. Each answer gets `headers`."""
 
@@ -100,9 +151,10 @@ class Server(uvicorn.Server):
         self.listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.url = f"http://{name}:{self.listener.getsockname()[1]}"
         # The access log is off, since a URL may name a patient.
-        quiet: dict[str, Any] = {"access_log": False, "log_level": "warning", "server_header": False}
+        settings: dict[str, Any] = {"access_log": False, "log_level": "warning", "server_header": False}
+        settings |= {"http": type("Protocol", (_TimedHeaders,), {"silent": {}}), "proxy_headers": False}
         fixed = list(headers.items()) if headers else None
-        super().__init__(uvicorn.Config(app, headers=fixed, timeout_graceful_shutdown=_SECONDS_TO_FINISH, **quiet))
+        super().__init__(uvicorn.Config(app, headers=fixed, timeout_graceful_shutdown=_SECONDS_TO_FINISH, **settings))
 
     def serve_forever(self) -> None:
         """Answer until the process is stopped, or `should_exit` is set."""

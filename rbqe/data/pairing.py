@@ -4,14 +4,16 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Literal, TypeAlias
+from urllib.parse import unquote
 
 from rbqe.core.errors import InputError
 from rbqe.data.folders import SplitName, without_layout
-from rbqe.data.io.images import IMAGE_SUFFIXES
+from rbqe.data.io.channels import FIRST_CHANNEL
+from rbqe.data.io.images import FRAME_SUFFIXES, IMAGE_SUFFIXES
 from rbqe.data.volumes.files import volume_stem
 
 Role: TypeAlias = Literal["frame", "truth", "prediction"]
@@ -29,8 +31,10 @@ _WORD = "|".join(sorted(_WORDS, key=len, reverse=True))
 _PREFIX = re.compile(rf"(?:c?p(?=\d+$)|(?:{_WORD})[ ._-])(?=.)")
 _SUFFIX = re.compile(rf"(?<=.)[ ._-](?:{_WORD})$")
 _FURTHER_MASK = re.compile(r"(.+[ ._-](?:mask|seg|segmentation))_[0-9]{1,2}", re.IGNORECASE | re.DOTALL)
-_FIRST_CHANNEL = "_0000"
 _OTHER_CHANNEL = re.compile(r"_000[1-9]$")
+_WHOLE_NAMES = _WORDS | dict.fromkeys(("imaging", "ct", "mri"), "frame")
+"""A file that bears only such a word is named by its folder, as in `case7/imaging` and `case7/segmentation`."""
+_UPLOAD_HASH = re.compile(r"^[0-9a-f]{8}(?:__|-)(?=.)")
 _MOST_TELLING = ("prediction", "truth", "contour", "mask", "frame")
 """`img_1_pred_mask` is a prediction."""
 _RANKS: dict[Role, dict[str, int]] = {
@@ -51,12 +55,8 @@ class Names:
     def __init__(self, names: Iterable[str], source: Path, role: Role) -> None:
         names = dict.fromkeys(names)
         passed_over = {name for further in further_masks(names).values() for name in further}
-        if role == "frame" and source.name in ("imagesTr", "imagesTs", "imagesVal"):
-            passed_over |= {
-                name
-                for name in filter(_OTHER_CHANNEL.search, names)
-                if _OTHER_CHANNEL.sub(_FIRST_CHANNEL, name) in names
-            }
+        if role == "frame":
+            passed_over |= {name for name in names if is_further_channel(name, names, source)}
         self._by_core = _by_core(name for name in names if name not in passed_over)
         self._source, self._ranks = source, _RANKS[role]
 
@@ -97,16 +97,23 @@ class Names:
             for its_split, other in self._by_loose.get(name, [])
             if not (split and its_split) or its_split == split
         ]
+        if not cores and len(namesakes := self._by_bare_name.get(bare_name(core.removeprefix("/")), [])) == 1:
+            cores = [other for other in namesakes if _folders_agree(core, other)]
         return self._by_core[cores[0]] if len(cores) == 1 else []
+
+    @cached_property
+    def _by_bare_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for core in self._by_core:
+            found[bare_name(core.removeprefix("/"))].append(core)
+        return found
 
     @cached_property
     def _by_loose(self) -> dict[str, list[tuple[SplitName, str]]]:
         found = defaultdict(list)
         for core in self._by_core:
             split, name = _loose(core)
-            # A folder above `masks` may hold other models' folders too, so the user must name the one that is meant.
-            if split or name.count("/") == core.removeprefix("/").count("/") or core.startswith("images/"):
-                found[name].append((split, core))
+            found[name].append((split, core))
         return found
 
     def _best(self, names: list[str]) -> list[str]:
@@ -154,16 +161,33 @@ def further_masks(names: Collection[str]) -> dict[str, list[str]]:
     return dict(further)
 
 
+def is_further_channel(name: str, names: Container[str], folder: Path) -> bool:
+    is_nnunet = folder.name in ("imagesTr", "imagesTs", "imagesVal")
+    return is_nnunet and bool(_OTHER_CHANNEL.search(name)) and _OTHER_CHANNEL.sub(FIRST_CHANNEL, name) in names
+
+
+def has_role_word(name: str) -> bool:
+    """Whether the name says that its file is an image, a truth or a prediction."""
+    return _parse(f"folder/{name}")[1] != "bare"
+
+
+def bare_name(name: str) -> str:
+    """Without folders, case, affixes, and the hash that Label Studio puts before it."""
+    return _UPLOAD_HASH.sub("", _loose(_parse(name)[0])[1].rpartition("/")[2])
+
+
 def image_name(file_name: str) -> str:
     r"""The name of an image that a table or an annotation refers to by its file.
 
     >>> image_name("./scans\\7.PNG"), image_name(r"C:\data\7.v2.jpg"), image_name("../images/7")
     ('scans/7', '7.v2', '7')
     """
+    if served := re.search(r"^/data/local-files/?\?d=(.*)", file_name):
+        file_name = unquote(served[1])
     path = PurePosixPath(file_name.replace("\\", "/"))
     # A path that leaves the folder is one on the annotator's machine, of which only the file's name still holds.
     name = path.name if ".." in path.parts or re.match("/|[A-Za-z]:/", str(path)) else str(path)
-    return name.removesuffix(path.suffix) if path.suffix.lower() in IMAGE_SUFFIXES else volume_stem(name) or name
+    return name.removesuffix(path.suffix) if path.suffix.lower() in FRAME_SUFFIXES else volume_stem(name) or name
 
 
 def natural_order(name: str) -> tuple[str, str]:
@@ -210,6 +234,8 @@ def _parse(name: str) -> tuple[str, str]:
     """The name without case and affixes, and the kind of file that they suggest."""
     folder, _, stem = unicodedata.normalize("NFC", name).casefold().rpartition("/")
     kinds = set()
+    if folder and stem in _WHOLE_NAMES and without_layout(f"{folder}/x")[1] != "x":
+        kinds, (folder, _, stem) = {_WHOLE_NAMES[stem]}, folder.rpartition("/")
     while affix := _SUFFIX.search(stem) or _PREFIX.match(stem):
         kinds.add(_KINDS[affix[0].strip(" ._-")])
         stem = stem[: affix.start()] + stem[affix.end() :]
@@ -226,4 +252,15 @@ def _by_core(names: Iterable[str]) -> dict[str, list[str]]:
 def _loose(core: str) -> tuple[SplitName, str]:
     """The split, and the name without the folders of a data set's layout or nnU-Net's mark of the first channel."""
     split, name = without_layout(core.removeprefix("/"))
-    return split, _parse(name.removesuffix(_FIRST_CHANNEL))[0].removeprefix("/")
+    return split, _parse(name.removesuffix(FIRST_CHANNEL))[0].removeprefix("/")
+
+
+def _folders_agree(first: str, second: str) -> bool:
+    """One path may have more folders than the other. Folders that contradict each other are two patients."""
+    (one_split, one), (other_split, other) = _loose(first), _loose(second)
+    folders = sorted(
+        ({part for part in path.split("/")[:-1] if without_layout(f"{part}/x")[1] != "x"} for path in (one, other)),
+        key=len,
+    )
+    same_hash = len({found[0] for path in (one, other) if (found := _UPLOAD_HASH.match(path.rpartition("/")[2]))}) < 2
+    return folders[0] <= folders[1] and same_hash and (one_split == other_split or not (one_split and other_split))

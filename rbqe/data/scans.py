@@ -4,8 +4,11 @@ from pathlib import Path
 
 from rbqe.data.folders import find_parts
 from rbqe.data.pairing import index_frames, natural_order
-from rbqe.data.volumes.dicom import is_dicom_image, read_series, series_files
+from rbqe.data.volumes.dicom import is_dicom_slice, read_series, series_files
 from rbqe.data.volumes.files import VOLUME_SUFFIXES, Volume, read_volume, volume_files, volume_stem
+
+STRUCTURES_FOLDER = "segmentations"
+"""Beside a scan, it holds a mask for each class."""
 
 
 def find_scans(path: Path, prefer: str | None = None) -> dict[str, Path]:
@@ -13,7 +16,7 @@ def find_scans(path: Path, prefer: str | None = None) -> dict[str, Path]:
     if not path.is_dir():
         if stem := volume_stem(path.name):
             return {stem: path}
-        return {path.stem: path} if is_dicom_image(path) else {}
+        return {path.stem: path} if is_dicom_slice(path) else {}
     if parts := [(part.split, part.frames) for part in find_parts(path) if part.frames]:
         prefixes = {frames: f"{split}/" if len(parts) > 1 else "" for split, frames in parts}
         return {prefixes[each] + name: scan for each in prefixes for name, scan in find_scans(each, prefer).items()}
@@ -21,7 +24,8 @@ def find_scans(path: Path, prefer: str | None = None) -> dict[str, Path]:
     series = {
         folder.relative_to(path).as_posix() if folder != path else path.resolve().name: folder for folder in folders
     }
-    scans = series | index_frames(path, prefer, VOLUME_SUFFIXES)
+    files = index_frames(path, prefer, VOLUME_SUFFIXES)
+    scans = series | {name: file for name, file in files.items() if STRUCTURES_FOLDER not in name.split("/")[:-1]}
     return {name: scans[name] for name in sorted(scans, key=natural_order)}
 
 
@@ -55,4 +59,4 @@ def _is_volume_file(path: Path) -> bool:
 
 def _holds_series(folder: Path, root: Path) -> bool:
     hidden = any(part.startswith((".", "__MACOSX")) for part in folder.relative_to(root).parts)
-    return not hidden and any(map(is_dicom_image, folder.iterdir()))
+    return not hidden and any(map(is_dicom_slice, folder.iterdir()))

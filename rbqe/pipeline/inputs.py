@@ -6,7 +6,7 @@ from rbqe.core.errors import InputError
 from rbqe.data.datasets.layouts import is_dataset, open_dataset
 from rbqe.data.folders import find_parts
 from rbqe.data.groups import folder_level, read_groups
-from rbqe.data.io.images import IMAGE_SUFFIXES
+from rbqe.data.io.images import is_picture
 from rbqe.pipeline.assembly import build_scorer
 from rbqe.pipeline.cases.case import Cases
 from rbqe.pipeline.cases.datasets import dataset_cases
@@ -33,7 +33,7 @@ def open_cases(path: Path, request: ScoringRequest, notices: Notices) -> Cases:
         notices.left_out([file.name for file in labelled.unpaired], "of the data set's files had no partner")
         cases = dataset_cases(labelled)
         cases.dataset = request.dataset or labelled.name
-    elif path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
+    elif path.is_dir() or is_picture(path):
         cases = open_images(path, dataset, options, notices)
     else:
         from rbqe.pipeline.cases.video import VideoCases

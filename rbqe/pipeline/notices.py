@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rbqe.core.console import log
 from rbqe.core.words import listed, printable
 
-NAMED_IN_A_NOTICE = 25
+NAMED_IN_A_NOTICE = 3
 FAILURES_SHOWN = 10
 
 

@@ -1,5 +1,6 @@
 """The scorer: the only code that calls sources, has the signals measured, and turns a failure into a verdict."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rbqe.core.errors import OutputError, RbqeError
+from rbqe.core.errors import OUT_OF_MEMORY, OutputError, RbqeError
 from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import json_sha256, masks_sha256
 from rbqe.core.prediction import Masks
@@ -109,7 +110,7 @@ class Scorer:
     def predict(self, case: Case, primary: Masks | None = None) -> FramePredictions:
         """Ask every source. A caller that has the primary's masks already, on the frame's grid, may give them."""
         found = FramePredictions(case, primary)
-        with _noting(found.failures):
+        with _noting(found.failures, case):
             self._ask_models(found, case.grid)
         if found.primary is not None:
             self.add_truth(found)
@@ -233,7 +234,8 @@ def _noting(failures: list[str], case: Case | FrameKey | None = None, who: str =
         yield
     except OutputError:
         raise
-    except RbqeError as error:
-        message = f"{who} failed. {error}" if isinstance(error, ModelError) else str(error)
-        named = case is None or not case.image or case.image in message
+    except (RbqeError, MemoryError) as error:
+        message = OUT_OF_MEMORY if isinstance(error, MemoryError) else str(error)
+        message = f"{who} failed. {message}" if isinstance(error, ModelError) else message
+        named = case is None or not case.image or re.search(rf"(?<!\w){re.escape(case.image)}(?!\w)", message)
         failures.append(message if named or case is None else f"{case.image}: {message}")

@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 
 from rbqe.core.errors import InputError, RbqeError
-from rbqe.core.server import Server, answer_errors, json_response, refusal
+from rbqe.core.server import NO_TELEMETRY, Server, answer_errors, json_response, refusal
 from rbqe.core.stored import describe_invalid
 from rbqe.gate.decisions.record import Mark
 from rbqe.review.cards import Filter
@@ -45,7 +45,7 @@ class _AuditSize(BaseModel):
 
 
 def review_server(session: ReviewSession, port: int = 0) -> Server:
-    app = FastAPI(openapi_url=None, dependencies=[Depends(_require_own_page)])
+    app = FastAPI(openapi_url=None, telemetry=NO_TELEMETRY, dependencies=[Depends(_require_own_page)])
     answer_errors(
         app,
         {

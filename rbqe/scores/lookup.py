@@ -12,7 +12,7 @@ from rbqe.core.errors import InputError
 from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import masks_sha256
 from rbqe.core.prediction import Frame, LazyMasks, Masks, Prediction, merge_classes
-from rbqe.data.io.images import IMAGE_SUFFIXES, image_size, read_frame
+from rbqe.data.io.images import FRAME_SUFFIXES, image_size, is_picture, read_frame
 from rbqe.data.masks.binary import to_grid
 from rbqe.data.masks.mask_set import MaskSet, open_masks
 from rbqe.data.masks.options import MaskOptions
@@ -55,6 +55,10 @@ class FrameLookup:
             view = self.volume(row)
             return view.frame(view.worst_slice) if view and view.has_image else None
         return self._attempt(self._frame, row)
+
+    @property
+    def knows_frames(self) -> bool:
+        return bool(self._images) or any((self._home / place).exists() for place in self.meta.frames.values())
 
     def truth(self, row: Row) -> Prediction | None:
         return self.prediction(None, row)
@@ -140,7 +144,7 @@ class FrameLookup:
 
     def _grid(self, row: Row) -> tuple[int, ...] | None:
         path = self._frame_path(row)
-        if path is not None and path.suffix.lower() in IMAGE_SUFFIXES:
+        if path is not None and is_picture(path):
             return image_size(path)
         if path is not None and self._images is not None and (frame := self._frame(row)) is not None:
             return frame.shape[:2]
@@ -149,7 +153,7 @@ class FrameLookup:
 
     def _frame(self, row: Row) -> Frame | None:
         path = self._frame_path(row)
-        if path is None or path.suffix.lower() in IMAGE_SUFFIXES:
+        if path is None or is_picture(path):
             return read_frame(path) if path else None
         number = str(row["image"]).rpartition("_")[2]
         if not number.isdecimal():
@@ -169,7 +173,7 @@ class FrameLookup:
     def _index_frames(self, place: Path, dataset: str) -> tuple[Path, dict[str, str], Names]:
         if place == self._images:
             place = _frames_of(place, dataset)
-        files = index_names(place, self._options.prefer)
+        files = index_names(place, self._options.prefer, FRAME_SUFFIXES)
         return place, files, Names(files, place, "frame")
 
     def _masks(self, row: Row, grid: PixelGrid | None, model_name: str | None) -> Masks | None:
@@ -198,7 +202,7 @@ class FrameLookup:
     def _read(self, place: Path, role: Role, row: Row, grid: PixelGrid | None, *, saved: bool = False) -> Masks | None:
         masks = self._masks_in(place, role, saved, self._place(self.meta.truths, row))
         name = masks.match([row["image"]]).get(row["image"])
-        if not self.meta.volumes and (path := self._frame_path(row)) and path.suffix.lower() in IMAGE_SUFFIXES:
+        if not self.meta.volumes and (path := self._frame_path(row)) and is_picture(path):
             grid = PixelGrid(image_size(path))
         if name is None:
             return masks.empty(grid) if grid and masks.absent_is_empty else None
@@ -220,9 +224,9 @@ def _hash(masks: Masks) -> str:
 
 def _open_video(path: Path) -> Any:
     """It is kept open, so that the next frame needs no seeking."""
-    from rbqe.data.io.video import Video
+    from rbqe.data.io.video.dicom_frames import open_video
 
-    return Video(path)
+    return open_video(path)
 
 
 def _frames_of(folder: Path, dataset: str) -> Path:

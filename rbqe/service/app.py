@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.openapi.docs import get_swagger_ui_html
 from fastapi.responses import PlainTextResponse, RedirectResponse
 from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
@@ -13,7 +14,7 @@ from starlette.exceptions import HTTPException
 
 from rbqe import __version__
 from rbqe.core.errors import InputError
-from rbqe.core.server import answer_errors, refusal
+from rbqe.core.server import NO_TELEMETRY, answer_errors, refusal
 from rbqe.service.dispatcher import Dispatcher
 from rbqe.service.judge import Judge
 from rbqe.service.limits import Limits
@@ -23,13 +24,16 @@ _DESCRIPTION = (
     "Tells whether a segmentation model's mask for a frame can be trusted. Frames are neither stored nor logged. "
     "This is research software, not a medical device."
 )
+_STATIC = "static-offline-docs"
 _REFUSALS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Refusal, "description": "The request is at fault."}}
 _BUSY: dict[int | str, dict[str, Any]] = {503: {"model": Refusal, "description": "Too many frames are waiting."}}
 
 
 def create_app(judge: Judge, token: str | None = None, limits: Limits | None = None) -> FastAPI:
     """The service as an ASGI application. Its OpenAPI page is served whole from here, and calls no other host."""
-    app = FastAPIOffline(title="rbqe", version=__version__, description=_DESCRIPTION, redoc_url=None)
+    # Every address is relative, so that the page also works under a proxy's path prefix.
+    about = {"title": "rbqe", "version": __version__, "description": _DESCRIPTION, "servers": [{"url": "."}]}
+    app = FastAPIOffline(None, None, static_url=f"/{_STATIC}", telemetry=NO_TELEMETRY, **about)
     limits = limits or Limits()
     dispatcher = Dispatcher(judge, limits.for_volumes() if judge.volumes else limits)
     refusals: dict[type[Exception], Any] = {InputError: _bad_input, RequestValidationError: _bad_option}
@@ -64,10 +68,21 @@ def create_app(judge: Judge, token: str | None = None, limits: Limits | None = N
 
     app.include_router(guarded)
 
+    @app.head("/v1/health", include_in_schema=False)
     @app.get("/v1/health", summary="Check the service")
     async def health(request: Request) -> Health:
         """Answers once the models are loaded. It needs no token, so that a load balancer can ask."""
         return Health(version=__version__, gate=None if refusal(request, token) else judge.summary)
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        return get_swagger_ui_html(
+            openapi_url="openapi.json",
+            title="rbqe",
+            swagger_js_url=f"{_STATIC}/swagger-ui-bundle.js",
+            swagger_css_url=f"{_STATIC}/swagger-ui.css",
+            swagger_favicon_url=f"{_STATIC}/favicon.png",
+        )
 
     @app.get("/", include_in_schema=False)
     async def home() -> Response:

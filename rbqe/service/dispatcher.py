@@ -37,24 +37,30 @@ class Dispatcher:
             raise HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, message, {"Retry-After": "1"})
         self._pending += 1
         try:
-            stream = None if options.stream is None else self.streams.open(options.stream, options.fps)
+            if options.stream is not None:
+                return await self._in_stream(self.streams.open(options.stream, options.fps), request, options)
             upload = await read_upload(request, self._limits)
             with self.metrics.seconds.time():
-                if stream is None:
-                    return (await self._judged(upload, options))[1]
-                return await self._in_stream(stream, upload, options)
+                return (await self._judged(upload, options))[1]
         finally:
             self._pending -= 1
 
-    async def _in_stream(self, stream: Stream, upload: Upload, options: JudgeOptions) -> Verdict:
-        async with stream.turn:
-            try:
-                scored, verdict = await self._judged(upload, options)
-            except InputError:
-                # A camera that sends broken frames must raise the alarm, as it does in `Monitor`.
-                stream.update(ERROR_JUDGEMENT, options.time_s)
-                raise
-            verdict.stream = stream.update(scored.judgement or ERROR_JUDGEMENT, options.time_s, scored.glimpse)
+    async def _in_stream(self, stream: Stream, request: Request, options: JudgeOptions) -> Verdict:
+        stream.advance_to(options.time_s)
+        stream.requests += 1
+        try:
+            upload = await read_upload(request, self._limits)
+            with self.metrics.seconds.time():
+                async with stream.turn:
+                    scored, verdict = await self._judged(upload, options)
+                    verdict.stream = stream.update(scored.judgement or ERROR_JUDGEMENT, options.time_s, scored.glimpse)
+        except (InputError, HTTPException):
+            # A camera that sends broken frames must raise the alarm, as it does in `Monitor`.
+            stream.update(ERROR_JUDGEMENT, options.time_s)
+            raise
+        finally:
+            stream.requests -= 1
+        stream.has_frames = True
         if verdict.stream.drift:
             self.metrics.drift_warnings.inc()
         return verdict

@@ -12,7 +12,7 @@ from rbqe.core.errors import InputError
 from rbqe.core.prediction import Masks
 from rbqe.data.masks.formats.volumes import LabelVolumes
 from rbqe.data.masks.options import MaskOptions
-from rbqe.data.volumes.files import nifti_shape
+from rbqe.data.volumes.nifti import Nifti
 from rbqe.pipeline.cases.volumes import VolumeCase
 from rbqe.service.limits import MOST_VOXELS
 from rbqe.service.uploads import Upload
@@ -40,6 +40,6 @@ def uploaded_scan(upload: Upload, options: MaskOptions) -> Iterator[tuple[Volume
 def _saved(content: bytes, stem: Path) -> Path:
     """Only NIfTI is taken, since a header of another format can name any file of this machine."""
     (path := stem.with_suffix(".nii.gz" if content.startswith(_GZIP) else ".nii")).write_bytes(content)
-    if (voxels := math.prod(nifti_shape(path))) > MOST_VOXELS:
+    if (voxels := math.prod(Nifti(path).shape)) > MOST_VOXELS:
         raise HTTPException(413, f"The {stem.name} has {voxels:,} voxels, and the limit is {MOST_VOXELS:,}. Crop it.")
     return path

@@ -14,10 +14,10 @@ class _Documented(BaseModel):
 class JudgeOptions(_Documented):
     stream: StreamName | None = None
     """The name of the video or camera that the frame belongs to. Its frames then give an alarm and a drift warning."""
-    fps: Annotated[float, Field(gt=0, le=1000)] = 25
+    fps: Annotated[float, Field(ge=0.001, le=1000)] = 25
     """The stream's frames a second, which size the alarm's window. Only the first frame's value is used."""
-    time_s: Annotated[float, Field(ge=0)] | None = None
-    """The frame's time in the stream. By default it is the frame's number divided by `fps`."""
+    time_s: Annotated[float, Field(ge=0, le=1e12)] | None = None
+    """The frame's time in the stream, which never goes back. By default it is the frame's number divided by `fps`."""
     confidence: Annotated[float, Field(ge=0, le=1)] | None = None
     """The detection score that goes with your own mask, for a gate whose signal is `confidence`."""
     return_mask: bool = False

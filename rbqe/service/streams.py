@@ -18,8 +18,18 @@ class Stream:
     def __init__(self, state: StreamState, most_events: int) -> None:
         self.turn = asyncio.Lock()
         """Hold it while a frame is judged, so that frames count in the order in which they arrived."""
-        self.last_seen, self.alarm = 0.0, False
+        self.last_seen, self.alarm, self._time_s = 0.0, False, 0.0
+        self.has_frames = False
+        """Some frame of it could be read. Until then, it gives way to any new stream."""
+        self.requests = 0
+        """Those that are under way."""
         self._state, self._most_events = state, most_events
+
+    def advance_to(self, time_s: float | None) -> None:
+        if time_s is not None and time_s < self._time_s:
+            message = f"time_s went back from {self._time_s:g} to {time_s:g}. Before a new video, DELETE the stream."
+            raise HTTPException(422, message)
+        self._time_s = self._time_s if time_s is None else time_s
 
     def update(self, judgement: Judgement, time_s: float | None, glimpse: list[int] | None = None) -> StreamStatus:
         frame, update = self._state.next_frame, self._state.update(judgement, time_s, glimpse)
@@ -48,6 +58,9 @@ class Streams:
     def open(self, name: str, fps: float) -> Stream:
         """The stream of that name, which is started if it is new."""
         streams, limits = self.active(), self._limits
+        if name not in streams and len(streams) >= limits.streams:
+            spare = (key for key, stream in streams.items() if not (stream.has_frames or stream.requests))
+            streams.pop(next(spare, name), None)
         if name not in streams and len(streams) >= limits.streams:
             raise HTTPException(
                 HTTPStatus.TOO_MANY_REQUESTS,

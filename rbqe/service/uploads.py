@@ -1,17 +1,15 @@
 """Reads a request's frame and mask into memory, within the limits. Nothing is written to disk."""
 
 import asyncio
-import sys
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from http import HTTPStatus
 
 from fastapi import HTTPException, Request
-from starlette.datastructures import UploadFile
-from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import ClientDisconnect
 
 from rbqe.core.errors import InputError
+from rbqe.service.forms import read_form
 from rbqe.service.limits import Limits
 
 _FORM = "A form holds the file `frame`, and may hold the file `mask`, as in: curl -F frame=@a.jpg -F mask=@a.png"
@@ -25,11 +23,6 @@ class Upload:
     mask: bytes | None = None
     probabilities: bytes | None = None
     """The `.npz` that nnU-Net saved beside a label volume."""
-
-
-class _InMemoryParser(MultiPartParser):
-    # By default, a file of over 1 MB goes to a temporary file.
-    spool_max_size = sys.maxsize
 
 
 async def read_upload(request: Request, limits: Limits) -> Upload:
@@ -49,18 +42,12 @@ async def read_upload(request: Request, limits: Limits) -> Upload:
 
 
 async def _read_form(request: Request, limits: Limits) -> Upload:
-    try:
-        form = await _InMemoryParser(request.headers, _chunks(request, limits), max_files=3, max_fields=4).parse()
-    except MultiPartException as error:
-        raise InputError(f"The form cannot be read. {error.message} {_FORM}") from error
-    try:
-        # A browser sends a file that was not chosen as an empty text field.
-        parts = [(name, part) for name, part in form.multi_items() if part != ""]
-        files = {name: await part.read() for name, part in parts if isinstance(part, UploadFile)}
-    finally:
-        await form.close()
+    parts = await read_form(request.headers["content-type"], _chunks(request, limits))
+    files = dict(parts)
     if len(files) < len(parts) or "frame" not in files or files.keys() - {"frame", "mask", "probabilities"}:
         raise InputError(f"The form holds {[name[:40] for name, _ in parts]}. {_FORM}. Options go in the URL.")
+    if empty := [name for name, content in parts if not content]:
+        raise InputError(f"The form's `{empty[0]}` is empty. Send the file in it, or leave it out.")
     return Upload(**files)
 
 

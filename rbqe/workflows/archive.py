@@ -13,7 +13,7 @@ from rbqe.core.words import counted, printable
 from rbqe.data.groups import read_groups
 from rbqe.data.masks.mask_set import holds_masks
 from rbqe.data.scans import is_scan
-from rbqe.data.volumes.dicom import is_dicom_image
+from rbqe.data.volumes.dicom import is_dicom_slice
 from rbqe.data.volumes.files import volume_stem
 from rbqe.pipeline.request import ScoringRequest, Shard
 from rbqe.pipeline.spec import ModelSpec
@@ -21,7 +21,7 @@ from rbqe.pipeline.writers.results_folder import RESUME, SCORES
 from rbqe.pipeline.writers.tally import verdict_lines
 from rbqe.scores.join import join_tables
 from rbqe.scores.meta import load_meta, relative_location
-from rbqe.workflows.input_task import InputTask
+from rbqe.workflows.input_task import InputResult, InputTask
 from rbqe.workflows.ray_cluster import run_on_ray
 from rbqe.workflows.run import RunOutputs, run_input
 
@@ -46,7 +46,8 @@ def run_archive(
             results[result.name] = result
             state = result.error or counted(result.frames, "frame")
             log.info("%s", printable(f"Finished {done} of {len(tasks)}, {result.name}: {state}"))
-        ordered = [results[task.name] for task in tasks]
+        fresh = next((result.table for result in results.values() if result.table), None)
+        ordered = [_with_earlier_table(results[task.name], task, fresh) for task in tasks]
         failed = [printable(f"{result.name}: {result.error}") for result in ordered if result.error]
         if not (tables := [result.table for result in ordered if result.table]):
             raise InputError(f"No input could be scored, so no table was written. {failed[0]}")
@@ -55,11 +56,25 @@ def run_archive(
         sum(result.frames for result in ordered),
         sum((result.reasons for result in ordered), Counter[str]()),
     )
-    lines = [f"Scored {counted(frames, 'frame')} of {len(tables)} of the {counted(len(tasks), 'input')}."]
+    scored = sum(bool(result.table) for result in results.values())
+    lines = [f"Scored {counted(frames, 'frame')} of {scored} of the {counted(len(tasks), 'input')}."]
     lines += [*verdict_lines(reasons), f"Wrote {out / SCORES}, and each input's own results in {out / INPUTS}."]
     if failed:
         lines += [f"Something failed in {counted(len(failed), 'input')}:", *(f"  {line}" for line in failed)]
     return lines, len(failed)
+
+
+def _with_earlier_table(result: InputResult, task: InputTask, fresh: Path | None) -> InputResult:
+    """An input that was finished once keeps its rows if it has since been damaged, unless the models have changed."""
+    if result.table or not fresh or not (earlier := task.out / SCORES).is_file():
+        return result
+    then, now = (
+        meta and ([(model.name, model.identity.key) for model in meta.models], meta.judged_by)
+        for meta in map(load_meta, (earlier, fresh))
+    )
+    if not then or then != now:
+        return replace(result, error=f"{result.error} Its rows from other models stay in {earlier}.")
+    return replace(result, table=earlier, error=f"{result.error} Its rows and verdicts are those of the earlier run.")
 
 
 def _named(sources: Sequence[Path]) -> tuple[Path, dict[str, Path]]:
@@ -68,7 +83,7 @@ def _named(sources: Sequence[Path]) -> tuple[Path, dict[str, Path]]:
     home = Path(os.path.commonpath([path.parent for path in paths]))
     stems = (path if path.is_dir() else path.with_name(volume_stem(path.name) or path.stem) for path in paths)
     names = [stem.relative_to(home).as_posix() for stem in stems]
-    if folders := [folder for folder, n in Counter(p.parent for p in filter(is_dicom_image, paths)).items() if n > 1]:
+    if folders := [folder for folder, n in Counter(p.parent for p in filter(is_dicom_slice, paths)).items() if n > 1]:
         raise InputError(f"Several inputs are DICOM files in {folders[0]}. Give that folder, which is one series.")
     for name, count in Counter(map(str.casefold, names)).items():
         if count > 1:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from textwrap import shorten
 
 from rbqe.core.errors import InputError
 from rbqe.data.masks.mask_set import holds_masks
@@ -26,8 +27,11 @@ def run_on_ray(tasks: Sequence[InputTask], address: str) -> Iterator[InputResult
         raise InputError("--ray takes the address of a running cluster. Start one with `ray start --head`.")
     try:
         ray.init(address, log_to_driver=False, logging_level="ERROR")
-    except (ConnectionError, RuntimeError, ValueError) as error:
-        raise InputError(f"Cannot join a Ray cluster at {address}: {error}") from error
+    except (ConnectionError, ImportError, RuntimeError, ValueError) as error:
+        raise InputError(
+            f"Cannot join a Ray cluster at {address}. Check the address, and run this on one of the cluster's "
+            f"machines. Another must first join it with `ray start --address`. Ray says: {shorten(str(error), 200)}"
+        ) from error
     try:
         gpus = gpu_share(tasks[0].request.spec, bool(ray.cluster_resources().get("GPU")))
         remote = ray.remote(num_cpus=1, num_gpus=gpus, max_retries=RETRIES)(_run_in)

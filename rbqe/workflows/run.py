@@ -93,7 +93,7 @@ class _Stages:
         work = self.resumable.look_up(case)
         if not work.earlier:
             # Only decoded here. The scorer reports a frame that cannot be read.
-            with suppress(InputError):
+            with suppress(InputError, MemoryError):
                 _ = case.image_sha256
         return work
 
@@ -108,7 +108,7 @@ class _Stages:
         alarm = self.writer.add(scored).alarm
 
         def draw() -> Frame | None:
-            with suppress(InputError):
+            with suppress(InputError, MemoryError):
                 return annotate(self.resumable.predictions(work), scored.judgement, alarm)
             return None
 

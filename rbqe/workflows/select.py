@@ -14,13 +14,14 @@ from rbqe.core.atomic import atomic_folder
 from rbqe.core.console import progress
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import pixels_sha256
-from rbqe.core.prediction import Masks
+from rbqe.core.prediction import Masks, merge_classes
 from rbqe.data.datasets.grouping import GROUPS_FILE
+from rbqe.data.io.channels import FIRST_CHANNEL
 from rbqe.gate.decisions.marks import Marks
 from rbqe.gate.verdicts import BOTH_EMPTY, EMPTY, ERROR, POSSIBLE_MISS, UNCONFIRMED
 from rbqe.review.labelling.choice import DistinctFrames, spread_over_groups
 from rbqe.review.labelling.formats import FORMATS, LabelLayout, write_outlined
-from rbqe.review.labelling.volumes import FIRST_CHANNEL, write_scans
+from rbqe.review.labelling.volumes import write_scans
 from rbqe.review.queue import review_frames, shown_signal
 from rbqe.scores.classes import class_names
 from rbqe.scores.lookup import FrameLookup
@@ -59,6 +60,8 @@ def select_frames(
     right, unscored = frames["mark"] == "right", frames["reason"] == ERROR
     passed_over = Counter({_MARKED_RIGHT: int(right.sum()), _UNSCORED: int((unscored & ~right).sum())})
     lookups = {str(table.path): FrameLookup(table.path, images) for table in tables}
+    if blind := [path for path, lookup in lookups.items() if not lookup.knows_frames]:
+        raise InputError(f"The images of {blind[0]} are not known, or have moved. Give them with --images.")
     rows: list[dict[str, Any]] = []
 
     def chosen() -> Iterator[tuple[str, Any, Masks]]:
@@ -147,7 +150,13 @@ def _in_order_of_worth(
             taken[group] += 1
             hashes.add(pixels)
             distinct.add(frame, group)
-            yield row, frame, layers
+            # Where the model found nothing, the labeller starts from what the referee saw.
+            yield row, frame, (row["reason"] == POSSIBLE_MISS and _seen_by_a_referee(lookup, row)) or layers
+
+
+def _seen_by_a_referee(lookup: FrameLookup, row: Mapping[str, Any]) -> Masks | None:
+    referees = (lookup.layers(model.name, row) for model in lookup.meta.models if model.role == "referee")
+    return next((masks for masks in referees if masks and not merge_classes(masks).empty), None)
 
 
 def _file_stem(row: Mapping[str, Any], used: set[str], *, several_datasets: bool) -> str:

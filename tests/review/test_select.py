@@ -118,7 +118,9 @@ def test_the_folder_reads_back_as_labelled_data(rbqe_cli, tmp_path, select, layo
         pixels, mask = sample.read()
         source = f"{sample.image.replace('_', '/')}.png"
         assert (pixels == read_frame(tmp_path / "frames" / source)).all()
-        assert (mask == (read_frame(tmp_path / "model" / source)[..., 0] > 0)).all()
+        # The model found nothing in the second of Ann's frames, so that has the referee's outline.
+        drawn_by = "referee" if sample.image == "ann_001" else "model"
+        assert (mask == (read_frame(tmp_path / drawn_by / source)[..., 0] > 0)).all()
 
 
 @pytest.mark.parametrize("polygons", [corner_polygons, centre_polygons])

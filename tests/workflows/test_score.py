@@ -112,7 +112,7 @@ def test_the_options_that_settle_ambiguous_files(rbqe_cli, home):
         (("--referee", "panel=clinic/masks"), "reserved"),
         (("--referee", "a:b=clinic/masks"), "cannot name a model"),
         (("--referee", "absent"), "no file or folder 'absent'"),
-        (("--referee", "clinic"), "No file in clinic has the name of a frame"),
+        (("--referee", "both=."), "No file in . has the name of a frame"),
         (("--truth", "gate.json"), "not a folder"),
         (("--shard", "0/2"), "I from 1 to N"),
         (("--shard", "1/7"), "7 shards cannot share 6 frames"),

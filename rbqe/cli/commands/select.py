@@ -52,6 +52,6 @@ def select(
         return
     typer.echo(f"Wrote {out / layout.annotations}, the images, and {out / LISTING}.")
     typer.echo(
-        "The masks are the model's own, and need correcting. In CVAT, import the folder's contents as a zip file "
-        f"in the format {layout.cvat_name}."
+        "The masks are the model's own, or the referee's for a possible miss, and need correcting. In CVAT, import the "
+        f"folder's contents as a zip file in the format {layout.cvat_name}."
     )

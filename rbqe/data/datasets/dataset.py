@@ -12,6 +12,7 @@ from rbqe.core.prediction import Frame, Mask, Masks, Prediction, merge_classes
 from rbqe.core.words import counted
 from rbqe.data.datasets.known import ETIS, ETIS_GROUPS, known_dataset
 from rbqe.data.folders import SplitName
+from rbqe.data.io.channels import unused_channels
 from rbqe.data.io.images import bits_used, read_frame, read_picture
 from rbqe.data.masks.mask_set import MaskSet
 from rbqe.data.scans import read_scan
@@ -132,6 +133,7 @@ class Dataset:
                 f"{self.name} has {counted(len(self.unpaired), 'file')} with no partner. Such files are left out, "
                 "and `rbqe data check` names them."
             )
+        notices += unused_channels((sample.frame_path for sample in self.samples), pictures=not self.volumes)
         return notices + self.masks.notices
 
 

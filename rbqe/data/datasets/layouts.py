@@ -10,7 +10,7 @@ from rbqe.data.datasets.dataset import Dataset, Sample, ScanSample
 from rbqe.data.datasets.grouping import dataset_groups
 from rbqe.data.datasets.known import known_dataset
 from rbqe.data.folders import FRAME_FOLDERS, Part, children, find_parts, plain_name, subfolders, without_layout
-from rbqe.data.io.images import IMAGE_SUFFIXES
+from rbqe.data.io.images import FRAME_SUFFIXES, IMAGE_SUFFIXES
 from rbqe.data.masks.formats.volumes import label_volumes
 from rbqe.data.masks.mask_set import MaskSet, SplitMasks, holds_masks, open_masks
 from rbqe.data.masks.options import MaskOptions
@@ -97,7 +97,7 @@ def _pairs(part: Part, member: MaskSet, whole: MaskSet) -> Iterator[tuple[Path, 
         frames = {name: frames[name] for name in member.entries if name in frames}
     elif part.frames or part.masks.is_dir():
         folder = part.frames or part.masks
-        frames = index_frames(folder, member.options.prefer, [*IMAGE_SUFFIXES, *VOLUME_SUFFIXES])
+        frames = index_frames(folder, member.options.prefer, [*FRAME_SUFFIXES, *VOLUME_SUFFIXES])
         if label_volumes(member):
             frames = find_scans(folder, member.options.prefer) or frames
         found = {
@@ -105,10 +105,11 @@ def _pairs(part: Part, member: MaskSet, whole: MaskSet) -> Iterator[tuple[Path, 
         }
     else:
         return
+    empty = member.read_as_empty(frames, found)
     renamed = whole.entries_of(member) if isinstance(whole, SplitMasks) else {}
     for image, frame in frames.items():
         entry = found.get(image)
-        if entry is None and not member.absent_is_empty:
+        if entry is None and image not in empty:
             yield frame
             continue
         split = part.split or member.splits.get(image) or without_layout(image)[0]
@@ -118,6 +119,7 @@ def _pairs(part: Part, member: MaskSet, whole: MaskSet) -> Iterator[tuple[Path, 
     # Where masks lie beside their frames, the frames are entries too.
     if member.frames or folder != part.masks:
         yield from (member.frames.get(one) or member.location(one) for one in member.entries if one not in taken)
+    yield from member.doubtful_frames
 
 
 def _common_folder(folders: set[Path]) -> Path:

@@ -18,7 +18,7 @@ MAX_TEXT_BYTES = 100_000_000
 MAX_YAML_BYTES = 1_000_000
 _BYTES_SNIFFED = 65_536
 _COCO_KEY = re.compile(rb'"(images|annotations|categories)"\s*:\s*\[\s*[{\]]')
-_YOLO_KEY = re.compile(rb"^[ \"']*(train|val|valid|test)[\"']?\s*:", re.MULTILINE | re.IGNORECASE)
+_YOLO_KEY = re.compile(rb"^[ \"']*(train|val|valid|validation|test)[\"']?\s*:", re.MULTILINE | re.IGNORECASE)
 
 Document = TypeVar("Document")
 

@@ -1,6 +1,7 @@
 """Image files, decoded upright and at their own depth."""
 
 import io
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -18,13 +19,21 @@ from rbqe.core.atomic import write_bytes
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Frame
+from rbqe.data.io.channels import colour_files
+from rbqe.data.io.dicom import DICOM_SUFFIX, damaged, dicom_kind
+from rbqe.data.volumes.itk import open_header, simple_itk
+from rbqe.data.volumes.window import Window
 
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".npy"})
+FRAME_SUFFIXES = IMAGE_SUFFIXES | {DICOM_SUFFIX}
 MAX_PIXELS = 50_000_000
+MAX_JPEG_SCANS = 50
+"""Encoders write about ten. Each costs a pass over the whole picture, and can be a few bytes long."""
+_JPEG_SCAN = re.compile(rb"\xff\xda\x00(?:\x08\x01|\x0a\x02|\x0c\x03|\x0e\x04)")
 _FORMATS = ("PNG", "JPEG", "BMP", "WEBP", "TIFF")
 _NUMPY = b"\x93NUMPY"
 _PLAIN_MODES = {"1", "L", "LA", "RGB", "RGBA", "I", "I;16", "I;16B", "I;16L", "F"}
-_SIDEWAYS = {5, 6, 7, 8}
+SIDEWAYS = {5, 6, 7, 8}
 """The EXIF orientations that swap height and width."""
 _DEPTHS = (8, 10, 12, 16)
 """Cameras store 10 or 12 bits in files of 16, and the files do not say so."""
@@ -45,6 +54,9 @@ class Picture:
 def read_frame(path: Path, least_bits: int | None = None) -> Frame:
     """Read any image file as RGB uint8. Alpha is dropped, and deeper pixels and floats from 0 to 1 are scaled."""
     picture = read_picture(path)
+    if channels := colour_files(path):
+        with decoding(path):
+            picture = Picture(np.dstack([_colours(read_picture(file))[..., 0] for file in channels]))
     bits = bits_used(picture)
     # One dark frame must not be brightened beside its neighbours, so its folder has a say.
     if bits and bits < 16:
@@ -78,7 +90,14 @@ def _lone_frame(picture: Picture, least_bits: int | None, source: str) -> Frame:
     return _as_frame(picture, bits and max(bits, least_bits or 0), source)
 
 
+def is_picture(path: Path) -> bool:
+    """Whether the file is one 2D image, and not a video or a volume."""
+    return path.suffix.lower() in IMAGE_SUFFIXES or dicom_kind(path) == "picture"
+
+
 def read_picture(path: Path) -> Picture:
+    if path.suffix.lower() not in IMAGE_SUFFIXES and (kind := dicom_kind(path)):
+        return _dicom_picture(path, kind)
     with decoding(path), path.open("rb") as file:
         return _picture(file, path)
 
@@ -90,13 +109,29 @@ def decode_picture(content: bytes, source: str) -> Picture:
 
 def image_size(path: Path) -> tuple[int, int]:
     """The upright height and width, from the file's header."""
+    if path.suffix.lower() not in IMAGE_SUFFIXES:
+        return read_picture(path).pixels.shape[:2]
     with decoding(path), path.open("rb") as file:
         if shape := array_shape(file):
             return _array_size(shape, path)
         with _open(file, path) as image:
             # Pillow has turned a TIFF's size already, and would decode a PNG to look for a late EXIF chunk.
-            sideways = "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
+            sideways = "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation) in SIDEWAYS
             return (image.width, image.height) if sideways else (image.height, image.width)
+
+
+def exif_orientation(path: Path) -> int:
+    """1 for an image that is stored upright, or cannot be read."""
+    with suppress(InputError), decoding(path), path.open("rb") as file, _open(file, path) as image:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1)) if "exif" in image.info else 1
+    return 1
+
+
+def upright(pixels: NDArray[np.bool_], orientation: int) -> NDArray[np.bool_]:
+    """Turn a mask as its image is turned for display."""
+    image = Image.fromarray(pixels.view(np.uint8))
+    image.getexif()[ExifTags.Base.Orientation] = orientation
+    return np.asarray(ImageOps.exif_transpose(image)) != 0
 
 
 def write_image(path: Path, pixels: NDArray[Any]) -> None:
@@ -122,7 +157,7 @@ def decoding(source: object) -> Iterator[None]:
     """Turn whatever a decoder raises into one `InputError` that names the file."""
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Image.DecompressionBombError as error:
         raise _too_large(source) from error
@@ -166,6 +201,10 @@ def _picture(file: IO[bytes], source: object) -> Picture:
         _array_size(shape, source)
         return Picture(_channels_last(_load_array(file), source))
     with _open(file, source) as image:
+        if image.format in ("JPEG", "MPO") and len(_JPEG_SCAN.findall(_content(file))) > MAX_JPEG_SCANS:
+            raise InputError(
+                f"{source} is a JPEG of more than {MAX_JPEG_SCANS} scans, which is the limit. Save it again."
+            )
         if (image.format, image.mode) == ("PNG", "L") and not image.info.keys() & {"exif", "transparency"}:
             return _decode_grey_png(_content(file))
         deep_colour = image.mode in ("RGB", "RGBA") and any(
@@ -179,6 +218,18 @@ def _picture(file: IO[bytes], source: object) -> Picture:
             return Picture(picture.pixels, narrowed=True)
         whole = cv2.imdecode(np.frombuffer(_content(file), np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR)
         return Picture(cv2.cvtColor(whole, cv2.COLOR_BGR2RGB))
+
+
+def _dicom_picture(path: Path, kind: str) -> Picture:
+    """A grey one gets the window that a volume gets by default."""
+    if kind != "picture":
+        what = "is part of a volume, or damaged" if kind == "slices" else "holds a video"
+        raise InputError(f"{path} {what}, and stands among 2D images. Give it as an input of its own.")
+    with simple_itk(damaged(path)) as sitk:
+        header = open_header(sitk, path, "GDCMImageIO")
+        require_within_limit(header.GetSize()[1], header.GetSize()[0], path)
+        pixels = sitk.GetArrayFromImage(header.Execute())[0]
+    return Picture(pixels if pixels.ndim == 3 else Window.parse(None).of(pixels).grey(pixels))
 
 
 def _has_transparency(pixels: NDArray[Any]) -> bool:

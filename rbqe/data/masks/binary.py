@@ -67,10 +67,10 @@ def to_grid(prediction: Prediction, size: tuple[int, ...], source: object, *, st
         return prediction
     (height, width), (new_height, new_width) = prediction.mask.shape, size
     if not (stretch or same_aspect((height, width), size)):
-        raise InputError(
-            f"{source} is {width}×{height}, another aspect ratio than {new_width}×{new_height}. "
-            "Pass --stretch if it covers the whole frame; a padded or cropped mask must be saved again."
-        )
+        remedy = "Pass --stretch if it covers the whole frame; a padded or cropped mask must be saved again."
+        if (width, height) == tuple(size):
+            remedy = "It lies on its side, as if the photo's EXIF rotation was ignored. Turn it, and save it again."
+        raise InputError(f"{source} is {width}×{height}, another aspect ratio than {new_width}×{new_height}. {remedy}")
     ignored = None if prediction.ignored is None else _resize_mask(prediction.ignored, size)
     if prediction.probabilities is None:
         return prediction.changed(mask=_resize_mask(prediction.mask, size), ignored=ignored)
@@ -153,7 +153,14 @@ def _has_void(plane: NDArray[Any], levels: NDArray[Any], picture: Picture) -> bo
 
 def _is_label_map(plane: NDArray[Any], levels: NDArray[Any]) -> bool:
     """Labels fill flat areas with jumps between them. A soft map, however faint, is noisy or moves by single steps."""
-    if not 1 < len(levels) <= MOST_LABELS or (levels[0] > 0 and levels[-1] > MOST_LABELS):
+    if not 1 < len(levels) <= MOST_LABELS:
+        return False
+    # Without a 0, two greys or many high ones are more likely a coarse soft map.
+    if (
+        levels[0] > 0
+        and levels[-1] > MOST_LABELS
+        and (len(levels) == 2 or levels[_FEW_LEVELS - 1 : -1].max(initial=0) > MOST_LABELS)
+    ):
         return False
     values = plane.astype(np.float32)
     steps = cv2.morphologyEx(values, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))

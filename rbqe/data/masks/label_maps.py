@@ -91,9 +91,8 @@ def label_of(colour: Colour) -> Label:
 
 def labelled(values: NDArray[Any], labels: Iterable[int]) -> Mask:
     """Where an array of any shape holds one of the labels. `np.isin` would take eight bytes for each voxel."""
-    first, *others = labels
-    mask = values == first
-    for label in others:
+    mask = np.zeros(values.shape, dtype=bool)
+    for label in labels:
         mask |= values == label
     return mask
 

@@ -18,7 +18,7 @@ from rbqe.data.masks.binary import to_grid
 from rbqe.data.masks.nnunet import find_labels
 from rbqe.data.masks.options import MaskOptions
 from rbqe.data.numbering import by_frame_number, counted_from_zero, refuse_a_shift
-from rbqe.data.pairing import Names, Role, list_files
+from rbqe.data.pairing import Names, Role, bare_name, list_files
 
 _WEIGHT_SUFFIXES = (".safetensors", ".pt", ".pth", ".bin", ".onnx", ".ckpt")
 
@@ -52,6 +52,8 @@ class MaskSet:
         self.frames: Mapping[str, Path] = {}
         self.splits: Mapping[str, SplitName] = {}
         """These three are for annotations that say where each entry's frame lies, and in which split."""
+        self.doubtful_frames: list[Path] = []
+        """Frames without an annotation that are left out, since some annotation found no frame and may be theirs."""
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
@@ -91,6 +93,17 @@ class MaskSet:
             self._renumbered or self.entries, images, self.path, renumbered
         )
         return {image: self._renumbered.get(name, name) for image, name in found.items()}
+
+    def read_as_empty(self, images: Iterable[str], partners: Mapping[str, str]) -> set[str]:
+        """The images that have no entry because nothing is in them. `partners` is as from `match`.
+
+        An entry that found no image may be such an image's. Of a truth, any may be, and of a model, one of its name.
+        """
+        if not self.absent_is_empty:
+            return set()
+        strays = set(map(bare_name, self.entries.keys() - set(partners.values())))
+        absent = (image for image in images if image not in partners)
+        return {image for image in absent if not (strays if self.role == "truth" else bare_name(image) in strays)}
 
     def complete_from(self, other: "MaskSet") -> None:
         """With no frames at hand, learn from `other` the images and their sizes, if these files do not say."""

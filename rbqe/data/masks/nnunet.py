@@ -1,14 +1,13 @@
 """The class names in an nnU-Net or Medical Segmentation Decathlon `dataset.json`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from rbqe.core.errors import InputError
+from rbqe.data.io.channels import DATASET_FILE
 from rbqe.data.io.documents import first_bytes, read_json
 from rbqe.data.masks.label_maps import Classes, Label
 from rbqe.data.masks.options import MaskOptions
-
-DATASET_FILE = "dataset.json"
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,12 @@ class DatasetLabels:
     ignore: list[Label] = field(default_factory=list)
     regions: bool = False
     """The model has a sigmoid for each class, in this order, and no channel for the background."""
+    is_own: bool = True
+    """They are the folder's own, and not the truth's."""
+
+    @property
+    def region_channels(self) -> list[frozenset[Label]]:
+        return list(map(frozenset, self.classes.values())) if self.regions else []
 
     def applied_to(self, options: MaskOptions) -> MaskOptions:
         """The user's own classes come first, and may use these names as labels. One class needs no name."""
@@ -31,7 +36,12 @@ class DatasetLabels:
         def numbers(labels: list[Label]) -> list[Label]:
             return [number for label in labels for number in known.get(str(label).casefold(), [label])]
 
-        classes = {name: numbers(labels) for name, labels in options.classes.items()}
+        def of_class(name: str, labels: list[Label]) -> list[Label]:
+            """The file's own table wins over numbers that were meant for another source."""
+            own, given = known.get(name.casefold(), []), numbers(labels)
+            return own if self.is_own and own and given == labels and set(own).isdisjoint(given) else given
+
+        classes = {name: of_class(name, labels) for name, labels in options.classes.items()}
         ignore = numbers(options.ignore)
         kept = {name: labels for name, labels in self.classes.items() if not set(labels) <= set(ignore)}
         default = kept if len(self.classes) > 1 else {}
@@ -44,7 +54,7 @@ def find_labels(masks: Path, truth: Path | None = None) -> DatasetLabels:
         homes = [folder, folder.absolute().parent] if folder.absolute().name.startswith("labels") else [folder]
         for home in homes:
             if b'"labels"' in first_bytes(home / DATASET_FILE):
-                return _read_labels(home / DATASET_FILE)
+                return replace(_read_labels(home / DATASET_FILE), is_own=folder is masks)
     return DatasetLabels()
 
 

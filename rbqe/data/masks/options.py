@@ -31,6 +31,8 @@ class MaskOptions(BaseModel):
     """A detection in a COCO results file or a YOLO label file counts from this confidence."""
     numbered_from_one: bool = False
     """Mask files count a video's frames from 1."""
+    unrotated: bool = False
+    """COCO outlines were drawn on photos as they are stored, without their EXIF rotation."""
     window: str | None = None
     """The intensities of a volume that become black and white, as `--window` takes them."""
     plane: Plane = "auto"

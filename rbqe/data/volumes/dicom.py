@@ -4,9 +4,9 @@ Tags are read to order and place the slices, and for nothing else. A message nam
 place there, since files are often named after a tag.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,13 +15,12 @@ from numpy.typing import NDArray
 
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import PixelGrid, geometry_of
+from rbqe.data.io.dicom import dicom_kind, dicom_tags, has_decoder, is_dicom, require_decoder
 from rbqe.data.io.images import IMAGE_SUFFIXES
 from rbqe.data.volumes.files import Volume, stacked, volume_stem
 from rbqe.data.volumes.itk import checked_grid, grid_of, open_header, simple_itk
 
 _SERIES_TAG = "0020|000e"
-_NO_IMAGE = re.compile(rb"1\.2\.840\.10008\.(1\.3\.10|5\.1\.4\.1\.1\.(11|66|88|104|481))(?![0-9])")
-"""The classes of indexes, presentation states, segmentations, reports, documents and radiotherapy objects."""
 _EVEN = 0.1
 """How far a slice may lie from its place in an even stack, as a share of the step."""
 
@@ -32,16 +31,18 @@ class _File(NamedTuple):
     series: str
     damaged: str
     """The message for a file that cannot be read."""
+    frame: int | None = None
+    """In a file that places each of its frames, which one this is."""
 
 
 def is_dicom_image(path: Path) -> bool:
-    """By its content, since DICOM files often have no extension. A `.dcm` counts even if it is damaged."""
     other_format = path.suffix.lower() in IMAGE_SUFFIXES or volume_stem(path.name)
-    if path.name.startswith(".") or other_format or not path.is_file():
-        return False
-    with path.open("rb") as file:
-        start = file.read(256)
-    return (start[128:132] == b"DICM" or path.suffix.lower() in (".dcm", ".ima")) and not _NO_IMAGE.search(start)
+    return not other_format and is_dicom(path)
+
+
+def is_dicom_slice(path: Path) -> bool:
+    """Whether it is part of a volume."""
+    return is_dicom_image(path) and dicom_kind(path) == "slices"
 
 
 def series_files(source: Path) -> list[Path]:
@@ -52,13 +53,59 @@ def series_files(source: Path) -> list[Path]:
 def read_series(source: Path) -> Volume:
     """The series in its own units, such as Hounsfield's: each slice's slope and intercept are applied."""
     files, grid = _in_order(source)
-    return Volume(stacked((values for file in files for values in _slices(file)), grid.shape), geometry_of(grid))
+    opened = lru_cache(1)(_voxels)
+    slices = (
+        values for file in files for values in opened(file.path, file.damaged, file.frame is not None)[_part(file)]
+    )
+    return Volume(stacked(slices, grid.shape), geometry_of(grid))
 
 
-def _slices(file: _File) -> Iterator[NDArray[Any]]:
-    with simple_itk(file.damaged) as sitk:
-        voxels = sitk.GetArrayFromImage(open_header(sitk, file.path, "GDCMImageIO").Execute())
-    yield from voxels.reshape(file.grid.shape)
+def _part(file: _File) -> slice:
+    return slice(None) if file.frame is None else slice(file.frame, file.frame + 1)
+
+
+def _voxels(path: Path, damaged: str, by_frame: bool) -> NDArray[Any]:
+    """SimpleITK decodes more kinds of compression, but ignores a slope that differs from frame to frame."""
+    if by_frame:
+        with dicom_tags(path, damaged, pixels=True) as tags:
+            rescales = [
+                (float(own.RescaleSlope), float(own.RescaleIntercept)) if own else None
+                for own in _of_frames(tags, "PixelValueTransformationSequence")
+            ]
+            if len(set(rescales)) > 1 or (all(rescales) and has_decoder(tags)):
+                require_decoder(tags, damaged.partition(" is cut")[0])
+                frames = zip(tags.pixel_array, (each or (1, 0) for each in rescales), strict=True)
+                return stacked(
+                    (values * slope + intercept for values, (slope, intercept) in frames), tags.pixel_array.shape
+                )
+    with simple_itk(damaged) as sitk:
+        voxels = sitk.GetArrayFromImage(open_header(sitk, path, "GDCMImageIO").Execute())
+    return voxels.reshape(-1, *voxels.shape[-2:])
+
+
+def _of_frames(tags: Any, group: str) -> list[Any]:
+    """Each frame's item of a functional group: its own, or the one that all share, or None."""
+    shared = (tags.get("SharedFunctionalGroupsSequence") or [{}])[0].get(group)
+    return [(own.get(group) or shared or [None])[0] for own in tags.get("PerFrameFunctionalGroupsSequence") or ()]
+
+
+def _placed_frames(file: _File, source: Path) -> list[_File]:
+    """SimpleITK takes a file's frames as they are stored, and gives up on their spacing if one is missing."""
+    with dicom_tags(file.path, file.damaged) as tags:
+        groups = (
+            _of_frames(tags, f"{name}Sequence") for name in ("PlanePosition", "PlaneOrientation", "PixelMeasures")
+        )
+        frames, placed = list(zip(*groups, strict=True)), []
+        if len(frames) != file.grid.shape[0] or any(item is None for frame in frames for item in frame):
+            return [file]
+        for number, (position, orientation, measures) in enumerate(frames):
+            along, down = np.reshape(orientation.ImageOrientationPatient, (2, 3)).astype(float)
+            place = np.array([1, *measures.PixelSpacing], float), np.array(position.ImagePositionPatient, float)
+            grid = checked_grid(
+                (1, *file.grid.shape[1:]), *place, np.array([np.cross(along, down), down, along]), source
+            )
+            placed.append(file._replace(grid=grid, frame=number))
+        return placed
 
 
 def _headers(source: Path) -> Iterator[_File]:
@@ -71,9 +118,10 @@ def _headers(source: Path) -> Iterator[_File]:
         with simple_itk(damaged) as sitk:
             header = open_header(sitk, path, "GDCMImageIO")
         if header.GetNumberOfComponents() > 1:
-            raise InputError(f"{which} is in colour, and volumes must be grey. Save its frames as PNG or as a video.")
+            raise InputError(f"{which} is in colour, and volumes must be grey. Move it out of the series' folder.")
         series = header.GetMetaData(_SERIES_TAG) if header.HasMetaDataKey(_SERIES_TAG) else ""
-        yield _File(path, grid_of(header, source), series, damaged)
+        file = _File(path, grid_of(header, source), series, damaged)
+        yield from _placed_frames(file, source) if file.grid.shape[0] > 1 else [file]
 
 
 def _in_order(source: Path) -> tuple[list[_File], PixelGrid]:
@@ -106,8 +154,8 @@ def _even_step(places: NDArray[np.float64], pixel: float, source: Path) -> float
     step = float(across[-1] / (len(across) - 1))
     if np.diff(across).min() <= _EVEN * step:
         raise InputError(
-            f"Several DICOM files in {source} lie at the same position. They may be copies, several phases or "
-            "echoes, or have no position at all. Keep one file for each slice."
+            f"Several DICOM slices in {source} lie at the same position. They may be copies, several phases or "
+            "echoes, or have no position at all. Keep one image for each slice."
         )
     if np.abs(across - step * np.arange(len(across))).max() > _EVEN * step:
         raise InputError(

@@ -11,11 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rbqe.core.atomic import atomic_path
+from rbqe.core.console import warn_once
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import Geometry, PixelGrid, geometry_of
 from rbqe.data.volumes.itk import grid_of, open_header, require_voxel_limit, simple_itk
-from rbqe.data.volumes.nifti import nifti_slices, require_nifti
-from rbqe.data.volumes.text_headers import StoredVoxels, metaimage_voxels, nrrd_voxels
+from rbqe.data.volumes.nifti import Nifti
+from rbqe.data.volumes.text_headers import StoredVoxels, metaimage_voxels, nrrd_voxels, segment_names
 
 _NIFTI, _NRRD, _META = "NiftiImageIO", "NrrdImageIO", "MetaImageIO"
 _READERS = {
@@ -27,7 +28,7 @@ _READERS = {
     ".mha": _META,
     ".mhd": _META,
 }
-_FORMAT_NAMES = {_NIFTI: "NIfTI-1", _NRRD: "NRRD", _META: "MetaImage"}
+_FORMAT_NAMES = {_NRRD: "NRRD", _META: "MetaImage"}
 VOLUME_SUFFIXES = tuple(_READERS)
 """A suffix stands before any that it ends with."""
 
@@ -68,38 +69,45 @@ def read_volume(path: Path, *, first_channel: bool = False) -> Volume:
         raise InputError(f"There is no file {path}.")
     if not (image_io := _image_io(path)):
         raise InputError(f"{path} is not a volume. The formats are {', '.join(VOLUME_SUFFIXES)}.")
+    if image_io == _NIFTI:
+        nifti = Nifti(path)
+        _require_readable(path, nifti.shape, nifti.components, nifti.channels, first_channel)
+        geometry = geometry_of(nifti.grid)
+        return Volume(stacked(nifti.slices(), nifti.shape), geometry)
     with simple_itk(
         f"{path} cannot be read as {_FORMAT_NAMES[image_io]}. It is cut short or damaged, or its name has the "
         "extension of another format. Copy or save it again."
     ) as sitk:
-        # SimpleITK would print its own complaint about these.
-        if image_io == _NIFTI:
-            require_nifti(path)
-        elif not _stored_voxels(path).path.is_file():
+        # SimpleITK would print its own complaint about this.
+        if not _stored_voxels(path).path.is_file():
             raise InputError(f"{path} is only a header, and the file of voxels that it names is missing. Copy both.")
         header = open_header(sitk, path, image_io)
-        grid = grid_of(header, path)
-        shape, geometry = grid.shape, geometry_of(grid)
-        components = header.GetNumberOfComponents()
-        channels = components * math.prod(header.GetSize()[3:])
-        if components > 1 or (channels > 1 and not first_channel):
-            raise InputError(
-                f"{path} holds {channels} values for each voxel, such as channels, time points or overlapping "
-                "segments. Save it as a 3D volume with one value for each voxel."
-            )
-        require_voxel_limit((channels, *shape) if channels > 1 else shape, path)
-        if image_io == _NIFTI:
-            return Volume(stacked(nifti_slices(path, shape), shape), geometry)
+        grid, components = grid_of(header, path), header.GetNumberOfComponents()
+        shape, channels = grid.shape, components * math.prod(header.GetSize()[3:])
+        _require_readable(path, shape, components, channels, first_channel)
         _stored_voxels(path).require_whole((channels, *shape))
         image = header.Execute()
-        return Volume(stacked(sitk.GetArrayViewFromImage(image).reshape(-1, *shape)[0], shape), geometry)
+        return Volume(stacked(sitk.GetArrayViewFromImage(image).reshape(-1, *shape)[0], shape), geometry_of(grid))
 
 
-def nifti_shape(path: Path) -> tuple[int, ...]:
-    """From the header alone."""
-    with simple_itk(f"{path} cannot be read as NIfTI-1. Send a whole .nii or .nii.gz file.") as sitk:
-        require_nifti(path)
-        return tuple(open_header(sitk, path, _NIFTI).GetSize())
+def label_names(path: Path) -> dict[int, str]:
+    """The names that the file's own header gives its labels."""
+    if _image_io(path) == _NIFTI:
+        return Nifti(path).label_names()
+    with suppress(ValueError, OSError):
+        return segment_names(path) if _image_io(path) == _NRRD else {}
+    return {}
+
+
+def _require_readable(path: Path, shape: tuple[int, ...], components: int, channels: int, first_channel: bool) -> None:
+    if components > 1 or (channels > 1 and not first_channel):
+        raise InputError(
+            f"{path} holds {channels} values for each voxel, such as channels, time points or overlapping "
+            "segments. Save it as a 3D volume with one value for each voxel."
+        )
+    require_voxel_limit((channels, *shape) if channels > 1 else shape, path)
+    if channels > 1:
+        warn_once(f"In {path.parent}, some scans have several channels or time points. Only the first is used.")
 
 
 def write_volume(path: Path, volume: Volume) -> None:

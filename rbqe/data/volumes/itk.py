@@ -1,6 +1,7 @@
 """The meeting point with SimpleITK, which is imported on first use."""
 
 import math
+import re
 import struct
 import zlib
 from collections.abc import Iterator
@@ -27,7 +28,9 @@ def simple_itk(failure: str) -> Iterator[Any]:
         yield SimpleITK
     except InputError:
         raise
-    except (RuntimeError, ValueError, EOFError, OSError, struct.error, zlib.error):
+    except (RuntimeError, ValueError, EOFError, OSError, struct.error, zlib.error) as error:
+        if re.search("allocate memory|bad_alloc", str(error)):
+            raise MemoryError from None
         raise InputError(failure) from None
 
 

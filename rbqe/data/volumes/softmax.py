@@ -12,8 +12,11 @@ import numpy as np
 from numpy.lib import format as npy
 
 from rbqe.core.errors import InputError
+from rbqe.core.geometry import PixelGrid, geometry_of
 from rbqe.core.prediction import Mask, Probabilities
+from rbqe.data.volumes.space import Resampling, Turn
 
+_RAS = ((0, 0, 1), (0, -1, 0), (-1, 0, 0))
 _ARRAYS = ("probabilities.npy", "softmax.npy")
 """As versions 2 and 1 of nnU-Net name it."""
 
@@ -21,8 +24,8 @@ _ARRAYS = ("probabilities.npy", "softmax.npy")
 class Softmax:
     """Channels × the labels' shape. One channel is read at a time, since all of a CT's take many gigabytes."""
 
-    def __init__(self, path: Path, shape: tuple[int, ...]) -> None:
-        self._path, self._shape = path, shape
+    def __init__(self, path: Path, grid: PixelGrid) -> None:
+        self._path, shape = path, grid.shape
         self._file: IO[bytes]
         with self._explaining_damage(), ZipFile(path) as archive:
             names = [name for name in archive.namelist() if name in _ARRAYS] or archive.namelist()
@@ -31,7 +34,12 @@ class Softmax:
             first_version = npy.read_magic(self._file) == (1, 0)
             read_header = npy.read_array_header_1_0 if first_version else npy.read_array_header_2_0
             stored, column_major, self._dtype = read_header(self._file)
-        if stored[-3:] != shape or len(stored) > 4 or self._dtype.kind != "f" or column_major:
+        # nnU-Net's NibabelIOWithReorient turns the labels back as the scan was stored, and leaves these in RAS.
+        directions, self._shape = geometry_of(grid).directions, stored[-3:]
+        from_ras = Turn.towards(geometry_of(Turn.towards(directions, _RAS).grid(grid)).directions, directions)
+        turns = dict.fromkeys((Turn(), from_ras) if len(stored) > 2 else ())
+        self._turns = [turn for turn in turns if tuple(self._shape[axis] for axis in turn.axes) == shape]
+        if not self._turns or len(stored) > 4 or self._dtype.kind != "f" or column_major:
             order = " in Fortran order" if column_major else ""
             raise InputError(
                 f"{path} holds {self._dtype} of shape {stored}{order}, but its labels "
@@ -40,18 +48,29 @@ class Softmax:
             )
         self.channels, self._start = math.prod(stored[:-3]), self._file.tell()
 
-    def summed(self, channels: Sequence[int]) -> Probabilities:
-        """The probability of any of these channels."""
+    def fitted_to(self, mask: Mask, channels: Sequence[int], fit: Resampling, exclusive: bool) -> Probabilities:
+        """The probability of any of these channels, in whichever orientation agrees with their mask."""
+        total, least, best = self._summed(channels, np.add if exclusive else np.maximum), math.inf, self._turns[0]
+        for turn in self._turns if len(self._turns) > 1 else ():
+            if (differing := int(np.count_nonzero(fit.apply(turn.apply(total > 0.5)) != mask))) < least:
+                least, best = differing, turn
+        # Where a mask cannot tell them apart, the orientation of the class before counts.
+        self._turns.sort(key=lambda turn: turn != best)
+        self._require_fit(chances := fit.apply(best.apply(total)), mask)
+        return chances
+
+    def _summed(self, channels: Sequence[int], join: np.ufunc) -> Probabilities:
         total = np.zeros(self._shape, dtype=np.float32)
         slice_bytes = total[0].size * self._dtype.itemsize
         with self._explaining_damage():
             for channel in sorted(channels):
                 self._file.seek(self._start + channel * len(total) * slice_bytes)
                 for values in total:
-                    values += np.frombuffer(self._file.read(slice_bytes), self._dtype).reshape(values.shape)
+                    stored = np.frombuffer(self._file.read(slice_bytes), self._dtype).reshape(values.shape)
+                    join(values, stored, out=values)
         return total
 
-    def require_fit(self, chances: Probabilities, mask: Mask) -> None:
+    def _require_fit(self, chances: Probabilities, mask: Mask) -> None:
         """The class that wins a voxel has at least an even share of it."""
         inside = chances[mask]
         fits = not inside.size or inside.mean(dtype=np.float64) >= 1 / max(self.channels, 2)

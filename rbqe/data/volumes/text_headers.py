@@ -1,4 +1,4 @@
-"""A test that a NRRD or MetaImage file is whole. SimpleITK takes damaged compressed voxels for sound ones."""
+"""The headers of NRRD and MetaImage files. SimpleITK takes damaged compressed voxels for sound ones."""
 
 import math
 import re
@@ -39,6 +39,15 @@ def nrrd_voxels(path: Path) -> StoredVoxels:
     if name := _field(header, b"data ?file:"):
         return StoredVoxels(path.parent / name.decode(), 0, compressed)
     return StoredVoxels(path, len(header), compressed)
+
+
+def segment_names(path: Path) -> dict[int, str]:
+    """The name of each label in a segmentation of 3D Slicer's."""
+    text = _header(path, rb"\r?\n\r?\n|\Z").decode(errors="replace")
+    names, labels = (dict(re.findall(rf"^Segment(\d+)_{key}:=(.*?)\r?$", text, re.M)) for key in ("Name", "LabelValue"))
+    return {
+        int(labels[segment]): name.strip().replace(":", " ") for segment, name in names.items() if segment in labels
+    }
 
 
 def metaimage_voxels(path: Path) -> StoredVoxels:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import file_sha256
-from rbqe.data.io.images import IMAGE_SUFFIXES, read_frame
+from rbqe.data.io.channels import colour_files, unused_channels
+from rbqe.data.io.images import FRAME_SUFFIXES, read_frame
 from rbqe.data.masks.options import MaskOptions
-from rbqe.data.pairing import Names, index_names
+from rbqe.data.pairing import Names, index_names, is_further_channel
 from rbqe.pipeline.cases.case import Case, Cases
 from rbqe.pipeline.notices import Notices
 
@@ -27,7 +28,8 @@ class ImageCases(Cases):
     def fingerprint(self, case: Case) -> str:
         # An unreadable file is reported when its frame is read.
         with suppress(OSError):
-            return file_sha256(self._files[case.image])
+            path = self._files[case.image]
+            return "".join(map(file_sha256, colour_files(path) or [path]))
         return ""
 
 
@@ -35,13 +37,17 @@ def open_images(path: Path, dataset: str, options: MaskOptions, notices: Notices
     """One image, or all in a folder but the masks that lie beside them."""
     if not path.is_dir():
         return ImageCases(dataset, {path.stem: path}, path, options.bits)
-    if not (files := index_names(path, options.prefer)):
+    if not (files := index_names(path, options.prefer, FRAME_SUFFIXES)):
         raise InputError(
-            f"{path} holds no image. The formats are {', '.join(sorted(IMAGE_SUFFIXES))}. "
+            f"{path} holds no image. The formats are {', '.join(sorted(FRAME_SUFFIXES))}. "
             "For videos, give the files themselves."
         )
     images = Names(files, path, "frame").own()
-    note_passed_over(files, images, notices)
+    # A further channel is no image of its own.
+    note_passed_over(
+        {name: file for name, file in files.items() if not is_further_channel(name, files, path)}, images, notices
+    )
+    notices.add(*unused_channels((path / files[image] for image in images), pictures=True))
     return ImageCases(dataset, {image: path / files[image] for image in images}, path, options.bits)
 
 

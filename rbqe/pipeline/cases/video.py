@@ -8,7 +8,8 @@ from threading import Lock
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import file_sha256
 from rbqe.core.prediction import Frame
-from rbqe.data.io.video import Video, VideoFrame, frame_name
+from rbqe.data.io.video import VideoFrame, frame_name
+from rbqe.data.io.video.dicom_frames import open_video
 from rbqe.pipeline.cases.case import Case, Cases
 from rbqe.pipeline.notices import Notices
 
@@ -20,7 +21,7 @@ class VideoCases(Cases):
     """A video is one group, unless a table of groups says otherwise."""
 
     def __init__(self, path: Path, dataset: str, notices: Notices, group: str | None = None) -> None:
-        self._video, self._group = Video(path), group or path.stem
+        self._video, self._group = open_video(path), group or path.stem
         self.fps = self._video.fps
         count, shortfall = self._video.survey()
         if not count:

@@ -10,6 +10,7 @@ import numpy as np
 from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import file_sha256, json_sha256, pixels_sha256
 from rbqe.core.prediction import Frame
+from rbqe.data.io.channels import unused_channels
 from rbqe.data.io.images import IMAGE_SUFFIXES
 from rbqe.data.masks.options import MaskOptions
 from rbqe.data.pairing import list_files
@@ -83,6 +84,7 @@ def open_volumes(
         notices.left_out(list(scans), "of the inputs are volumes among pictures, and need a run of their own")
         return None
     notices.left_out(pictures, "of the inputs are pictures among volumes, and need a run of their own")
+    notices.add(*unused_channels(scans.values(), pictures=False))
     notices.add(
         f"{describe_slices(options.window, options.plane)} Set --window and --plane as in the models' training."
     )

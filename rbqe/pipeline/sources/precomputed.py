@@ -23,6 +23,7 @@ class PrecomputedSource(MaskSource):
     def __init__(self, name: str, sets: Mapping[str, MaskSet], images: Mapping[str, Sequence[str]]) -> None:
         self.name, self.sets = name, sets
         self._entries = {dataset: masks.match(images[dataset]) for dataset, masks in sets.items()}
+        self._empty = {name: masks.read_as_empty(images[name], self._entries[name]) for name, masks in sets.items()}
         self.chosen_classes = {
             name: masks.options.classes.get(name, [name])
             for masks in sets.values()
@@ -40,7 +41,7 @@ class PrecomputedSource(MaskSource):
         return self.has(case.dataset, case.image)
 
     def has(self, dataset: str, image: str) -> bool:
-        return dataset in self.sets and (self.sets[dataset].absent_is_empty or image in self._entries[dataset])
+        return dataset in self.sets and (image in self._entries[dataset] or image in self._empty[dataset])
 
     def masks(self, case: Case, grid: PixelGrid | None, primary: Masks | None = None) -> SourceOutput:
         stored, entry = self.sets[case.dataset], self._entries[case.dataset].get(case.image)
@@ -80,10 +81,9 @@ class PrecomputedSource(MaskSource):
         """Say how the masks are read, which of `images` have none, and which masks have no frame."""
         self.describe(notices)
         stored, entries = self.sets[dataset], self._entries[dataset]
-        if not stored.absent_is_empty:
-            missing = [image for image in images if image not in entries]
-            notices.left_out(missing, f"of the frames had no mask from {self.name}")
-        elif absent := sum(image not in entries for image in images):
+        missing = [image for image in images if not self.has(dataset, image)]
+        notices.left_out(missing, f"of the frames had no mask from {self.name}")
+        if absent := sum(image in self._empty[dataset] for image in images):
             log.info(
                 "%s has no annotation for %s, which is read as an empty mask.", self.name, counted(absent, "frame")
             )

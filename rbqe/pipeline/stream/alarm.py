@@ -67,5 +67,5 @@ class Alarm:
 
     def _extend(self, frame: int, time_s: float, reason: str) -> None:
         event = self.events[-1]
-        event.last_frame, event.end_s = frame, round(time_s + 1 / self.fps, 6)
+        event.last_frame, event.end_s = frame, max(round(max(time_s, event.start_s) + 1 / self.fps, 6), event.end_s)
         event.reasons[reason] += 1

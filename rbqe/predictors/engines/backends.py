@@ -1,10 +1,9 @@
 """The backends by name, and the choice among them by what the machine has."""
 
 from contextlib import suppress
-from functools import cache
 from importlib.util import find_spec
 
-from rbqe.core.console import log
+from rbqe.core.console import warn_once
 from rbqe.core.errors import InputError
 from rbqe.predictors.engines import gpu
 from rbqe.predictors.engines.openvino import has_bf16
@@ -65,12 +64,12 @@ def _automatic(onnx_only: bool) -> list[str]:
     if onnx_only:
         if has_onnx_cuda():
             return [ONNX_RUNTIME_CUDA, *on_cpu]
-        _warn_once(_NO_CUDA_PROVIDER if gpu.has_gpu() else None)
+        warn_once(_NO_CUDA_PROVIDER if gpu.has_gpu() else None)
         return on_cpu
     # CUDA_GRAPHS has never run on a GPU, so it is used only where it is asked for.
     if has_cuda():
         return [TORCH_CUDA, *on_cpu, REFERENCE]
-    _warn_once(gpu.gpu_problem())
+    warn_once(gpu.gpu_problem())
     return [*on_cpu, REFERENCE]
 
 
@@ -95,9 +94,3 @@ def _available(requested: str, onnx_only: bool) -> str:
 
 def _fastest_openvino() -> str:
     return "openvino-cpu-bf16" if has_bf16() else "openvino-cpu-fp32"
-
-
-@cache
-def _warn_once(notice: str | None) -> None:
-    if notice:
-        log.warning("%s", notice)

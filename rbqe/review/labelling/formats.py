@@ -88,8 +88,9 @@ def _write_yolo(folder: Path, layout: LabelLayout, images: Sequence[OutlinedImag
             for polygon in own
         )
         write_text(folder / "labels/train" / f"{Path(image.file).stem}.txt", "".join(lines))
-    write_text(folder / "train.txt", "".join(f"{layout.images}/{image.file}\n" for image in images))
-    settings = {"path": "./", "train": "train.txt", "names": dict(enumerate(classes))}
+    write_text(folder / "train.txt", "".join(f"./{layout.images}/{image.file}\n" for image in images))
+    # Ultralytics refuses a file with no `val`, and would look for a `path` in the working directory.
+    settings = {"train": "train.txt", "val": "train.txt", "names": dict(enumerate(classes))}
     write_text(folder / layout.annotations, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
 
 

@@ -9,11 +9,9 @@ import numpy as np
 from rbqe.core.atomic import write_text
 from rbqe.core.errors import InputError
 from rbqe.core.prediction import Masks
+from rbqe.data.io.channels import DATASET_FILE, FIRST_CHANNEL
 from rbqe.data.masks.label_maps import Classes
-from rbqe.data.masks.nnunet import DATASET_FILE
 from rbqe.data.volumes.files import Volume, write_volume
-
-FIRST_CHANNEL = "_0000"
 
 
 def write_scans(folder: Path, cases: Iterable[tuple[str, Volume, Masks]], classes: Classes) -> None:

@@ -92,7 +92,7 @@ def _check(dataset: Dataset, problems: DatasetProblems) -> dict[str, str]:
     if repeated := [image for image, digest in hashes.items() if copies[digest] > 1]:
         problems.lines.append(f"  duplicates: {len(copies)} frames are distinct; repeated are {listed(repeated)}")
     if dataset.unpaired:
-        problems.lines.append(f"  {len(dataset.unpaired)} unpaired: {listed(dataset.unpaired)}")
+        problems.lines.append(f"  {len(dataset.unpaired)} unpaired: {listed(dataset.unpaired, 3)}")
     if blank:
         problems.lines.append(f"  {counted(blank, 'frame')} with an empty mask")
     return hashes

@@ -156,6 +156,9 @@ def _own_part(dataset: Dataset, path: Data, option: str) -> Dataset:
         dataset = replace(dataset, samples=part)
     for line in filter(None, (dataset.masks.description, dataset.grouping if option == "--validation" else "")):
         log.info("%s: %s", dataset.name, line)
+    # The validation's notices are given when it is scored.
+    for notice in dataset.notices if option == "--train" else ():
+        log.warning("%s", notice)
     return dataset
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import av
 
 from rbqe.core.errors import InputError
+from rbqe.data.io.dicom import dicom_kind, video_stream
 
 TRANSPORT_STREAM = "mpegts"
 MATROSKA = "matroska,webm"
@@ -31,7 +32,11 @@ def open_stream(path: Path) -> Iterator[tuple[Any, Any]]:
     # `sortdts` reads an AVI by its index, so that damage does not shift the frames after it.
     options = {"protocol_whitelist": "file", "fflags": "+sortdts"}
     try:
-        container = av.open(str(path.resolve()), options=options, metadata_errors="ignore")
+        container = av.open(
+            video_stream(path) if dicom_kind(path) == "video" else str(path.resolve()),
+            options=options,
+            metadata_errors="ignore",
+        )
     except av.FFmpegError as error:
         raise InputError(f"Cannot read {path} as a video: {error.strerror}. Copy or export it again.") from error
     with container:

@@ -5,12 +5,14 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import TypeAlias
 
 import av
+import av.filter
 import cv2
 import numpy as np
 from av.video.frame import PictureType
@@ -21,7 +23,7 @@ from rbqe.data.io.images import require_within_limit
 from rbqe.data.io.video.packets import demux, open_stream, shows_a_frame
 from rbqe.data.io.video.timeline import MOST_REORDERED, Timeline, has_stamps, stores_fields, survey_timeline
 
-_USUAL_FPS = 25
+USUAL_FPS = 25
 _PACKETS_TIMED = 120
 _RATE_TOLERANCE = 0.05
 _DECODED_AHEAD_S = 2
@@ -68,7 +70,7 @@ class Video:
         stamps = [packet.pts for packet in shown] if self._stamped else [packet.dts for packet in shown]
         steps = np.diff(sorted(set(stamps))) if None not in stamps else np.array([])
         if not len(steps):
-            return next(iter(stated), _USUAL_FPS)
+            return next(iter(stated), USUAL_FPS)
         usual = np.sort(steps)[(len(steps) - 1) // 2]
         step = float(steps[np.abs(steps - usual) < usual / 2].mean())
         measured = 1 / (step * self._tick) / (2 if stores_fields(self.path, step) else 1)
@@ -175,13 +177,28 @@ class Video:
         return round(float(stamp * self._tick) - self._start, 6)
 
     def _pixels(self, frame: av.VideoFrame, converter: VideoReformatter) -> Frame:
-        pixels = converter.reformat(frame, format="rgb24").to_ndarray()
+        pixels = converter.reformat(
+            _first_field(frame) if frame.interlaced_frame else frame, format="rgb24"
+        ).to_ndarray()
+        if len(pixels) < frame.height:
+            pixels = pixels.repeat(2, axis=0)
         if abs(self._pixel_aspect - 1) > 0.01:
             size = (max(1, round(frame.width * self._pixel_aspect)), frame.height)
             pixels = cv2.resize(pixels, size, interpolation=cv2.INTER_CUBIC)
         if matrix := frame.side_data.get("DISPLAYMATRIX"):
             pixels = _as_displayed(pixels, np.frombuffer(bytes(matrix), np.int32))
         return np.ascontiguousarray(pixels, dtype=np.uint8)
+
+
+def _first_field(frame: av.VideoFrame) -> av.VideoFrame:
+    """The two fields of an interlaced frame are two moments, and together they comb whatever moves."""
+    if frame.height % 2:
+        return frame
+    graph = av.filter.Graph()
+    source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1, 1000))
+    graph.link_nodes(source, graph.add("separatefields"), graph.add("buffersink")).configure()
+    graph.vpush(frame)
+    return graph.vpull()
 
 
 def _as_displayed(pixels: np.ndarray, matrix: np.ndarray) -> np.ndarray:

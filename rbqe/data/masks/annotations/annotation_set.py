@@ -1,8 +1,9 @@
 """Masks that are drawn from annotations, each of which belongs to a category with a name."""
 
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -47,6 +48,17 @@ class AnnotationSet(MaskSet):
 
     def fingerprint(self, name: str) -> str:
         return json_sha256(None if name in self._absent else self.drawn_from(name), list(self.categories.items()))
+
+    def leave_out_doubtful(self, strays: Sequence[object], unannotated: Mapping[str, Path]) -> bool:
+        """Whether the frames without an annotation must be left out, as they must if any annotation has no frame."""
+        if strays and unannotated:
+            self.doubtful_frames = list(unannotated.values())
+            self.notices.append(
+                f"In {self.path}, {counted(len(strays), 'annotation file')} such as {strays[0]} found no frame. So "
+                f"the {counted(len(unannotated), 'frame')} without an annotation are left out, and not read as empty. "
+                "Rename or remove those files."
+            )
+        return bool(self.doubtful_frames)
 
     def set_categories(self, categories: Mapping[Label, str], kind: str) -> None:
         """Choose the classes. `categories` gives the name of each label, and `kind` is what the files are."""
@@ -95,7 +107,8 @@ class AnnotationSet(MaskSet):
         entries, ours = other.match(theirs), self.match(theirs)
         split_of = {image: other.splits.get(entries[image]) or without_layout(image)[0] for image in entries}
         covered = {split_of[image] for image in ours if image in split_of} or {""}
-        absent = [image for image in entries if image not in ours and split_of[image] in covered]
+        empty = self.read_as_empty(entries, ours)
+        absent = [image for image in entries if image in empty and split_of[image] in covered]
         self._sizes_from = other, {ours.get(image, image): entry for image, entry in entries.items()}
         self._absent = set(absent)
         every = {**self.entries, **{image: image for image in absent}}

@@ -1,7 +1,8 @@
 """The files of a YOLO data set: what `data.yaml` says, and where its images and labels lie."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any
@@ -9,10 +10,11 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from rbqe.core.errors import InputError
-from rbqe.data.folders import SplitName
-from rbqe.data.io.documents import read_lines, read_yaml
+from rbqe.data.folders import SplitName, find_parts
+from rbqe.data.io.documents import is_yolo_description, read_lines, read_yaml
 from rbqe.data.pairing import index_files, index_names
 
+CLASS_LIST = "classes"
 _MOST_CLASSES = 100_000
 _NOTHING = ("", "~", "null", "None")
 _Places = Annotated[list[str], BeforeValidator(lambda value: value if isinstance(value, list) else [value])]
@@ -27,7 +29,9 @@ class DataYaml:
 
     path: str = ""
     train: _Places = field(default_factory=list)
-    val: Annotated[_Places, Field(validation_alias=AliasChoices("val", "valid"))] = field(default_factory=list)
+    val: Annotated[_Places, Field(validation_alias=AliasChoices("val", "valid", "validation"))] = field(
+        default_factory=list
+    )
     test: _Places = field(default_factory=list)
     names: _Names = field(default_factory=dict)
     nc: Annotated[int, Field(ge=0, le=_MOST_CLASSES)] | None = None
@@ -118,5 +122,25 @@ def _images_at(place: Path, homes: list[Path], prefer: str | None) -> Iterator[t
     place = place / "images" if (place / "images").is_dir() else place
     frames = index_files(place, prefer) if place.is_dir() else {}
     yield from ((place / name, frame) for name, frame in frames.items())
-    if not frames and labels_of(place).is_dir():
-        yield from ((place / name, None) for name in index_names(labels_of(place), suffixes=[".txt"]))
+    if labels_of(place).is_dir() and (labels_of(place) != place or not frames):
+        names = index_names(labels_of(place), suffixes=[".txt"])
+        yield from ((place / name, None) for name in names if name not in frames and name != CLASS_LIST)
+
+
+def described_names(labels: Path) -> Mapping[int, str]:
+    """The names in the `data.yaml` above a folder of labels, if that folder is one of its splits."""
+    labels = Path(os.path.abspath(labels))  # noqa: PTH100
+    for file in filter(is_yolo_description, (home / "data.yaml" for home in labels.parents[:3])):
+        with suppress(InputError):
+            description = read_description(file)
+            if any(labels in image.labels.parents for image in list_images(file, description, None)[0].values()):
+                return description.classes
+    return {}
+
+
+def truth_names(truth: Path | None) -> Mapping[int, str]:
+    """The class names of a truth in YOLO's format. Any other has none."""
+    if truth is None:
+        return {}
+    described = [part.masks for part in find_parts(truth)] or [truth]
+    return read_description(described[0]).classes if is_yolo_description(described[0]) else described_names(truth)

@@ -17,13 +17,15 @@ from rbqe.core.prediction import Mask
 from rbqe.core.words import counted
 from rbqe.data.folders import find_parts
 from rbqe.data.io.documents import first_bytes, is_coco_file, read_json
-from rbqe.data.io.images import require_within_limit
+from rbqe.data.io.images import SIDEWAYS, exif_orientation, image_size, require_within_limit, upright
 from rbqe.data.masks.annotations.annotation_set import AnnotationSet, DrawnAreas, boxes_error
 from rbqe.data.masks.annotations.drawing import as_polygon, fill_as_coco, from_run_lengths, require_drawable
+from rbqe.data.masks.annotations.yolo_files import truth_names
 from rbqe.data.masks.label_maps import Label
 from rbqe.data.masks.options import MaskOptions
-from rbqe.data.pairing import Role, image_name, natural_order
+from rbqe.data.pairing import Names, Role, image_name, index_frames, natural_order
 
+_PHOTOS_SNIFFED = 2000
 _Text = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, int | float) else value)]
 _Id = Annotated[int | str, Field(union_mode="left_to_right")]
 """Tools differ on 7 and "7"."""
@@ -51,6 +53,7 @@ class _Annotation:
     segmentation: list[Any] | dict[str, Any] | None = None
     score: FiniteFloat | None = None
     file_name: str | None = None
+    bbox: Any = None
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,7 @@ class CocoFile(AnnotationSet):
         self._list_entries(annotations, document)
         if document and not is_results:
             self._find_frames()
+        self._unrotated = options.unrotated or self._was_drawn_unrotated()
         kind = f"COCO results with a score of at least {options.min_score:g}" if self.scored else "COCO annotations"
         self.set_categories(self._categories(annotations, document), kind)
 
@@ -93,7 +97,7 @@ class CocoFile(AnnotationSet):
         return self.path
 
     def drawn_from(self, name: str) -> object:
-        return self._records[name]
+        return self._records[name], self._orientation(name)
 
     def draw(self, name: str, grid: PixelGrid | None) -> DrawnAreas:
         shape, annotations = self._records[name]
@@ -107,20 +111,50 @@ class CocoFile(AnnotationSet):
         ]
         polygons: dict[Label, list[Any]] = defaultdict(list)
         for annotation in counting:
-            if not annotation.segmentation:
-                raise boxes_error(f"{source} has an object that")
-            if isinstance(annotation.segmentation, list):
+            if annotation.segmentation and isinstance(annotation.segmentation, list):
                 polygons[annotation.category_id] += _polygons(annotation.segmentation, shape, source)
         require_drawable(len(counting), [one for outlines in polygons.values() for one in outlines], source)
         areas = {label: fill_as_coco(outlines, shape) for label, outlines in polygons.items() if outlines}
         scores: dict[Label, float] = {}
         for annotation in counting:
             label = annotation.category_id
-            if isinstance(annotation.segmentation, dict):
+            if annotation.segmentation and isinstance(annotation.segmentation, dict):
                 areas[label] = _run_lengths(annotation, shape, source) | areas.get(label, False)
             if self.scored and annotation.score is not None:
                 scores[label] = max(scores.get(label, 0), annotation.score)
+        # Label Studio adds a rectangle around each outline that it imports.
+        if not all(_surrounds(one.bbox, areas.get(one.category_id)) for one in counting if not one.segmentation):
+            raise boxes_error(f"{source} has an object that")
+        if (orientation := self._orientation(name)) != 1:
+            areas = {label: upright(area, orientation) for label, area in areas.items()}
+            shape = shape[::-1] if orientation in SIDEWAYS else shape
         return DrawnAreas(shape, areas, scores)
+
+    def _orientation(self, name: str) -> int:
+        """How the image's annotations must be turned, as an EXIF orientation."""
+        if name not in self.frames or (orientation := exif_orientation(self.frames[name])) == 1:
+            return 1
+        return orientation if (self._unrotated if (told := self._tells(name, orientation)) is None else told) else 1
+
+    def _tells(self, name: str, orientation: int) -> bool | None:
+        """Whether an image was annotated as it is stored. Only the size of one that lies on its side tells."""
+        shape = self._records[name].shape
+        if orientation not in SIDEWAYS or not shape or shape[0] == shape[1]:
+            return None
+        height, width = image_size(self.frames[name])
+        return (shape[0] > shape[1]) != (height > width)
+
+    def _was_drawn_unrotated(self) -> bool:
+        """Tools differ on whether they show a photo as its EXIF rotation says."""
+        photos = [name for name, frame in self.frames.items() if frame.suffix.lower() in (".jpg", ".jpeg")]
+        sample = {name: exif_orientation(self.frames[name]) for name in photos[:: len(photos) // _PHOTOS_SNIFFED + 1]}
+        told = {name: self._tells(name, orientation) for name, orientation in sample.items() if orientation != 1}
+        if told and set(told.values()) == {None}:
+            self.notices.append(
+                f"Some photos of {self.path}, such as {next(iter(told))}, have an EXIF rotation. Their outlines are "
+                "taken as drawn on the rotated photo. If your tool ignores that rotation, pass --unrotated."
+            )
+        return True in told.values()
 
     def _naming_document(self, results: list[_Annotation]) -> _CocoDocument | None:
         """The annotations whose images a results file refers to by number: the truth, or a file beside it."""
@@ -174,6 +208,8 @@ class CocoFile(AnnotationSet):
     def _categories(self, annotations: list[_Annotation], document: _CocoDocument | None) -> Mapping[Label, str]:
         used = {annotation.category_id for annotation in annotations}
         if not (document and document.categories):
+            if names := self._yolo_names(annotations, used):
+                return names
             return {label: str(label) for label in sorted(used, key=str)}
         # Roboflow adds a parent of all classes, which nothing is labelled as.
         parents = {one.supercategory for one in document.categories if one.supercategory != one.name}
@@ -186,6 +222,15 @@ class CocoFile(AnnotationSet):
             )
         return categories
 
+    def _yolo_names(self, results: list[_Annotation], used: set[int | str]) -> Mapping[Label, str]:
+        """The classes of a truth in YOLO's format count from 0. Ultralytics' predictions.json counts them from 1."""
+        names = truth_names(self.options.names_from)
+        firsts = [first for first in (0, 1) if used <= {label + first for label in names}]
+        if len(firsts) > 1 and not any(result.file_name for result in results):
+            self.notices.append(f"{self.path} does not show whether its classes count from 0. They are read as if so.")
+            firsts = [0]
+        return {label + firsts[-1]: name for label, name in names.items()} if names and firsts else {}
+
     def _find_frames(self) -> None:
         home, subset = self.path.parent, self.path.stem.rpartition("_")[2]
         files = {name: f"{name}{PurePosixPath(file).suffix}" for name, file in self.entries.items()}
@@ -196,6 +241,11 @@ class CocoFile(AnnotationSet):
                     self.frames_folder = folder
                     self.frames = {name: folder / file for name, file in files.items()}
                     return
+        # Label Studio names its own addresses, and CVAT exports the images only if it is asked to.
+        if (folder := roots[-1] / "images").is_dir():
+            frames = index_frames(folder, self.options.prefer)
+            if partners := Names(frames, folder, "frame").match(files):
+                self.frames_folder, self.frames = folder, {name: frames[own] for name, own in partners.items()}
 
 
 def _document(path: Path) -> _CocoDocument:
@@ -206,6 +256,15 @@ def _document(path: Path) -> _CocoDocument:
 @lru_cache(maxsize=1)
 def _cached_document(path: Path, modified: int, size: int) -> _CocoDocument:
     return read_json(path, _CocoDocument, "a COCO file")
+
+
+def _surrounds(box: Any, area: Mask | None) -> bool:
+    match box:
+        case [float() | int() as x, float() | int() as y, float() | int() as width, float() | int() as height] if (
+            area is not None and np.isfinite(box).all()
+        ):
+            return bool(area[max(int(y), 0) : int(y + height) + 1, max(int(x), 0) : int(x + width) + 1].any())
+    return False
 
 
 def _polygons(segmentation: list[Any], shape: tuple[int, ...], source: str) -> Iterator[Any]:

@@ -2,9 +2,13 @@
 
 import base64
 import math
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -18,9 +22,8 @@ from rbqe.data.io.documents import first_bytes, read_json
 from rbqe.data.io.images import decode_picture, decoding, image_size, require_within_limit
 from rbqe.data.masks.annotations.annotation_set import BACKGROUND_NAMES, AnnotationSet, DrawnAreas, boxes_error
 from rbqe.data.masks.annotations.drawing import Polygon, as_polygon, require_drawable
-from rbqe.data.masks.label_maps import Label
 from rbqe.data.masks.options import MaskOptions
-from rbqe.data.pairing import Role, index_frames, index_names, list_files, natural_order
+from rbqe.data.pairing import Names, Role, index_frames, index_names, list_files, natural_order
 
 _LINE_WIDTH, _POINT_RADIUS = 10, 5
 """LabelMe's own, in pixels."""
@@ -49,6 +52,13 @@ class _LabelMeDocument:
     shapes: list[_Shape]
     height: Annotated[PositiveInt | None, Field(alias="imageHeight")] = None
     width: Annotated[PositiveInt | None, Field(alias="imageWidth")] = None
+    image_path: Annotated[str | None, Field(alias="imagePath")] = None
+
+
+class _Summary(NamedTuple):
+    image_path: str | None
+    shapes: set[tuple[str, str | None]]
+    """Their labels and kinds."""
 
 
 class LabelMeFolder(AnnotationSet):
@@ -60,10 +70,12 @@ class LabelMeFolder(AnnotationSet):
         files = index_names(path, suffixes=[".json"])
         # A file that bears an image's name is its annotation, however damaged. Others may be settings.
         self._files = {name: file for name, file in files.items() if name in self.frames or _is_labelme(path / file)}
+        documents = dict(self._documents())
+        self._pair_with_frames(documents)
         entries = {name: frame.relative_to(path).as_posix() for name, frame in self.frames.items()} | self._files
         self.entries = {name: entries[name] for name in sorted(entries, key=natural_order)}
-        self.absent_is_empty = not self.frames
-        self.set_categories({label: label for label in sorted(self._labels_in_use())}, "LabelMe shapes")
+        self.absent_is_empty = not (self.frames or self.doubtful_frames)
+        self.set_categories({label: label for label in sorted(self._labels_in_use(documents))}, "LabelMe shapes")
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
@@ -87,31 +99,50 @@ class LabelMeFolder(AnnotationSet):
         require_within_limit(size[0], size[1], path)
         outlines = [as_polygon(shape.points, size, str(path)) for shape in document.shapes]
         require_drawable(len(outlines), [outline for outline in outlines if len(outline)], str(path))
-        canvases: dict[Label, Image.Image] = {}
+        # As in LabelMe's own label maps, a later shape takes its pixels from all earlier ones.
+        labels, canvas = list(dict.fromkeys(shape.label for shape in document.shapes)), Image.new("I", size[::-1])  # type: ignore[arg-type]
         for shape, points in zip(document.shapes, outlines, strict=True):
-            # People cut holes by drawing the background on top.
-            if shape.label in BACKGROUND_NAMES:
-                for canvas in canvases.values():
-                    _paint(canvas, shape, points, 0, path)
-                continue
-            if shape.label not in canvases:
-                canvases[shape.label] = Image.new("L", (size[1], size[0]))
-            _paint(canvases[shape.label], shape, points, 1, path)
-        return DrawnAreas(size, {label: np.asarray(canvas) > 0 for label, canvas in canvases.items()})
+            _paint(canvas, shape, points, 0 if shape.label in BACKGROUND_NAMES else 1 + labels.index(shape.label), path)
+        painted = np.asarray(canvas)
+        return DrawnAreas(size, {label: painted == number for number, label in enumerate(labels, 1)})
 
-    def _labels_in_use(self) -> set[str]:
+    def _documents(self) -> Iterator[tuple[str, _Summary]]:
         """LabelMe keeps no list of classes, so every file is read. A damaged one is reported when its turn comes."""
-        labels, kinds = set(), set()
-        for file in self._files.values():
-            try:
-                shapes = read_json(self.path / file, _LabelMeDocument, "a LabelMe file").shapes
-            except InputError:
-                continue
-            labels |= {shape.label for shape in shapes}
-            kinds |= {shape.shape_type for shape in shapes}
-        if kinds == {"rectangle"}:
+        for name, file in self._files.items():
+            with suppress(InputError):
+                document = read_json(self.path / file, _LabelMeDocument, "a LabelMe file")
+                yield name, _Summary(document.image_path, {(one.label, one.shape_type) for one in document.shapes})
+
+    def _pair_with_frames(self, documents: Mapping[str, _Summary]) -> None:
+        """Give a file the name of its frame: the one beside it, the one that it names, or the only one of its name."""
+        frames = {os.path.abspath(frame): name for name, frame in self.frames.items()}  # noqa: PTH100
+        apart = [name for name in self._files if name not in self.frames]
+        # A folder of annotations alone, such as `json`, names no patient. Of two namesakes, neither is paired.
+        with_frames = {name.rpartition("/")[0] for name in self.frames}
+        stems = Counter(name.rpartition("/")[2] for name in self._files)
+        sought = {
+            name: name if folder in with_frames or stems[stem] > 1 else stem
+            for name, (folder, _, stem) in ((name, name.rpartition("/")) for name in apart)
+        }
+        namesakes = Names(self.frames, self.path, "frame").match(sought.values())
+        for name in apart:
+            stored = (documents[name].image_path or "" if name in documents else "").replace("\\", "/")
+            named = frames.get(os.path.abspath((self.path / self._files[name]).parent / stored))  # noqa: PTH100
+            if (frame := named or namesakes.get(sought[name])) in self._files:
+                raise InputError(
+                    f"In {self.path}, both {self._files[name]} and {self._files[frame]} annotate {frame}. Remove one."
+                )
+            if frame:
+                self._files[frame] = self._files.pop(name)
+        unannotated = {name: frame for name, frame in self.frames.items() if name not in self._files}
+        if self.leave_out_doubtful([self._files[name] for name in apart if name in self._files], unannotated):
+            self.frames = {name: frame for name, frame in self.frames.items() if name in self._files}
+
+    def _labels_in_use(self, documents: Mapping[str, _Summary]) -> set[str]:
+        shapes = {shape for document in documents.values() for shape in document.shapes}
+        if {kind for _, kind in shapes} == {"rectangle"}:
             raise boxes_error(self.path)
-        return labels
+        return {label for label, _ in shapes}
 
 
 def _is_labelme(path: Path) -> bool:

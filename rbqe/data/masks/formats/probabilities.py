@@ -94,8 +94,8 @@ class ProbabilityFolder(MaskSet):
         if self._channels == 1 or (self._channels == 2 and len(named) < 2 and not self._labels.regions):
             return {next(iter(named)) if len(named) == 1 else "": [self._channels - 1]}
         if self._labels.regions:
-            regions = [set(labels) for labels in self._labels.classes.values()]
-            found = {name: [regions.index(set(labels))] for name, labels in named.items() if set(labels) in regions}
+            regions = self._labels.region_channels
+            found = {name: [regions.index(frozenset(own))] for name, own in named.items() if set(own) in regions}
         else:
             named = named or {str(channel): [channel] for channel in range(1, self._channels)}
             found = {name: [one for one in labels if isinstance(one, int)] for name, labels in named.items()}

@@ -1,6 +1,6 @@
 """Label volumes in NIfTI, NRRD or MetaImage files, with nnU-Net's probabilities where they lie beside them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,7 +13,9 @@ from rbqe.core.prediction import LazyMasks, Mask, Masks, Prediction, Probabiliti
 from rbqe.core.words import listed
 from rbqe.data.io.images import IMAGE_SUFFIXES
 from rbqe.data.masks.label_maps import Classes, labelled
+from rbqe.data.masks.label_tables import LabelTables
 from rbqe.data.masks.mask_set import MaskSet, SplitMasks, holds_weights, open_masks
+from rbqe.data.masks.nnunet import find_labels
 from rbqe.data.masks.options import MaskOptions
 from rbqe.data.pairing import Role, index_names, list_files
 from rbqe.data.volumes.files import VOLUME_SUFFIXES, volume_files, volume_stem
@@ -34,8 +36,13 @@ class LabelVolumes(MaskSet):
         super().__init__(path, role, options)
         single = {volume_stem(path.name) or "": path.name}
         self.entries = index_names(path, options.prefer, VOLUME_SUFFIXES) if path.is_dir() else single
-        self._classes = {name: _numbers(labels, path) for name, labels in options.classes.items()}
-        self._ignored = _numbers(options.ignore, path)
+        self._tables = LabelTables({name: self.location(name) for name in self.entries}, options.classes, path)
+        if not (options.classes or self._tables.agree):
+            self.options = options = options.model_copy(update={"classes": {one: [one] for one in self._tables.names}})
+            self.classes = self.class_names = list(options.classes)
+        for labels in (*options.classes.values(), options.ignore):
+            self._tables.numbers(labels)
+        self._regions = find_labels(path, options.names_from).region_channels
         self._soft = options.soft and role == "prediction" and not options.classes
         if any(map(self._softmax, self.entries)):
             self.description = "Volumes, with probabilities from their .npz files."
@@ -59,36 +66,37 @@ class LabelVolumes(MaskSet):
         """The masks come on `grid`, since a label map is resampled once for all its classes."""
         path = self.location(name)
         volume = read_labels(path, soft=self._soft)
-        own, grid = volume.grid, grid or volume.grid
+        classes = {key: self._tables.numbers(labels, name) for key, labels in self.options.classes.items()}
+        own, grid, unlabelled = volume.grid, grid or volume.grid, self._tables.numbers(self.options.ignore, name)
         fit = resampling(own, grid, path, stretch=self.options.stretch)
         voxels, geometry = fit.apply(volume.voxels), geometry_of(grid)
         if voxels.dtype.kind == "f":
-            if len(self._classes) > 1:
+            if len(classes) > 1:
                 raise InputError(f"{path} holds fractions, not labels. Save each voxel's class as a whole number.")
             soft = Prediction(voxels > 0.5, voxels if self.role == "prediction" else None, geometry=geometry)
-            return LazyMasks(self._classes or [""], lambda _: soft, resized=fit.resizes)
+            return LazyMasks(classes or [""], lambda _: soft, resized=fit.resizes)
         # A model's plain mask may use the very number that marks ignored voxels in the truth.
-        plain = self.role == "prediction" and self._ignored and not self._classes and len(labels_in(voxels)) == 1
-        ignored = labelled(voxels, self._ignored) if self._ignored and not plain else None
-        softmax = Softmax(file, own.shape) if (file := self._softmax(name)) else None
+        plain = self.role == "prediction" and unlabelled and not classes and len(labels_in(voxels)) == 1
+        ignored = labelled(voxels, unlabelled) if unlabelled and not plain else None
+        softmax = Softmax(file, own) if (file := self._softmax(name)) else None
 
         def make(class_name: str) -> Prediction:
-            mask = labelled(voxels, self._classes[class_name]) if class_name else voxels != 0
-            chances = partial(self._probabilities, softmax, class_name, fit, mask) if softmax else None
+            mask = labelled(voxels, classes[class_name]) if class_name else voxels != 0
+            chances = partial(self._probabilities, softmax, classes, class_name, fit, mask) if softmax else None
             return Prediction(mask, chances, ignored=ignored, geometry=geometry)
 
-        return LazyMasks(self._classes or [""], make, resized=fit.resizes)
+        return LazyMasks(classes or [""], make, resized=fit.resizes)
 
     def labels(self) -> set[int]:
         """Every label that a file holds, but the ignored ones. Maps of probabilities count as plain masks."""
         found, soft = set[int](), False
         for name in progress(self.match(self.images()).values(), f"Finding the labels in {self.path.name}"):
             # A file that cannot be read is reported with its case.
-            with suppress(InputError):
+            with suppress(InputError, MemoryError):
                 voxels = read_labels(self.location(name), soft=self._soft).voxels
                 soft |= voxels.dtype.kind == "f"
                 found.update(() if voxels.dtype.kind == "f" else labels_in(voxels))
-        return {_PLAIN} if soft and found <= {1, _PLAIN} else found - set(self._ignored)
+        return {_PLAIN} if soft and found <= {1, _PLAIN} else found - set(self._tables.numbers(self.options.ignore))
 
     def fingerprint(self, name: str) -> str:
         files = [*volume_files(self.location(name)), *filter(None, [self._softmax(name)])]
@@ -99,17 +107,26 @@ class LabelVolumes(MaskSet):
         path = labels.with_name(f"{volume_stem(labels.name)}.npz")
         return path if self.role == "prediction" and path.is_file() else None
 
-    def _probabilities(self, softmax: Softmax, class_name: str, fit: Resampling, mask: Mask) -> Probabilities:
-        if not class_name:
-            channels = list(range(1, softmax.channels)) or [0]
-        elif softmax.channels == len(self._classes) <= max(map(max, self._classes.values())):
-            # A model of regions has one channel for each, and none for the background.
-            channels = [list(self._classes).index(class_name)]
+    def _probabilities(
+        self, softmax: Softmax, classes: Mapping[str, list[int]], class_name: str, fit: Resampling, mask: Mask
+    ) -> Probabilities:
+        """A model of regions has one channel for each, and none for the background."""
+        labels = classes.get(class_name, [])
+        if self._regions and class_name:
+            if frozenset(labels) not in self._regions:
+                raise InputError(
+                    f"The model of {self.path} predicts regions, and the class {class_name} is none of those in "
+                    "dataset.json. Name one of them, or move the .npz files away to score the masks alone."
+                )
+            channels = [self._regions.index(frozenset(labels))]
+        elif not class_name:
+            channels = list(range(0 if self._regions else 1, softmax.channels)) or [0]
+        elif softmax.channels == len(classes) <= max(map(max, filter(None, classes.values()))):
+            channels = [list(classes).index(class_name)]
         else:
-            channels = [label for label in self._classes[class_name] if label < softmax.channels]
-        chances = fit.apply(softmax.summed(channels))
-        softmax.require_fit(chances, mask)
-        if class_name == next(reversed(self._classes), ""):
+            channels = [label for label in labels if label < softmax.channels]
+        chances = softmax.fitted_to(mask, channels, fit, exclusive=not self._regions)
+        if class_name == next(reversed(list(classes)), ""):
             softmax.require_whole()
         return chances
 
@@ -134,8 +151,13 @@ def volume_classes(models: Sequence[Path], truth: Path | None, options: MaskOpti
         for path, role in roles
         if path and LabelVolumes.recognises(path)
     ]
-    if named := next((masks.options.classes for source in sources for masks in source if masks.options.classes), None):
-        return named
+    if named := [masks.options.classes for source in sources for masks in source if masks.options.classes]:
+        # A class that only a later source has must not be lost. Numbers serve more sources than names do.
+        every = [item for classes in named for item in classes.items()]
+        return {
+            name: next((own for key, own in every if key == name and isinstance(own[0], int)), labels)
+            for name, labels in every
+        }
     found = [{label for masks in source for label in masks.labels()} for source in sources]
     of_models = [labels for labels, source in zip(found, sources, strict=True) if source and source[0].role != "truth"]
     # Models that mark their one object by different numbers must not be set against each other by the truth's labels.
@@ -147,9 +169,3 @@ def volume_classes(models: Sequence[Path], truth: Path | None, options: MaskOpti
         "The volumes hold the labels %s, and each is a class. To name or join them, use --classes.", listed(labels)
     )
     return {str(label): [label] for label in labels}
-
-
-def _numbers(labels: Sequence[int | str], source: Path) -> list[int]:
-    if words := [label for label in labels if isinstance(label, str)]:
-        raise InputError(f"The labels in {source} are numbers, so none is {words[0]!r}. Give its number instead.")
-    return list(map(int, labels))

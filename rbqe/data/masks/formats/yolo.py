@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -17,23 +18,30 @@ from rbqe.core.geometry import PixelGrid
 from rbqe.core.hashing import file_sha256
 from rbqe.core.prediction import Prediction
 from rbqe.core.words import listed
-from rbqe.data.folders import find_parts
 from rbqe.data.io.documents import first_bytes, is_yolo_description, read_lines
 from rbqe.data.io.images import IMAGE_SUFFIXES, image_size
 from rbqe.data.masks.annotations.annotation_set import AnnotationSet, DrawnAreas, boxes_error
 from rbqe.data.masks.annotations.drawing import fill_as_ultralytics, require_drawable
-from rbqe.data.masks.annotations.yolo_files import YoloImage, frames_of, list_images, read_description
+from rbqe.data.masks.annotations.yolo_files import (
+    CLASS_LIST,
+    YoloImage,
+    described_names,
+    frames_of,
+    list_images,
+    read_description,
+    truth_names,
+)
 from rbqe.data.masks.binary import read_mask, to_grid
 from rbqe.data.masks.label_maps import Label
 from rbqe.data.masks.mask_set import holds_weights
 from rbqe.data.masks.options import MaskOptions
-from rbqe.data.pairing import Role, index_files, index_names, list_files, natural_order
+from rbqe.data.pairing import Names, Role, index_files, index_names, list_files, natural_order
 
 _SHAPE_WITHOUT_IMAGE = (640, 640)
 _OVERSHOOT = 0.25
 """Of the image's size. Tools let an outline reach a little past the edge."""
 _FILES_SNIFFED = 50
-_CLASS_LIST = "classes"
+_TRACK_ID = re.compile("[1-9][0-9]*")
 
 
 class _Outline(NamedTuple):
@@ -51,10 +59,12 @@ class YoloLabels(AnnotationSet):
         super().__init__(path, role, options)
         names = self._open_folder() if path.is_dir() else self._open_description()
         self._images = {name: self._images[name] for name in sorted(self._images, key=natural_order)}
+        self._pair_strays()
         self.entries = {name: f"{name}.txt" for name in self._images}
         self.frames = {name: image.frame for name, image in self._images.items() if image.frame}
         self.splits = {name: image.split for name, image in self._images.items()}
-        self.absent_is_empty = not self.frames
+        self.absent_is_empty = not (self.frames or self.doubtful_frames)
+        self._tracked = self._ends_in_track_ids()
         sample = [
             outline for outlines in islice(filter(None, self._readable_files()), _FILES_SNIFFED) for outline in outlines
         ]
@@ -71,7 +81,7 @@ class YoloLabels(AnnotationSet):
     def recognises(cls, path: Path) -> bool:
         if not path.is_dir():
             return is_yolo_description(path)
-        texts = [file for file in list_files(path, [".txt"]) if Path(file).stem != _CLASS_LIST]
+        texts = [file for file in list_files(path, [".txt"]) if Path(file).stem != CLASS_LIST]
         starts = [first_bytes(path / file)[:200] for file in sorted(texts)[:_FILES_SNIFFED]]
         numeric = sum(not start or bool(re.match(rb"\d+(\.0*)?[ \t]+-?[\d.]", start)) for start in starts)
         outlines = any(len(start.partition(b"\n")[0].split()) > 6 for start in starts)
@@ -140,29 +150,44 @@ class YoloLabels(AnnotationSet):
     def _open_folder(self) -> Mapping[int, str]:
         """Ultralytics saves its predictions in `labels`, below the pictures that it draws."""
         folder = self.path / "labels" if (self.path / "labels").is_dir() else self.path
-        files = {name: file for name, file in index_names(folder, suffixes=[".txt"]).items() if name != _CLASS_LIST}
+        files = {name: file for name, file in index_names(folder, suffixes=[".txt"]).items() if name != CLASS_LIST}
         frames: dict[str, Path] = {}
         for place in (frames_of(folder.absolute()), self.path):
-            if not frames.keys() & files.keys():
+            if not Names(frames, place, "frame").match(files):
                 self.frames_folder, frames = place, index_files(place, self.options.prefer) if place.is_dir() else {}
-        frames = frames if frames.keys() & files.keys() else {}
+        frames = frames if Names(frames, folder, "frame").match(files) else {}
         self._images = {
             name: YoloImage(frames.get(name), folder / files.get(name, f"{name}.txt")) for name in frames | files
         }
         return self._names_near(folder)
 
+    def _pair_strays(self) -> None:
+        """A label file that lies elsewhere than its frame belongs to the only frame of its name."""
+        images = self._images
+        unannotated = {name: one.frame for name, one in images.items() if one.frame and not one.labels.exists()}
+        strays = [name for name, one in images.items() if one.frame is None]
+        for stray, name in Names(unannotated, self.path, "frame").match(strays).items():
+            images[name] = replace(images[name], labels=images.pop(stray).labels)
+            del unannotated[name]
+        if self.leave_out_doubtful([images[name].labels.name for name in strays if name in images], unannotated):
+            self._images = {name: one for name, one in images.items() if name not in unannotated}
+
+    def _ends_in_track_ids(self) -> bool:
+        """Whether most lines end in a whole number that is no y at the lower edge. `track` writes its id there."""
+        votes = []
+        for image in islice((one for one in self._images.values() if one.labels.exists()), _FILES_SNIFFED):
+            with suppress(InputError):
+                for words in filter(None, map(str.split, read_lines(image.labels))):
+                    is_y = len(words) % 2 and (self.role == "truth" or (words[-1] == "1" and "1" in words[2:-1:2]))
+                    votes.append(bool(_TRACK_ID.fullmatch(words[-1])) and not is_y)
+        return 2 * sum(votes) > len(votes)
+
     def _names_near(self, folder: Path) -> Mapping[int, str]:
         """The class names: from a list beside the labels, the `data.yaml` above them, or that of the truth."""
         for home in (folder, folder.absolute().parent):
-            if (home / f"{_CLASS_LIST}.txt").is_file():
-                return dict(enumerate(filter(None, map(str.strip, read_lines(home / f"{_CLASS_LIST}.txt")))))
-        if names := _described_names(folder):
-            return names
-        truth = self.options.names_from
-        if truth is None:
-            return {}
-        described = [part.masks for part in find_parts(truth)] or [truth]
-        return read_description(described[0]).classes if is_yolo_description(described[0]) else _described_names(truth)
+            if (home / f"{CLASS_LIST}.txt").is_file():
+                return dict(enumerate(filter(None, map(str.strip, read_lines(home / f"{CLASS_LIST}.txt")))))
+        return described_names(folder) or truth_names(self.options.names_from)
 
     def _readable_files(self) -> Iterator[list[_Outline]]:
         """A file that cannot be read is passed over here, and reported when its turn comes."""
@@ -170,9 +195,17 @@ class YoloLabels(AnnotationSet):
             with suppress(InputError):
                 yield self._outlines(image.labels)
 
+    def _without_id(self, text: str) -> str:
+        *words, last = text.split()
+        return " ".join(words) if self._tracked and words and _TRACK_ID.fullmatch(last) else text
+
     def _outlines(self, path: Path) -> list[_Outline]:
         texts = enumerate(read_lines(path) if path.exists() else [], 1)
-        outlines = (_parse(text, self.role, f"{path}, line {number}") for number, text in texts if text.strip())
+        outlines = (
+            _parse(self._without_id(text), self.role, f"{path}, line {number}")
+            for number, text in texts
+            if text.strip()
+        )
         return [outline for outline in outlines if outline]
 
 
@@ -197,17 +230,6 @@ def _parse(text: str, role: Role, source: str) -> _Outline | None:
     if not (np.abs(numbers[1:] - 0.5) <= 0.5 + _OVERSHOOT).all():
         raise InputError(f"{source} has numbers outside 0 to 1. Divide x by the image's width, and y by its height.")
     return _Outline(int(label), shares.reshape(-1, 2), score)
-
-
-def _described_names(labels: Path) -> Mapping[int, str]:
-    """The names in the `data.yaml` above a folder of labels, if that folder is one of its splits."""
-    labels = Path(os.path.abspath(labels))  # noqa: PTH100
-    for file in filter(is_yolo_description, (home / "data.yaml" for home in labels.parents[:3])):
-        with suppress(InputError):
-            description = read_description(file)
-            if any(labels in image.labels.parents for image in list_images(file, description, None)[0].values()):
-                return description.classes
-    return {}
 
 
 def _holds_mask_images(folder: Path) -> bool:
