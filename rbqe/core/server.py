@@ -153,6 +153,8 @@ class Server(uvicorn.Server):
         # The access log is off, since a URL may name a patient.
         settings: dict[str, Any] = {"access_log": False, "log_level": "warning", "server_header": False}
         settings |= {"http": type("Protocol", (_TimedHeaders,), {"silent": {}}), "proxy_headers": False}
+        # asyncio accepts this many at once, before any silent one can be closed.
+        settings["backlog"] = MOST_SILENT // 2
         fixed = list(headers.items()) if headers else None
         super().__init__(uvicorn.Config(app, headers=fixed, timeout_graceful_shutdown=_SECONDS_TO_FINISH, **settings))
 
