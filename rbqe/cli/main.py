@@ -19,7 +19,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 _FOR_HYDRA = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 _PANELS = {
-    "Put a gate behind your model": ("fit", "run", "serve", "review", "select"),
+    "Put a gate behind your model": ("fit", "run", "serve", "review", "select", "estimate"),
     "Work with scores tables": ("score", "analyze", "calibrate", "verify"),
     "Run the study": ("demo", "train", "evaluate", "publish"),
 }

@@ -17,7 +17,7 @@ from rbqe.core.prediction import Frame, Prediction
 from rbqe.core.stored import StoredRecord, describe_invalid
 from rbqe.data.io.images import array_frame
 from rbqe.data.masks.answers import as_masks
-from rbqe.gate.record import Calibration, ClassRule, DiceEstimate, DriftLimit, Models, Promise
+from rbqe.gate.record import Calibration, ClassRule, DiceEstimate, DriftLimit, FailureEstimate, Models, Promise, Usual
 from rbqe.gate.seal import seal_of
 from rbqe.gate.summary import describe_calibration
 from rbqe.gate.verdicts import (
@@ -92,6 +92,9 @@ class Gate(StoredRecord):
     dice_estimate: DiceEstimate | None = None
     class_estimates: dict[str, DiceEstimate] = {}
     """Where it judges several classes, the same for each of them."""
+    failure_estimate: FailureEstimate | None = None
+    usual: dict[str, Usual] = {}
+    """The calibration's own verdicts and estimates, with which `rbqe estimate` compares new frames."""
 
     def __init__(self, **fields: Any) -> None:
         try:

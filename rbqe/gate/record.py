@@ -142,11 +142,37 @@ class ClassRule(_Part):
 
 
 class DriftLimit(_Part):
-    """The mean signal that a run of so many frames from the calibration's groups is rarely worse than."""
+    """The mean signal, or the share of a kind of frames, that a run from the calibration's groups rarely passes."""
 
     frames: Annotated[int, Field(gt=0)]
     usual: float
     limit: float
+    of: Literal["signal", "unfamiliar", "empty"] = "signal"
+
+
+class Usual(_Part):
+    """A measure's mean over frames, and how its groups' means scatter. There are 0 groups where they are unknown."""
+
+    mean: float
+    groups: int
+    group_mean: float
+    group_deviation: float
+
+
+class FailureEstimate(_Part):
+    """A finding's chance of being a failure: a curve over the gate's signal, straight between its knots."""
+
+    knots: Annotated[list[float], Field(min_length=1)]
+    chances: list[Annotated[float, Field(ge=0, le=1)]]
+
+    @model_validator(mode="after")
+    def _check_curve(self) -> Self:
+        if self.knots != sorted(self.knots) or len(self.chances) != len(self.knots):
+            raise ValueError("the knots must ascend, and each must have one chance")
+        return self
+
+    def at(self, scores: ArrayLike) -> np.ndarray:
+        return np.interp(np.asarray(scores), self.knots, self.chances)
 
 
 class DiceEstimate(_Part):
@@ -163,6 +189,11 @@ class DiceEstimate(_Part):
         if self.knots != sorted(self.knots) or {len(self.dice), len(self.low), len(self.high)} != {len(self.knots)}:
             raise ValueError("the knots must ascend, and each curve must have one value for each")
         return self
+
+    @property
+    def has_interval(self) -> bool:
+        """With too few groups, the interval runs from 0 to 1."""
+        return max(self.low) > 0 or min(self.high) < 1
 
     def at(self, scores: ArrayLike) -> np.ndarray:
         """The estimate, and the low and high ends of its interval, along the first axis."""

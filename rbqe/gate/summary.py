@@ -76,12 +76,16 @@ def describe_rule(gate: "Gate") -> list[str]:
 
 
 def describe_gate(gate: "Gate") -> list[str]:
-    lines = describe_rule(gate)
+    return [*describe_rule(gate), *describe_failures(gate), *gate.caveats]
+
+
+def describe_failures(gate: "Gate") -> list[str]:
+    """Nothing for a gate whose calibration had no labels."""
     if gate.calibrated_on.labels == "audit":
-        lines.append("A failure is a frame that the audit marked wrong.")
-    elif gate.promise and gate.calibrated_on.labels == "true_dice":
-        lines.append(describe_failure(gate.promise.failure, gate.boundary_tolerance))
-    return lines + gate.caveats
+        return ["A failure is a frame that the audit marked wrong."]
+    if gate.promise and gate.calibrated_on.labels == "true_dice":
+        return [describe_failure(gate.promise.failure, gate.boundary_tolerance)]
+    return []
 
 
 def describe_failure(failure: Failure, tolerance: float) -> str:
@@ -94,7 +98,9 @@ def describe_calibration(gate: "Gate") -> list[str]:
     groups = f" in {counted(source.groups, 'group')}" if source.groups not in (0, source.frames) else ""
     if source.counts:
         lines += ["", f"On the {source.frames:,} calibration frames{groups}:", *describe_rates(source.counts), ""]
-    if gate.dice_estimate:
+    if gate.dice_estimate and not gate.dice_estimate.has_interval:
+        lines.append("Each finding will get an estimated Dice. An interval needs 13 groups with a labelled finding.")
+    elif gate.dice_estimate:
         lines.append(f"Each finding will get an estimated Dice with a {gate.dice_estimate.coverage:.0%} interval.")
     return lines
 

@@ -38,6 +38,8 @@ IN_WORDS = {
 }
 WITH_AN_ESTIMATE = (AGREE, DISAGREE, UNCONFIRMED, CONFIDENT, UNSURE)
 """The reasons at which the signal says something about the Dice."""
+DRIFT_REASONS = {"unfamiliar": (UNFAMILIAR,), "empty": (POSSIBLE_MISS, BOTH_EMPTY, EMPTY)}
+"""The kinds of frames whose share the drift warning follows."""
 ESTIMATE_COLUMNS = ("estimated_dice", "estimated_dice_low", "estimated_dice_high")
 
 

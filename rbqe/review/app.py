@@ -11,7 +11,7 @@ from pydantic import BaseModel, NonNegativeInt, PositiveInt, ValidationError
 from rbqe.core.errors import InputError, RbqeError
 from rbqe.core.server import NO_TELEMETRY, Server, answer_errors, json_response, refusal
 from rbqe.core.stored import describe_invalid
-from rbqe.gate.decisions.record import Mark
+from rbqe.gate.decisions.record import Mark, Note
 from rbqe.review.cards import Filter
 from rbqe.review.export import decisions_csv
 from rbqe.review.pictures import View
@@ -32,12 +32,19 @@ class _Change(BaseModel):
     frame: NonNegativeInt
     mark: Mark | None
     before: Mark | None
+    note: Note = Note()
 
 
 class _Marking(BaseModel):
     edition: str
     blind: bool
     changes: list[_Change]
+
+
+class _Aside(BaseModel):
+    edition: str
+    frame: NonNegativeInt
+    aside: bool
 
 
 class _AuditSize(BaseModel):
@@ -72,6 +79,10 @@ def review_server(session: ReviewSession, port: int = 0) -> Server:
     def plan_audit(audit: Annotated[_AuditSize, Query()]) -> Response:
         return json_response(session.plan_audit(audit.size))
 
+    @app.get("/audit-pictures")
+    def check_audit(audit: Annotated[_AuditSize, Query()]) -> None:
+        session.check_audit(audit.size)
+
     @app.get("/decisions.csv")
     def decisions() -> Response:
         return Response(decisions_csv(session.decisions()), media_type="text/csv")
@@ -92,13 +103,24 @@ def review_server(session: ReviewSession, port: int = 0) -> Server:
     def draw_audit(body: Annotated[bytes, Depends(_small_json)]) -> None:
         session.draw_audit(_AuditSize.model_validate_json(body).size)
 
-    @app.post("/marks")
-    def save_marks(body: Annotated[bytes, Depends(_small_json)]) -> None:
-        marking = _Marking.model_validate_json(body)
-        if marking.edition != session.edition or any(change.frame >= len(session.frames) for change in marking.changes):
+    def require_current(edition: str, *positions: int) -> None:
+        if edition != session.edition or any(position >= len(session.frames) for position in positions):
             raise InputError("The review was started again after this page was opened. Reload the page.")
-        marks = {change.frame: change.mark for change in marking.changes}
-        session.change(marks, {change.frame: change.before for change in marking.changes}, blind=marking.blind)
+
+    @app.post("/marks")
+    def save_marks(body: Annotated[bytes, Depends(_small_json)]) -> str | None:
+        marking = _Marking.model_validate_json(body)
+        marks, before, notes = (
+            {change.frame: getattr(change, field) for change in marking.changes} for field in ("mark", "before", "note")
+        )
+        require_current(marking.edition, *marks)
+        return session.change(marks, before, blind=marking.blind, notes=notes)
+
+    @app.post("/aside")
+    def put_aside(body: Annotated[bytes, Depends(_small_json)]) -> None:
+        wish = _Aside.model_validate_json(body)
+        require_current(wish.edition, wish.frame)
+        session.put_aside(wish.frame, wish.aside)
 
     return Server(app, "127.0.0.1", port, _HEADERS)
 

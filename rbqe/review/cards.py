@@ -1,5 +1,6 @@
 """The queue's cards: the frames that match a filter, with neighbouring frames of a video on one card."""
 
+import re
 from collections.abc import Collection, Mapping
 from itertools import pairwise
 from typing import Any, Literal
@@ -19,6 +20,8 @@ LONGEST_STRETCH = 125
 MOST_CHOICES = 1000
 USUAL_STEP_SECONDS = 0.125
 """How long a frame stays on screen in a stretch that has no time stamps."""
+_SEARCHED = re.compile(r"(\S*[^\W\d_])\s+([0-9]+)(?!\S)|(\S+)")
+"""A number belongs to the word before it, or "Patient 12" would find frame 12 of every patient."""
 
 
 class Filter(BaseModel):
@@ -80,8 +83,9 @@ class Cards:
                 matches = matches & (frames[column] == value)
         if wanted.mark:
             matches = matches & np.array([marks.get(at, "unmarked") == wanted.mark for at in frames.index])
-        for word in wanted.search.casefold().split():
-            matches = matches & self._searched.str.contains(word, regex=False)
+        for name, number, word in _SEARCHED.findall(wanted.search.casefold()):
+            pattern = re.escape(word) or rf"{re.escape(name)}[^a-z0-9\n]*0*{number.lstrip('0') or 0}(?:\D|$)"
+            matches = matches & self._searched.str.contains(pattern)
         return matches
 
 

@@ -12,11 +12,13 @@ from rbqe.data.io.tables import Table, cell_text, read_table
 from rbqe.scores.write import cell, csv_line
 
 COLUMNS = ("dataset", "image", "group", "primary", "seed", "verdict", "reason", "decision", "audit", "time")
+_NOTES = ("marked_by", "mark_cause")
 _KEY = ("dataset", "image", "primary", "seed", "audit")
 Rows = Sequence[Mapping[str, Any]]
 
 
-def decisions_csv(rows: Rows, columns: Sequence[str] = COLUMNS) -> bytes:
+def decisions_csv(rows: Rows, added: Sequence[str] = ()) -> bytes:
+    columns = [*COLUMNS, *(note for note in _NOTES if any(row.get(note) for row in rows)), *added]
     lines = [csv_line(columns), *(csv_line(map(row.get, columns)) for row in rows)]
     return "".join(lines).encode(errors="backslashreplace")
 
@@ -30,8 +32,8 @@ def export_decisions(rows: Rows, out: Path) -> tuple[list[str], Path | None]:
         write_bytes(out, decisions_csv(rows))
         return [], None
     earlier, table = out.read_bytes(), _earlier_export(out)
-    added = [column for column in table.columns if column and column not in COLUMNS]
-    content = decisions_csv(list(_with_notes(rows, table, added)), [*COLUMNS, *added])
+    added = [column for column in table.columns if column and column not in (*COLUMNS, *_NOTES)]
+    content = decisions_csv(list(_with_notes(rows, table, added)), added)
     copy = None
     if not set(earlier.splitlines()) <= set(content.splitlines()):
         copy = next(path for n in count(1) if not (path := out.with_stem(f"{out.stem}.earlier-{n}")).exists())

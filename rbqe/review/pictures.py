@@ -2,11 +2,11 @@
 
 import base64
 import threading
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache, partial
 from itertools import cycle
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import cv2
 import numpy as np
@@ -37,6 +37,11 @@ _NO_FRAME = "The frame was not found or could not be read. Give its folder or vi
 _NO_MASK = "The model's mask was not found. `rbqe run` keeps every mask with --masks all."
 _OTHER_MASK = "The model's mask has changed on disk since it was scored. Score the frames again."
 _OTHER_PIXELS = "This picture's pixels differ from those that were scored. Check that it is the same frame."
+_OTHER_PICTURE = "This is not the picture that was scored or marked. Give --images the very same files."
+_OTHER_SHAPE = (
+    "The mask has another shape than this picture. Give --images the very same files or, if the model stretches its "
+    "frames, score again with --stretch."
+)
 Legend = list[tuple[Colour, str]]
 
 
@@ -50,6 +55,13 @@ class View(BaseModel):
     """Of a volume. By default it is the worst, or in a blind view the primary's largest."""
 
 
+class Seen(NamedTuple):
+    """The hashes of what was on screen."""
+
+    mask_sha256: str
+    image_sha256: str
+
+
 @dataclass(frozen=True)
 class _Scene:
     """A frame, or one slice of a volume."""
@@ -59,16 +71,19 @@ class _Scene:
     referees: Mapping[str, Masks | None]
     mask_sha256: str | None
     """Of the primary's file, at the time when it was read."""
+    image_sha256: str
 
 
 class Pictures:
-    def __init__(self, lookup: FrameLookup, frames: pd.DataFrame, referees: Sequence[str]) -> None:
-        self._lookup, self._referees = lookup, referees
-        self._frames = frames.assign(referee=referees[0]) if referees else frames
+    def __init__(
+        self, lookup: FrameLookup, frames: pd.DataFrame, referees: Sequence[str], known_pixels: Callable[[int], str]
+    ) -> None:
+        """`known_pixels` gives the hash that a frame's picture should have, or "" where it is unknown."""
+        self._lookup, self._frames, self._referees, self._known_pixels = lookup, frames, referees, known_pixels
         self._lock = threading.RLock()
         self._scene, self._volume = lru_cache(maxsize=8)(self._load), lru_cache(maxsize=2)(self._open_volume)
-        self._latest: dict[int, tuple[str | None, str]] = {}
-        """For each frame as it was last shown, why it cannot be marked, and the hash of its mask."""
+        self._latest: dict[int, tuple[str | None, Seen]] = {}
+        """For each frame as it was last shown, why it cannot be marked, and what it showed."""
 
     def show(self, position: int, view: View) -> dict[str, Any]:
         """The picture as a data URL, with its legend, its regions and whatever is amiss."""
@@ -78,8 +93,9 @@ class Pictures:
             scene = self._scene(position, slices["slice"] if slices else None)
             refusal = self._check(position, scene)
         problems = [refusal] if refusal else []
-        scored_pixels = self._row(position)["image_sha256"]
-        if scored_pixels and scene.frame is not None and not volume and scored_pixels != pixels_sha256(scene.frame):
+        if refusal in (_OTHER_PICTURE, _OTHER_SHAPE):
+            scene = replace(scene, primary=None)
+        elif self._differs(position, scene):
             problems.append(_OTHER_PIXELS)
         if scene.primary and not view.blind:
             missing = [name for name, masks in scene.referees.items() if not masks]
@@ -87,18 +103,27 @@ class Pictures:
         shown = {"refusal": refusal, "problems": problems, "volume": slices}
         return shown | {"picture": None, "legend": [], "regions": []} | _render(scene, view)
 
-    def mask_seen(self, position: int) -> str:
-        """The hash of the mask that the page shows for this frame. A frame that cannot be shown is refused."""
+    def seen(self, position: int) -> Seen:
+        """What the page shows for this frame. A frame that cannot be shown is refused."""
+        if refusal := self.refusal(position):
+            raise InputError(refusal)
+        return self._latest[position][1]
+
+    def refusal(self, position: int) -> str | None:
         if position not in self._latest or self._latest[position][0]:
             with self._lock:
                 self._check(position, self._scene(position, 0 if self._volume(position)[0] else None))
-        refusal, mask_sha256 = self._latest[position]
-        if refusal:
-            raise InputError(refusal)
-        return mask_sha256
+        return self._latest[position][0]
+
+    def require_same_pictures(self, positions: Sequence[int]) -> None:
+        """Refuse `--images` as a whole if all of these frames show that it holds other pictures."""
+        refusals = [self.refusal(position) for position in positions]
+        if refusals and set(refusals) <= {_OTHER_PICTURE, _OTHER_SHAPE}:
+            image = self._row(positions[0])["image"]
+            raise InputError(f"--images seems to hold other pictures of the same names. {image}: {refusals[0]}")
 
     def _row(self, position: int) -> dict[str, Any]:
-        return self._frames.iloc[position].to_dict()
+        return self._frames.iloc[position].to_dict() | {"referees": self._referees}
 
     def _open_volume(self, position: int) -> tuple[VolumeView | None, str | None]:
         volume = self._lookup.volume(self._row(position))
@@ -111,18 +136,31 @@ class Pictures:
         else:
             frame, masks = self._lookup.frame(row), partial(self._lookup.layers, row=row)
             mask_sha256 = self._lookup.mask_sha256(row)
-        return _Scene(frame, masks(row["primary"]), {name: masks(name) for name in self._referees}, mask_sha256)
+        pixels = volume.image_sha256 if volume else "" if frame is None else pixels_sha256(frame)
+        return _Scene(frame, masks(row["primary"]), {name: masks(name) for name in self._referees}, mask_sha256, pixels)
+
+    def _differs(self, position: int, scene: _Scene) -> bool:
+        return bool(scene.image_sha256) and self._known_pixels(position) not in ("", scene.image_sha256)
 
     def _check(self, position: int, scene: _Scene) -> str | None:
         """Why no mark can be taken for this frame."""
         refusal = None
         if scene.frame is None:
             refusal = _NO_FRAME
+        # The table's own files only get a warning, since another machine may decode a video a little differently.
+        elif self._lookup.given_images and self._differs(position, scene):
+            refusal = _OTHER_PICTURE
+        elif not (
+            self._known_pixels(position)
+            or self._lookup.meta.volumes
+            or self._lookup.mask_fits(self._row(position), scene.frame)
+        ):
+            refusal = _OTHER_SHAPE
         elif not (scene.primary and scene.mask_sha256):
             refusal = _NO_MASK
         elif self._row(position).get(MASK_HASH, "") not in ("", scene.mask_sha256):
             refusal = _OTHER_MASK
-        self._latest[position] = refusal, scene.mask_sha256 or ""
+        self._latest[position] = refusal, Seen(scene.mask_sha256 or "", scene.image_sha256)
         return refusal
 
 
@@ -137,6 +175,7 @@ def _slices(volume: VolumeView, view: View) -> dict[str, Any]:
         "disagreement": counts,
         "plane": volume.plane,
         "window": volume.window,
+        "sides": volume.sides,
     }
 
 

@@ -79,6 +79,22 @@ def review_frames(table: PrimaryScores, gate: Gate | None) -> pd.DataFrame:
     )
 
 
+def class_scores(table: PrimaryScores, gate: Gate | None) -> dict[str, pd.DataFrame]:
+    """For each of several classes, its `score` and estimated Dice in the rows of `review_frames`."""
+    signal, referees, found = shown_signal(table, gate), shown_referees(table, gate), {}
+    rows = table.rows[table.rows["referee"].isin(referees)] if referees else table.rows
+    names = class_names(rows)
+    index = pd.MultiIndex.from_frame(table.rows.drop_duplicates(FRAME)[FRAME])
+    for name in names if len(names) > 1 else ():
+        columns = {f"{signal.name}:{name}": "score", f"estimated_dice:{name}": "estimated_dice"}
+        own = rows.reindex(columns=[*FRAME, *columns]).groupby(FRAME).mean().reindex(index).rename(columns=columns)
+        if gate:
+            curves = gate.class_estimates.get(name)
+            own["estimated_dice"] = curves.at(own["score"])[0] if curves else np.nan
+        found[name] = own.reindex(columns=["score", *ESTIMATE_COLUMNS])
+    return found
+
+
 def _judged_by(table: PrimaryScores) -> JudgedBy | None:
     """The gate that the table was scored with, unless its columns or referees have been cut out since."""
     rule, rows = table.meta.judged_by if table.meta else None, table.rows

@@ -8,19 +8,22 @@ from typing import Any
 
 from rbqe.core.console import progress
 from rbqe.core.errors import InputError
+from rbqe.data.datasets.dataset import spread
 from rbqe.gate.decisions.marks import Marks
-from rbqe.gate.decisions.record import Mark
+from rbqe.gate.decisions.record import Mark, Note
 from rbqe.gate.gate import Gate
 from rbqe.review.audit import describe_audit
 from rbqe.review.cards import Cards, Filter
 from rbqe.review.pictures import Pictures, View
-from rbqe.review.queue import review_frames, shown_referees, shown_signal
+from rbqe.review.queue import class_scores, review_frames, shown_referees, shown_signal
 from rbqe.review.terms import frame_facts, glossary
 from rbqe.scores.classes import class_names
 from rbqe.scores.lookup import FrameLookup
 from rbqe.scores.primary import PrimaryScores
 
 _HELD_BACK = "This frame is waiting in the audit. Mark it there first, since an audit's marks must be blind."
+_NOT_BLIND = "The queue has shown this frame's verdict, so the audit keeps its first mark."
+_PICTURES_TRIED = 3
 
 
 class ReviewSession:
@@ -34,7 +37,11 @@ class ReviewSession:
         self._table, self._gate, self._lock = table, gate, threading.RLock()
         self._signal, self._referees = shown_signal(table, gate), shown_referees(table, gate)
         self._volumes = bool(table.meta and table.meta.volumes)
-        self._pictures = Pictures(FrameLookup(table.path, images), self.frames, self._referees)
+        self._pictures = Pictures(FrameLookup(table.path, images), self.frames, self._referees, self.marks.image_sha256)
+        if images:
+            for positions in ([*self.marks.blind, *self.marks.informed], range(len(self.frames))):
+                self._pictures.require_same_pictures(spread(positions, _PICTURES_TRIED))
+        self._class_scores = class_scores(table, gate)
         self._cards = Cards(self.frames, self._volumes)
         self._glossary = glossary(self.frames, self._signal, self._referees, self._volumes)
 
@@ -58,7 +65,14 @@ class ReviewSession:
                 "held_back": len(hidden),
                 "audit_size": self.marks.audit_size,
                 "marks": {"queue": self._marks(blind=False), "audit": self._marks(blind=True)},
+                "notes": {"queue": _notes(self.marks.informed), "audit": _notes(self.marks.blind)},
+                "set_aside": self.marks.set_aside,
             }
+
+    @property
+    def technical_notices(self) -> list[str]:
+        """For whoever starts the review. The reviewer could do nothing about them."""
+        return [*(self._gate.caveats if self._gate else []), *(self._table.meta.notices if self._table.meta else [])]
 
     def queue_cards(self, wanted: Filter) -> list[dict[str, Any]]:
         with self._lock:
@@ -82,8 +96,11 @@ class ReviewSession:
         with self._lock:
             if position in self._held_back():
                 raise InputError(_HELD_BACK)
+            self.marks.note_verdict_seen(position)
         row = self.frames.iloc[position].to_dict()
         view = view.model_copy(update={"class_name": view.class_name or row["class_name"]})
+        if (own := self._class_scores.get(view.class_name or "")) is not None:
+            row |= own.iloc[position].to_dict() | {"of_class": view.class_name}
         return self._pictures.show(position, view) | {
             "name": self._cards.frames.at[position, "name"],
             "class_name": view.class_name,
@@ -91,9 +108,19 @@ class ReviewSession:
             "facts": frame_facts(row, self._signal),
         }
 
-    def change(self, marks: Mapping[int, Mark | None], before: Mapping[int, Mark | None], *, blind: bool) -> None:
-        """Save all of `marks` or none. `before` is what the page believes that they replace."""
-        seen = {position: self._pictures.mask_seen(position) for position, mark in marks.items() if mark}
+    def change(
+        self,
+        marks: Mapping[int, Mark | None],
+        before: Mapping[int, Mark | None],
+        *,
+        blind: bool,
+        notes: Mapping[int, Note] | None = None,
+    ) -> str | None:
+        """Save all of `marks` or none. `before` is what the page believes that they replace.
+
+        Returns a notice where they were meant for the audit, and were saved as marks of the queue.
+        """
+        seen = {position: self._pictures.seen(position) for position, mark in marks.items() if mark}
         with self._lock:
             if blind and not set(marks) <= set(self.marks.audit):
                 raise InputError("This frame is not in the audit.")
@@ -104,26 +131,38 @@ class ReviewSession:
                 if (other := saved.get(position)) not in (before[position], mark):
                     done = f"marked {other}" if other else "cleared"
                     raise InputError(f"This frame was {done} in another window. Mark it again to replace that.")
-            self.marks.record(marks, seen, blind=blind)
+            informed = blind and any(map(self.marks.verdict_seen, marks))
+            if informed and len(seen) < len(marks):
+                raise InputError(_NOT_BLIND)
+            masks = {at: shown.mask_sha256 for at, shown in seen.items()}
+            details = {at: dict((notes or {}).get(at, Note()), image_sha256=seen[at].image_sha256) for at in seen}
+            self.marks.record(marks, masks, blind=blind and not informed, details=details)
+        return f"{_NOT_BLIND} Your new one is saved as a mark of the queue." if informed else None
+
+    def put_aside(self, position: int, aside: bool) -> None:
+        if aside and not self._pictures.refusal(position):
+            raise InputError("This frame can be shown, so it needs a mark.")
+        with self._lock:
+            self.marks.put_aside(position, aside)
 
     def plan_audit(self, size: int) -> list[str]:
         """What an audit of this size can certify."""
         return describe_audit(self.frames, self.marks.sample(self._audit_size(size)))
 
-    def draw_audit(self, size: int) -> None:
-        """Begin or enlarge the audit, if every one of its frames can be shown."""
-        size = self._audit_size(size)
-        sample, refusals = self.marks.sample(size), []
-        for position in progress(sorted(sample), "Looking for the audit's pictures", len(sample)):
-            try:
-                self._pictures.mask_seen(position)
-            except InputError as refusal:
-                refusals.append(str(refusal))
+    def check_audit(self, size: int) -> None:
+        """Refuse an audit unless every one of its frames can be shown. This is slow only the first time."""
+        sample = self.marks.sample(self._audit_size(size))
+        positions = progress(sorted(sample), "Looking for the audit's pictures", len(sample))
+        refusals = list(filter(None, map(self._pictures.refusal, positions)))
         if refusals:
             raise InputError(
                 f"No audit was drawn, because {len(refusals):,} of its {len(sample):,} frames cannot be shown. "
                 f"{refusals[0]}"
             )
+
+    def draw_audit(self, size: int) -> None:
+        """Begin or enlarge the audit."""
+        self.check_audit(size)
         with self._lock:
             self.marks.enlarge_audit(self._audit_size(size))
 
@@ -133,7 +172,9 @@ class ReviewSession:
             made = sorted([*self.marks.informed.items(), *self.marks.blind.items()], key=lambda item: item[0])
         rows = self.frames.loc[[position for position, _ in made]].to_dict("records")
         return [
-            row | {"decision": decision.mark, "audit": decision.blind, "time": decision.time}
+            row
+            | {"decision": decision.mark, "audit": decision.blind, "time": decision.time}
+            | {"marked_by": decision.reviewer, "mark_cause": decision.cause}
             for row, (_, decision) in zip(rows, made, strict=True)
         ]
 
@@ -151,9 +192,14 @@ class ReviewSession:
         return set(self.marks.audit) - set(self.marks.audit_marks()) - set(self.marks.informed)
 
     def _notices(self) -> list[str]:
-        meta, notices = self._table.meta, [*self.marks.notices(), *(self._gate.caveats if self._gate else [])]
+        meta, notices = self._table.meta, self.marks.notices()
         if meta and meta.synthetic:
             notices.append("These frames are SYNTHETIC.")
         if (self.frames["verdict"] == "").any():
             notices.append("No gate has judged these frames, so all with a finding count as flagged, worst first.")
-        return notices + (meta.notices if meta else [])
+        return notices
+
+
+def _notes(decisions: Mapping[int, Note]) -> dict[int, dict[str, str]]:
+    noted = ((position, own) for position, own in decisions.items() if own.reviewer or own.cause)
+    return {position: {"reviewer": own.reviewer, "cause": own.cause} for position, own in noted}

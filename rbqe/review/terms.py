@@ -103,7 +103,8 @@ _CLASS = Term(
 _SLICE = Term(
     "Slice",
     "One plane of a volume. The orange bars above the slider show where the model and the referee differ most. "
-    "The window is the range of intensities shown from black to white. A mark is about the whole volume.",
+    "The words at the edges name the patient's sides. The window is the range of intensities shown from black to "
+    "white. A mark is about the whole volume.",
 )
 
 
@@ -126,13 +127,14 @@ def glossary(frames: pd.DataFrame, signal: Signal, referees: Sequence[str], volu
 def frame_facts(row: Mapping[str, Any], signal: Signal) -> list[tuple[str, str]]:
     """What is known of a frame, as names and values. An unknown value is empty."""
     dice, low, high = (row[column] for column in ESTIMATE_COLUMNS)
-    time_s = row.get(TIME, math.nan)
+    time_s, of_class = row.get(TIME, math.nan), f" ({row['of_class']})" if "of_class" in row else ""
+    likely = f" ({low:.2f} to {high:.2f})" if high - low < 1 else ""
     return [
         ("Verdict", _VERDICTS[row["verdict"]].title if row["verdict"] in _VERDICTS else ""),
         ("Patient", row["group"]),
         ("Time", "" if math.isnan(time_s) else clock(time_s)),
-        (signal.title, "" if math.isnan(row["score"]) else f"{row['score']:.2f}"),
-        (_ESTIMATE.title, "" if math.isnan(dice) else f"{dice:.2f} ({low:.2f} to {high:.2f})"),
+        (signal.title + of_class, "" if math.isnan(row["score"]) else f"{row['score']:.2f}"),
+        (_ESTIMATE.title + of_class, "" if math.isnan(dice) else f"{dice:.2f}{likely}"),
     ]
 
 

@@ -10,7 +10,7 @@ from rbqe.core.cache import Cache
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.geometry import PixelGrid
-from rbqe.core.hashing import masks_sha256
+from rbqe.core.hashing import masks_sha256, pixels_sha256
 from rbqe.core.prediction import Frame, LazyMasks, Masks, Prediction, merge_classes
 from rbqe.data.io.images import FRAME_SUFFIXES, image_size, is_picture, read_frame
 from rbqe.data.masks.binary import to_grid
@@ -44,6 +44,7 @@ class FrameLookup:
         self.meta = load_meta(scores_path) or ScoresMeta()
         self._home, self._images, self._options = scores_path.resolve().parent, images, self.meta.reading
         self._class_name = class_name or ""
+        self.given_images = images is not None
         self._frames_in, self._masks_in = cache(self._index_frames), cache(self._index_masks)
         self._video = lru_cache(maxsize=4)(_open_video)
         self._scans_in = cache(self._index_scans)
@@ -76,6 +77,15 @@ class FrameLookup:
         if masks and (size := self._attempt(self._grid, row)):
             return {name: to_grid(mask, size, row["image"], stretch=True) for name, mask in masks.items()}
         return masks
+
+    def mask_fits(self, row: Row, frame: Frame) -> bool:
+        """Whether the primary's mask can be laid over the frame without a stretch that the user did not ask for."""
+        try:
+            for mask in list((self._masks(row, None, row["primary"]) or {}).values())[:1]:
+                to_grid(mask, frame.shape[:2], row["image"], stretch=self._options.stretch)
+        except InputError:
+            return False
+        return True
 
     def mask_sha256(self, row: Row) -> str | None:
         """The hash of the primary's mask on disk. It is the row's `mask_sha256` unless the mask has changed since."""
@@ -113,11 +123,13 @@ class FrameLookup:
             slices = blank_slices(next(iter(primary.values())).grid, self._options.plane)
         else:
             return None
-        # A panel is no model of its own, so its first member stands for it.
-        referees = [model.name for model in self.meta.models if model.role == "referee"]
-        referee = row["referee"] if row.get("referee") in referees else next(iter(referees), "")
-        masks_of = partial(self._masks, row, slices.grid)
-        return VolumeView(slices, masks_of, (row["primary"], referee), self._class_name, has_image=bool(image))
+        # A panel is no model of its own. Unless the row lists its members, all referees stand for it.
+        known = [model.name for model in self.meta.models if model.role == "referee"]
+        referees = row.get("referees") or ([row["referee"]] if row.get("referee") in known else known)
+        masks_of, sha256 = partial(self._masks, row, slices.grid), pixels_sha256(image.voxels) if image else ""
+        return VolumeView(
+            slices, masks_of, (row["primary"], *referees), self._class_name, has_image=bool(image), image_sha256=sha256
+        )
 
     def _scan(self, row: Row) -> Volume | None:
         place = self._images or self._place(self.meta.frames, row)
@@ -154,7 +166,7 @@ class FrameLookup:
     def _frame(self, row: Row) -> Frame | None:
         path = self._frame_path(row)
         if path is None or is_picture(path):
-            return read_frame(path) if path else None
+            return read_frame(path, self._options.bits) if path else None
         number = str(row["image"]).rpartition("_")[2]
         if not number.isdecimal():
             raise InputError(f"{row['image']!r} is no frame of the video {path}. Give --images the frames' folder.")

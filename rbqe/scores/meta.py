@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
@@ -58,6 +58,8 @@ class JudgedBy(BaseModel):
     signal: str
     referees: list[str]
     class_name: str | None = None
+    gate: dict[str, Any] | None = None
+    """A copy of `gate.json`, for `rbqe estimate`. Tables of versions 1 and 2 have none."""
 
 
 class ScoresMeta(StoredRecord):

@@ -24,23 +24,29 @@ class VolumeView:
     Args:
         slices: The volume's image, or `blank_slices` where there is none.
         masks_of: Gives a model's masks on the volume's grid, or for None the truth's. It is asked once for each.
-        compared: The primary and the referee whose disagreement makes a slice the worst.
+        compared: The primary, and the referees whose disagreement makes a slice the worst.
         class_name: The class that `worst_slice` is about. By default it is all.
+        image_sha256: Of the image's voxels. It may be unknown.
     """
 
     def __init__(
         self,
         slices: Slices,
         masks_of: Callable[[str | None], Masks | None],
-        compared: tuple[str, str],
+        compared: tuple[str, ...],
         class_name: str = "",
         *,
         has_image: bool = True,
+        image_sha256: str = "",
     ) -> None:
         self._slices, self._masks_of, self._compared, self._class_name = slices, masks_of, compared, class_name
-        self.grid, self.plane, self.has_image = slices.grid, slices.plane, has_image
-        self.window = str(slices.window) if has_image else ""
+        self.grid, self.plane = slices.grid, slices.plane
+        self.image_sha256, self.has_image = image_sha256, has_image
+        self.window = str(slices.window) if self.has_image else ""
         upright = slices.turn.grid(slices.grid)
+        _, down, along = np.array(geometry_of(upright).directions)
+        self.sides = [_side(direction) for direction in (-down, along, down, -along)]
+        """The patient's side at a picture's top, right, bottom and left."""
         self._shape, spacing = upright.shape[1:], geometry_of(upright).spacing[1:]
         extent = np.multiply(self._shape, spacing)
         longer = np.clip(extent.max() / min(spacing), _SHORTEST, _LONGEST)
@@ -60,13 +66,14 @@ class VolumeView:
         return {name: self._enlarged(own.get(index)) for name, own in classes.items()}
 
     def disagreement(self, class_name: str) -> list[int]:
-        """For each slice, the voxels on which the primary and the referee differ. The empty name sums all classes."""
-        primary, referee = map(self._bits, self._compared)
-        if primary is None or referee is None:
-            return [0] * len(self)
-        if primary.keys() != referee.keys():
-            primary, referee = _as_one(primary), _as_one(referee)
-        return self._differences(primary, referee, class_name)
+        """For each slice, the voxels on which the referees differ from the primary. The empty name sums all classes."""
+        primary, *referees = map(self._bits, self._compared)
+        counts = np.zeros(len(self), dtype=int)
+        for referee in filter(None, referees):
+            if primary:
+                sides = (primary, referee) if primary.keys() == referee.keys() else (_as_one(primary), _as_one(referee))
+                counts += self._differences(*sides, class_name)
+        return counts.tolist()
 
     @cached_property
     def worst_slice(self) -> int:
@@ -107,6 +114,11 @@ class VolumeView:
 def blank_slices(grid: PixelGrid, plane: Plane) -> Slices:
     """Plain grey, for masks whose image is not known."""
     return Slices(Volume(np.broadcast_to(np.uint8(64), grid.shape), geometry_of(grid)), Window(0, 255), plane)
+
+
+def _side(direction: NDArray[np.float64]) -> str:
+    axis = int(np.abs(direction).argmax())
+    return (("right", "left"), ("front", "back"), ("feet", "head"))[axis][int(direction[axis] > 0)]
 
 
 def _as_one(classes: Mapping[str, Mapping[int, NDArray[np.uint8]]]) -> _Packed:

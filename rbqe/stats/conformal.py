@@ -40,6 +40,12 @@ def conformal_band(gate_score: np.ndarray, dice: np.ndarray, group: np.ndarray, 
     return Band(knots, middle, np.minimum(lowest - margin, middle), np.maximum(highest + margin, middle))
 
 
+def widest_band(gate_score: np.ndarray, dice: np.ndarray) -> Band:
+    """The middle alone, between 0 and 1."""
+    knots, middle = _quantile_curve(gate_score, dice, 0.5)
+    return Band(knots, middle, np.zeros_like(middle), np.ones_like(middle))
+
+
 def group_quantile(values: np.ndarray, group: np.ndarray, coverage: float) -> float:
     """The quantile where each of K groups weighs 1/(K+1), and the group yet to come puts its weight at infinity.
 

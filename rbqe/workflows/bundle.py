@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from rbqe.core.atomic import atomic_folder, atomic_path, remove_folder
+from rbqe.core.atomic import atomic_folder, atomic_path, remove_folder, write_text
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import file_sha256, short_hash
@@ -16,7 +16,7 @@ from rbqe.pipeline.writers.results_folder import SCORES
 from rbqe.pipeline.writers.scores import result_files
 from rbqe.workflows.export import export_model
 
-REFEREE, REPORT = "referee", "report.html"
+REFEREE, REPORT, STUDY = "referee", "report.html", "study.html"
 
 
 def write_bundle(
@@ -39,6 +39,7 @@ def write_bundle(
             shutil.copytree(extras, draft, dirs_exist_ok=True)
         if gate:
             gate.save(draft / GATE_NAME)
+            write_gate_page(gate, draft)
         Manifest(
             primary_name=name,
             primary=_pack(path, draft, "primary") if path else None,
@@ -49,6 +50,15 @@ def write_bundle(
         ).save(draft / MANIFEST_NAME)
         _keep_own_gate(folder)
     finish_update(folder)
+
+
+def write_gate_page(gate: Gate, folder: Path) -> None:
+    """Until a bundle has a gate, its report is the validation's study. That moves aside."""
+    from rbqe.report.gate_page import gate_page
+
+    if (folder / REPORT).is_file() and (folder / SCORES).is_file() and not (folder / STUDY).exists():
+        (folder / REPORT).rename(folder / STUDY)
+    write_text(folder / REPORT, gate_page(gate, STUDY if (folder / STUDY).exists() else None))
 
 
 def finish_update(folder: Path) -> None:

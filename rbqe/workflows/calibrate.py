@@ -14,11 +14,13 @@ from rbqe.gate.calibration.tables import read_calibration_tables
 from rbqe.gate.calibration.target import parse_target
 from rbqe.gate.decisions.record import reviews_path
 from rbqe.gate.gate import Gate
+from rbqe.pipeline.bundle import GATE_NAME, MANIFEST_NAME
 from rbqe.scores.columns import NO_REFEREE, PANEL
 from rbqe.scores.meta import meta_path
 from rbqe.scores.primary import PrimaryScores
 from rbqe.signals.catalog import DEFAULT_SIGNAL, signal_named
 from rbqe.signals.plugins import load_plugins
+from rbqe.workflows.bundle import write_gate_page
 
 NONE = "none"
 DEFAULT_OWN_SIGNAL = "soft_dice_confidence"
@@ -70,14 +72,14 @@ def calibrate(
     gate = build_gate(data, promise, choose_cutoff(data.frames, promise))
     if out is not None:
         gate.save(out)
+        if Path(out).name == GATE_NAME and Path(out).with_name(MANIFEST_NAME).is_file():
+            write_gate_page(gate, Path(out).parent)
     _warn_of_limits(gate, data)
     return gate
 
 
 def _warn_of_limits(gate: Gate, data: CalibrationSet) -> None:
     signal = data.signal
-    if data.labels == "true_dice" and gate.dice_estimate is None:
-        log.warning("The gate will not estimate Dice. That needs 13 groups with a finding and its true Dice.")
     if not gate.check_models(gate.models.primary, gate.models.referees):
         log.warning("The scores do not identify their models, so each use of this gate will be marked unverified.")
     if signal.needs == "views":

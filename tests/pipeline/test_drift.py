@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from rbqe import Gate
-from rbqe.gate.calibration.fitting import fit_drift_limits
+from rbqe.gate.calibration.fitting import fit_drift_limits, fit_share_limits
 from rbqe.gate.calibration.frames import gate_frames
 from rbqe.gate.record import DriftLimit
-from rbqe.gate.verdicts import ERROR_JUDGEMENT
+from rbqe.gate.verdicts import ERROR_JUDGEMENT, VERDICT_OF, Judgement
 from rbqe.pipeline.stream.drift import DriftWatch
 from rbqe.scores.primary import read_primary_scores
 from rbqe.signals.catalog import SIGNALS
@@ -45,3 +45,18 @@ def test_fitted_limits_tell_a_shift_from_the_usual(tmp_path, kind, groups, name)
     streams = [stream.quality for stream in population.samples(groups // 2, 40)]
     assert np.mean([bool(warnings(gate, scores(stream))) for stream in streams]) <= 0.25
     assert np.mean([bool(warnings(gate, scores(stream / 2))) for stream in streams]) >= 0.9
+
+
+@pytest.mark.parametrize(("kind", "reason"), [("unfamiliar", "unfamiliar"), ("empty", "both_empty")])
+def test_a_share_that_the_calibration_never_had_warns_before_its_window_is_full(tmp_path, kind, reason):
+    rows = [frame(n, 0.9, 0.9, f"g{n // 10}") for n in range(100)]
+    frames = gate_frames(read_primary_scores(write(tmp_path / "s.csv", rows)), ["r"], SIGNALS["agreement_dice"], None)
+    limits = fit_share_limits(frames, frames["image"].map(lambda _: "agree"), False)
+    gate = Gate(cutoff=0.5, referees=["r"], drift=limits)
+    good, odd = gate.decide(0.9, False, False), Judgement(VERDICT_OF[reason], reason)
+
+    def warned(stream):
+        watch = DriftWatch(gate)
+        return [count for count, judgement in enumerate(stream, 1) if watch.update(judgement)]
+
+    assert warned([odd] * 100) == [{"unfamiliar": 10, "empty": 16}[kind]] and warned([odd, good, good, good] * 50) == []

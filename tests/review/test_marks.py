@@ -130,7 +130,8 @@ def test_a_file_of_version_1_opens_whole(tmp_path):
     marks.save_migration()
     stored = json.loads(marks.path.read_text())
     migrated = decision | {"blind": False, "image_sha256": "", "mask_sha256": ""}
-    assert stored == {"format_version": 2, "reviews": [review | {"decisions": [migrated]}]}
+    migrated |= {"verdict_seen": False, "reviewer": "", "cause": ""}
+    assert stored == {"format_version": 3, "reviews": [review | {"decisions": [migrated], "set_aside": []}]}
 
 
 def test_marks_of_version_1_are_blind_only_where_they_follow_the_audit(tmp_path):

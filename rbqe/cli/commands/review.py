@@ -9,6 +9,7 @@ import typer
 
 from rbqe.cli.options import Primary, Scores, Seed
 from rbqe.core.atomic import sole_writer
+from rbqe.core.console import log
 from rbqe.core.words import counted
 
 if TYPE_CHECKING:
@@ -50,6 +51,8 @@ def review(
         session = ReviewSession(table, images, judge)
         session.marks.save_migration()
         session.marks.warn()
+        for notice in session.technical_notices:
+            log.warning("%s", notice)
         if audit:
             _draw_audit(session, audit)
         server = review_server(session, port)

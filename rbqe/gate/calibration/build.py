@@ -8,11 +8,14 @@ import pandas as pd
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.identity import ModelIdentity
+from rbqe.gate.calibration.expected import expected_values, usual_values
 from rbqe.gate.calibration.fitting import (
     fit_class_estimates,
     fit_class_rule,
     fit_dice_estimate,
     fit_drift_limits,
+    fit_failure_estimate,
+    fit_share_limits,
     fit_unfamiliarity_limit,
     with_fitted_rule,
 )
@@ -83,7 +86,7 @@ def build_gate(
     """The gate with a cutoff from `choose_cutoff`."""
     frames, signal = data.frames, data.signal
     metas = [table.meta for table in data.tables if table.meta] or [ScoresMeta()]
-    estimable = data.labels == "true_dice" and data.grouped
+    estimable = data.labels == "true_dice"
     gate = Gate(
         signal=signal.name,
         cutoff=signal.gate_score(gate_cutoff),
@@ -97,8 +100,9 @@ def build_gate(
         own_signal=next((meta.own_signals[signal.name] for meta in metas if signal.name in meta.own_signals), None),
         promise=promise,
         models=_models(data),
-        dice_estimate=fit_dice_estimate(frames, signal) if estimable else None,
-        class_estimates=fit_class_estimates(frames, signal)
+        dice_estimate=fit_dice_estimate(frames, signal, data.grouped) if estimable else None,
+        failure_estimate=fit_failure_estimate(frames, signal, promise.failure if estimable else None),
+        class_estimates=fit_class_estimates(frames, signal, data.grouped)
         if estimable and data.classes and data.classes.apart
         else {},
     )
@@ -122,9 +126,12 @@ def build_gate(
         folds=max(meta.folds for meta in metas) if data.referees else 0,
         signals_tried=list(signals_tried),
     )
-    watched = frames[gate_reasons(frames, gate).map(VERDICT_OF) != NOTHING_FOUND]
-    drift = fit_drift_limits(watched, signal, data.independent_frames)
-    return gate.model_copy(update={"calibrated_on": calibration, "drift": drift})
+    reason = gate_reasons(frames, gate)
+    drift = fit_drift_limits(frames[reason.map(VERDICT_OF) != NOTHING_FOUND], signal, data.independent_frames)
+    shares = fit_share_limits(frames, reason, data.independent_frames)
+    drift += [limit for limit in shares if limit.of != "unfamiliar" or gate.unfamiliar_above is not None]
+    usual = usual_values(expected_values(frames, gate), frames["group_id"] if data.grouped else None)
+    return gate.model_copy(update={"calibrated_on": calibration, "drift": drift, "usual": usual})
 
 
 def _check_table(

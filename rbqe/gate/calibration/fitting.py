@@ -1,24 +1,31 @@
 """What a gate learns from its calibration beside the cutoff: its classes, its Dice estimate, and its limits."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
+from scipy.optimize import isotonic_regression
 
 from rbqe.gate.calibration.frames import group_numbers, scored_classes, with_signal
 from rbqe.gate.calibration.rates import estimable
-from rbqe.gate.record import ClassRule, DiceEstimate, DriftLimit
+from rbqe.gate.record import ClassRule, DiceEstimate, DriftLimit, Failure, FailureEstimate
+from rbqe.gate.verdicts import DRIFT_REASONS, ERROR
 from rbqe.scores.classes import class_names, select_class
 from rbqe.scores.primary import FRAME
 from rbqe.signals.catalog import DEFAULT_SIGNAL, Signal
 from rbqe.signals.learned import UNFAMILIARITY
 from rbqe.signals.soft import ABSENCE, CONSENSUS
-from rbqe.stats.conformal import conformal_band
+from rbqe.stats.conformal import conformal_band, widest_band
 from rbqe.stats.losses import JUST_BELOW
 
 NEARLY_ALWAYS = 0.95
 LEAST_OVERLAP = 0.25
 FAMILIAR_SHARE = 0.99
 DICE_COVERAGE = 0.9
+GRADED, FEW_GROUPS = "learned_dice", 13
+"""This signal is itself an estimate of the Dice. So few groups hold much luck, and it counts as much as their truth."""
 DRIFT_WINDOWS = (30, 100, 300)
+DRIFT_MARGINS = {"unfamiliar": 0.3, "empty": 0.5}
 DRIFT_RARITY = 0.002
 DRIFT_STREAM_FRAMES = 200_000
 
@@ -67,26 +74,40 @@ def fit_unfamiliarity_limit(frames: pd.DataFrame, signal: Signal) -> float | Non
     return max(float(frames[UNFAMILIARITY].quantile(FAMILIAR_SHARE, interpolation="higher")), 1.0)
 
 
-def fit_class_estimates(frames: pd.DataFrame, signal: Signal) -> dict[str, DiceEstimate]:
+def fit_class_estimates(frames: pd.DataFrame, signal: Signal, grouped: bool = True) -> dict[str, DiceEstimate]:
     estimates, usable = {}, frames[~frames["faulty"] & ~frames["unfamiliar"]]
     for name in scored_classes(frames):
         own = select_class(usable, name).reindex(columns=["primary_empty", signal.name, "true_dice", "group_id"])
         own = own[own["primary_empty"].eq(False)].dropna()
-        if estimate := _dice_estimate(own.assign(gate_score=signal.gate_score(own[signal.name])), signal):
+        if estimate := _dice_estimate(own.assign(gate_score=signal.gate_score(own[signal.name])), signal, grouped):
             estimates[name] = estimate
     return estimates
 
 
-def fit_dice_estimate(frames: pd.DataFrame, signal: Signal) -> DiceEstimate | None:
-    return _dice_estimate(frames[estimable(frames)], signal)
+def fit_dice_estimate(frames: pd.DataFrame, signal: Signal, grouped: bool = True) -> DiceEstimate | None:
+    return _dice_estimate(frames[estimable(frames)], signal, grouped)
 
 
-def _dice_estimate(frames: pd.DataFrame, signal: Signal) -> DiceEstimate | None:
-    """None with too few groups."""
-    gate_score, dice = frames["gate_score"].to_numpy(), frames["true_dice"].to_numpy()
-    band = conformal_band(gate_score, dice, group_numbers(frames), DICE_COVERAGE)
-    if band is None:
+def fit_failure_estimate(frames: pd.DataFrame, signal: Signal, failure: Failure | None) -> FailureEstimate | None:
+    """The share of failures, made to fall as the score gets better. `failure` is None for an audit's marks."""
+    if (found := frames[estimable(frames, "failed")]).empty:
         return None
+    failed = found["failed"]
+    if failure and failure.measure == "dice" and signal.name == GRADED and found["group_id"].nunique() < FEW_GROUPS:
+        failed = (failed + failure.among(found["score"])) / 2
+    by_score = failed.groupby(found["score"]).agg(["mean", "size"])
+    fit = isotonic_regression(by_score["mean"], weights=by_score["size"], increasing=not signal.higher_is_better)
+    ends = np.union1d(fit.blocks[:-1], fit.blocks[1:] - 1)
+    return FailureEstimate(knots=by_score.index[ends].tolist(), chances=fit.x[ends].clip(0, 1).tolist())
+
+
+def _dice_estimate(frames: pd.DataFrame, signal: Signal, grouped: bool) -> DiceEstimate | None:
+    """None without a labelled finding."""
+    if frames.empty:
+        return None
+    gate_score, dice = frames["gate_score"].to_numpy(), frames["true_dice"].to_numpy()
+    band = conformal_band(gate_score, dice, group_numbers(frames), DICE_COVERAGE) if grouped else None
+    band = band or widest_band(gate_score, (dice + gate_score) / 2 if signal.name == GRADED else dice)
     scores = signal.gate_score(band.knots)
     knots, middle, low, high = (curve[np.argsort(scores)].tolist() for curve in (scores, *band[1:]))
     if signal.higher_is_better and signal.bounds == (0, 1) and knots[0] > JUST_BELOW:
@@ -97,27 +118,41 @@ def _dice_estimate(frames: pd.DataFrame, signal: Signal) -> DiceEstimate | None:
 
 
 def fit_drift_limits(frames: pd.DataFrame, signal: Signal, independent: bool) -> list[DriftLimit]:
-    """Play the calibration's groups in random order, and note how poor a window's mean score ever gets.
-
-    `frames` are those that do not end in `nothing_found`. Where groups are unknown and frames may not be independent,
-    runs of neighbouring rows stand for them.
-    """
+    """For the signal. `frames` are those that do not end in `nothing_found`."""
     found = frames[frames["score"].notna()]
-    if len(found) < DRIFT_WINDOWS[0]:
-        return []
-    if independent or (found["group"] != "").all():
-        found = found.sort_values(FRAME)
-        group = group_numbers(found)
+    worst = _worst_means(found.assign(value=signal.gate_score(found["score"].to_numpy())), independent)
+    usual = float(found["score"].mean())
+    return [DriftLimit(frames=window, usual=usual, limit=signal.gate_score(mean - 1e-6)) for window, mean in worst]
+
+
+def fit_share_limits(frames: pd.DataFrame, reason: pd.Series, independent: bool) -> list[DriftLimit]:
+    """For unfamiliar and for empty frames. A calibration with few of them says little, so each has a least margin."""
+    limits = []
+    for kind, reasons in DRIFT_REASONS.items():
+        own = frames.assign(value=-reason.isin(reasons).astype(float))[reason != ERROR]
+        usual = abs(float(own["value"].mean()))
+        for window, mean in _worst_means(own, independent):
+            if (limit := max(-mean, usual + DRIFT_MARGINS[kind])) < 1:
+                limits.append(DriftLimit(frames=window, usual=usual, limit=limit, of=kind))  # type: ignore[arg-type]
+    return limits
+
+
+def _worst_means(frames: pd.DataFrame, independent: bool) -> Iterator[tuple[int, float]]:
+    """Play the calibration's groups in random order, and note how low each window's mean `value` ever gets.
+
+    Where groups are unknown and frames may not be independent, runs of neighbouring rows stand for them.
+    """
+    if len(frames) < DRIFT_WINDOWS[0]:
+        return
+    if independent or (frames["group"] != "").all():
+        frames = frames.sort_values(FRAME)
+        group = group_numbers(frames)
     else:
-        group = np.arange(len(found)) // DRIFT_WINDOWS[0]
-    gate_score = signal.gate_score(found["score"].to_numpy())
-    runs = np.split(gate_score[np.argsort(group, kind="stable")], np.cumsum(np.bincount(group))[:-1])
-    picks = np.random.default_rng(0).integers(len(runs), size=len(runs) * (1 + DRIFT_STREAM_FRAMES // len(found)))
+        group = np.arange(len(frames)) // DRIFT_WINDOWS[0]
+    runs = np.split(frames["value"].to_numpy()[np.argsort(group, kind="stable")], np.cumsum(np.bincount(group))[:-1])
+    picks = np.random.default_rng(0).integers(len(runs), size=len(runs) * (1 + DRIFT_STREAM_FRAMES // len(frames)))
     totals = np.cumsum(np.concatenate([runs[pick] for pick in picks]))
-    usual, limits = float(found["score"].mean()), []
     for window in DRIFT_WINDOWS:
         # A window as long as the calibration would take the calibration's own luck for drift.
-        if window == DRIFT_WINDOWS[0] or 3 * window <= len(found):
-            worst = float(np.quantile(totals[window:] - totals[:-window], DRIFT_RARITY)) / window - 1e-6
-            limits.append(DriftLimit(frames=window, usual=usual, limit=signal.gate_score(worst)))
-    return limits
+        if window == DRIFT_WINDOWS[0] or 3 * window <= len(frames):
+            yield window, float(np.quantile(totals[window:] - totals[:-window], DRIFT_RARITY)) / window

@@ -61,7 +61,7 @@ def gate_rates(frames: pd.DataFrame, gate: Gate) -> Mapping[str, Rate]:
         "no_polyp_accepted": (accepted, no_object),
         "no_polyp_reviewed": (reviewed, no_object),
     }
-    if gate.dice_estimate and "true_dice" in frames:
+    if gate.dice_estimate and gate.dice_estimate.has_interval and "true_dice" in frames:
         _, low, high = gate.dice_estimate.at(frames["score"].fillna(0))
         events["dice_covered"] = (frames["true_dice"].between(low, high), estimable(frames))
     return {
@@ -69,6 +69,6 @@ def gate_rates(frames: pd.DataFrame, gate: Gate) -> Mapping[str, Rate]:
     }
 
 
-def estimable(frames: pd.DataFrame) -> pd.Series:
+def estimable(frames: pd.DataFrame, label: str = "true_dice") -> pd.Series:
     """The frames on which a Dice estimate is fitted or checked."""
-    return reasons(frames, -math.inf).isin(WITH_AN_ESTIMATE) & frames["score"].notna() & frames["true_dice"].notna()
+    return reasons(frames, -math.inf).isin(WITH_AN_ESTIMATE) & frames["score"].notna() & frames[label].notna()

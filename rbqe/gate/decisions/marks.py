@@ -78,11 +78,45 @@ class Marks:
             self._masks_on_disk[position] = self._lookup.mask_sha256(self.frames.iloc[position].to_dict()) or ""
         return self._scored_masks[position] or self._masks_on_disk[position]
 
-    def record(self, marks: Mapping[int, Mark | None], seen: Mapping[int, str], *, blind: bool) -> None:
-        """Save marks by position, where None clears one. `seen` holds the hash of each mask that was shown."""
+    def image_sha256(self, position: int) -> str:
+        """The hash of the picture that was scored or, where the table has none, of the one that was marked."""
+        marked = (held[position].image_sha256 for held in (self.blind, self.informed) if position in held)
+        return self._pixel_hashes[position] or next(filter(None, marked), "")
+
+    def verdict_seen(self, position: int) -> bool:
+        """Whether its blind mark is final. Marks that conflict are not, or the audit could never be finished."""
+        said = [self.blind[copy] for copy in self.copies(position) if copy in self.blind]
+        return len(self._blind_marks(position)) == 1 and any(decision.verdict_seen for decision in said)
+
+    def note_verdict_seen(self, position: int) -> None:
+        if position in self.blind and not self.blind[position].verdict_seen:
+            self.blind[position].verdict_seen = True
+            self._save()
+
+    @property
+    def set_aside(self) -> list[int]:
+        names = set(self._review.set_aside)
+        return [position for position, name in enumerate(self.names) if name in names] if names else []
+
+    def put_aside(self, position: int, aside: bool) -> None:
+        others = [name for name in self._review.set_aside if name != self.names[position]]
+        self._save(set_aside=[*others, self.names[position]] if aside else others)
+
+    def record(
+        self,
+        marks: Mapping[int, Mark | None],
+        seen: Mapping[int, str],
+        *,
+        blind: bool,
+        details: Mapping[int, Mapping[str, str]] | None = None,
+    ) -> None:
+        """Save marks by position, where None clears one.
+
+        `seen` holds the hash of each mask that was shown, and `details` further fields of each `Decision`.
+        """
         held = self.blind if blind else self.informed
         made = {
-            copy: mark and self._decision(copy, mark, blind, seen[position])
+            copy: mark and self._decision(copy, mark, blind, seen[position], (details or {}).get(position, {}))
             for position, mark in marks.items()
             for copy in (self.copies(position) if blind else [position])
         }
@@ -178,16 +212,18 @@ class Marks:
     def _blind_marks(self, position: int) -> set[Mark]:
         return {self.blind[copy].mark for copy in self.copies(position) if copy in self.blind}
 
-    def _decision(self, position: int, mark: Mark, blind: bool, mask_sha256: str) -> Decision:
+    def _decision(
+        self, position: int, mark: Mark, blind: bool, mask_sha256: str, details: Mapping[str, Any]
+    ) -> Decision:
         dataset, image = self.names[position]
         return Decision(
             dataset=dataset,
             image=image,
             mark=mark,
             blind=blind,
-            image_sha256=self._pixel_hashes[position],
             mask_sha256=mask_sha256,
             fingerprint=self._shapes[position],
+            **{**details, "image_sha256": self._pixel_hashes[position] or details.get("image_sha256", "")},
         )
 
     def _save(self, **changes: Any) -> None:

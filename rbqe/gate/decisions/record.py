@@ -15,11 +15,18 @@ from rbqe.core.stored import StoredRecord
 Mark: TypeAlias = Literal["right", "wrong"]
 FrameName: TypeAlias = tuple[str, str]
 """A frame's `dataset` and `image`."""
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _MASK_TRAITS = ("primary_empty", "circularity", "solidity", "aspect_ratio")
 
 
-class Decision(BaseModel):
+class Note(BaseModel):
+    """What a reviewer may add to a mark."""
+
+    reviewer: str = Field(default="", max_length=100)
+    cause: str = Field(default="", max_length=100)
+
+
+class Decision(Note):
     """One mark, with what the reviewer saw when making it."""
 
     dataset: str
@@ -27,6 +34,8 @@ class Decision(BaseModel):
     mark: Mark
     blind: bool | None = None
     """Made in the audit, with no verdict in view. Version 1 did not record this, so it is None until migrated."""
+    verdict_seen: bool = False
+    """The queue has shown the frame since this blind mark was made, so no later mark can be blind."""
     image_sha256: str = ""
     mask_sha256: str = ""
     fingerprint: str
@@ -42,6 +51,8 @@ class Review(BaseModel):
     audit_size: int = Field(default=0, ge=0)
     audit_salt: str = Field(default_factory=lambda: secrets.token_hex(8))
     decisions: list[Decision] = []
+    set_aside: list[FrameName] = []
+    """Frames of the queue that could not be shown."""
 
     def audit(self, frames: Sequence[FrameName], size: int) -> list[int]:
         """The positions of the audit's frames: the first in an order that the salt shuffles.

@@ -10,6 +10,7 @@ from rbqe.core.atomic import atomic_path, sole_writer, write_text
 from rbqe.core.errors import InputError
 from rbqe.core.machine import hardware
 from rbqe.core.words import counted, printable
+from rbqe.gate.gate import Gate
 from rbqe.pipeline.notices import Notices
 from rbqe.pipeline.scorer import VIEWS, ScoredFrame, Scorer
 from rbqe.pipeline.sources.source import MaskSource
@@ -113,9 +114,7 @@ class ScoresWriter:
             models=models,
             truths=self._places(scorer.truth.locations() if scorer.truth else {}),
             own_signals={signal.name: OwnSignal.of(signal) for signal in own},
-            judged_by=JudgedBy(signal=gate.signal, referees=gate.referees, class_name=gate.class_name)
-            if gate
-            else None,
+            judged_by=_judged_by(gate) if gate else None,
             notices=self.notices.lines,
             hardware=hardware(),
             **fields,
@@ -137,3 +136,8 @@ class ScoresWriter:
 
     def _places(self, paths: Mapping[str, Path]) -> dict[str, str]:
         return {dataset: relative_location(path, self.path) for dataset, path in paths.items()}
+
+
+def _judged_by(gate: Gate) -> JudgedBy:
+    copy = gate.model_dump(mode="json", exclude={"calibrated_on": {"group_hashes"}})
+    return JudgedBy(signal=gate.signal, referees=gate.referees, class_name=gate.class_name, gate=copy)

@@ -23,7 +23,7 @@ def worst_slice(
     case: VolumeCase, primary: Masks | None, referees: Mapping[str, Masks]
 ) -> tuple[Frame, Masks | None, dict[str, Masks]]:
     """The slice on which the first referee disagrees most, with each model's masks on it."""
-    view = VolumeView(case.slices, lambda name: referees[name] if name else primary, ("", next(iter(referees), "")))
+    view = VolumeView(case.slices, lambda name: referees[name] if name else primary, ("", *referees))
     index = view.worst_slice
     layers = {name: masks for name in referees if (masks := view.layers(name, index))}
     return view.frame(index), view.layers("", index), layers

@@ -68,7 +68,7 @@ def rendered(content: Chart | list[Strip], heading: Sequence[str]) -> dict[str, 
 
 
 def _chart(chart: Chart) -> Figure:
-    down = -(-len(chart.panels) // 4)
+    down = -(-len(chart.panels) // chart.across)
     across = -(-len(chart.panels) // down)
     figure = Figure(figsize=(WIDTH if across > 1 else 0.7 * WIDTH, chart.height * down), layout="constrained")
     grid = figure.subplots(down, across, squeeze=False, sharey=len({panel.y for panel in chart.panels}) == 1).flat

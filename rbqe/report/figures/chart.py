@@ -47,6 +47,8 @@ class Chart(NamedTuple):
     height: float = 4.0
     """Of a row of panels, in inches."""
     legend_beside: bool = False
+    across: int = 4
+    """The most panels in a row."""
 
 
 DIAGONAL = Series("guide", (0, 1), (0, 1))

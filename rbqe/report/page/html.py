@@ -4,7 +4,9 @@ import base64
 import gzip
 import json
 import platform
+from collections.abc import Callable
 from importlib.resources import files
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -18,6 +20,13 @@ from rbqe.stats.bootstrap import RESAMPLES, SEED
 from rbqe.study.evidence import MIN_GROUPS_PER_CLASS, MIN_PER_CLASS
 from rbqe.study.study import Study
 from rbqe.study.tables.review import USUAL_CATCH_PERCENT
+
+
+def render(template: str, worded: Callable[[str], str] = str, **values: Any) -> str:
+    """Every value is escaped. `worded` turns a text about frames into one about volumes."""
+    environment = Environment(loader=PackageLoader("rbqe.report"), autoescape=True, undefined=StrictUndefined)
+    environment.filters["worded"] = worded
+    return environment.get_template(template).render(**values)
 
 
 def report_page(study: Study, gallery: Gallery, figures: FigureFiles | None) -> str:
@@ -34,9 +43,9 @@ def report_page(study: Study, gallery: Gallery, figures: FigureFiles | None) -> 
         "colours": COLOURS,
         "synthetic": study.provenance.synthetic,
     }
-    environment = Environment(loader=PackageLoader("rbqe.report"), autoescape=True, undefined=StrictUndefined)
-    environment.filters["worded"] = study.conclusions[0].worded
-    return environment.get_template("report.html").render(
+    return render(
+        "report.html",
+        study.conclusions[0].worded,
         study=study,
         provenance=study.provenance,
         choices=CHOICES,

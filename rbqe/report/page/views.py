@@ -164,7 +164,7 @@ class Views:
 
     def _picture(self, titled: tuple[str, Frame]) -> tuple[str, int]:
         # The gallery keeps each picture that it read, so its identity is a key.
-        return titled[0], self._share((GALLERY, id(titled[1])), lambda: _jpeg(titled[1]))
+        return titled[0], self._share((GALLERY, id(titled[1])), lambda: jpeg_url(titled[1]))
 
     def _review(self, own: StudyConclusions) -> list[tuple[str, int, int, int]]:
         """For each score its label, style and frames, and how many to review at each place of the slider."""
@@ -200,7 +200,7 @@ def _csv_value(text: str, numeric: bool) -> str | float | None:
     return None if text == BLANK else text
 
 
-def _jpeg(picture: Frame) -> str:
+def jpeg_url(picture: Frame) -> str:
     image = Image.fromarray(picture)
     image.thumbnail(_PICTURE)
     image.save(buffer := io.BytesIO(), "JPEG", quality=85)

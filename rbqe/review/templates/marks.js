@@ -6,12 +6,15 @@ export class Marks {
   #saved = Promise.resolve();
   #history;
   #lists;
+  #notes;
+  #aside;
   pending = 0;
 
-  constructor(table, onSaved, onFailure) {
-    Object.assign(this, { onSaved, onFailure });
+  // `onDiverted` hears of a mark that was saved in another list than it was made in.
+  constructor(table, onSaved, onFailure, onDiverted) {
+    Object.assign(this, { onSaved, onFailure, onDiverted });
     this.#edition = table.edition;
-    this.#lists = table.marks;
+    this.adopt(table);
     this.#history = JSON.parse(sessionStorage.getItem(this.#edition) ?? "[]");
   }
 
@@ -20,9 +23,14 @@ export class Marks {
     return this.#lists[list][frame] ?? null;
   }
 
-  // The queue also shows the audit's marks. The audit never shows the queue's.
+  // Its reviewer and cause.
+  note(list, frame) {
+    return this.#notes[list][frame] ?? {};
+  }
+
+  // The queue also shows the audit's marks, and what was set aside. The audit shows only its own.
   shown(list, frame) {
-    return this.own(list, frame) ?? this.own("audit", frame);
+    return this.own(list, frame) ?? this.own("audit", frame) ?? (list === "queue" && this.#aside.has(frame) ? "aside" : null);
   }
 
   settled() {
@@ -31,21 +39,30 @@ export class Marks {
 
   // Takes the server's marks, which may have been made in another window.
   adopt(table) {
-    if (!this.pending && table.edition === this.#edition) this.#lists = table.marks;
+    if (this.pending || table.edition !== this.#edition) return;
+    [this.#lists, this.#notes, this.#aside] = [table.marks, table.notes, new Set(table.set_aside)];
   }
 
-  set(list, frames, mark, onScreen) {
-    const step = { list, onScreen, changes: frames.map((frame) => ({ frame, mark, before: this.own(list, frame) })) };
+  set(list, frames, mark, note, onScreen) {
+    const changes = frames.map((frame) => ({ frame, mark, note, before: this.own(list, frame), earlierNote: this.note(list, frame) }));
+    const step = { list, onScreen, changes };
     this.#remember([...this.#history, step]);
     this.#save(step, () => this.#remember(this.#history.filter((other) => other !== step)));
   }
 
-  // Takes back the last change, and returns it.
+  async putAside(frame, aside) {
+    await post("aside", { edition: this.#edition, frame, aside });
+    this.#aside[aside ? "add" : "delete"](frame);
+  }
+
+  // Takes back the last change, and returns it. If that fails, it is still the one to take back.
   undo() {
     const step = this.#history.at(-1);
     if (!step) return null;
+    const place = this.#history.length - 1;
     this.#remember(this.#history.slice(0, -1));
-    this.#save({ ...step, changes: step.changes.map(({ frame, mark, before }) => ({ frame, mark: before, before: mark })) });
+    const changes = step.changes.map(({ frame, mark, note, before, earlierNote }) => ({ frame, mark: before, note: earlierNote, before: mark, earlierNote: note }));
+    this.#save({ ...step, changes }, () => this.#remember(this.#history.toSpliced(place, 0, step)));
     return step;
   }
 
@@ -54,20 +71,26 @@ export class Marks {
     sessionStorage.setItem(this.#edition, JSON.stringify(this.#history));
   }
 
-  #save(step, forget = () => {}) {
+  #save(step, mendHistory) {
     const { list, changes } = step;
-    for (const { frame, mark } of changes) this.#lists[list][frame] = mark;
+    for (const { frame, mark, note } of changes) [this.#lists[list][frame], this.#notes[list][frame]] = [mark, note];
     this.pending += 1;
-    const send = () => post("marks", { edition: this.#edition, blind: list === "audit", changes });
+    const sent = changes.map(({ earlierNote, ...change }) => change);
+    const send = () => post("marks", { edition: this.#edition, blind: list === "audit", changes: sent });
+    const takeBack = () => {
+      for (const { frame, before, earlierNote } of changes) [this.#lists[list][frame], this.#notes[list][frame]] = [before, earlierNote];
+      mendHistory();
+    };
     this.#saved = this.#saved.then(send).then(
-      () => {
+      (notice) => {
         this.pending -= 1;
-        this.onSaved();
+        if (!notice) return this.onSaved();
+        takeBack();
+        this.onDiverted(notice);
       },
       (error) => {
         this.pending -= 1;
-        for (const { frame, before } of changes) this.#lists[list][frame] = before;
-        forget();
+        takeBack();
         this.onFailure(step, error);
       },
     );

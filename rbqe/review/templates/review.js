@@ -12,6 +12,7 @@ const GLANCE_MILLISECONDS = 250;
 const PRELOADED = 4;
 const filters = $("filters").elements;
 const seen = new Set();
+const CAUSES = ["Object overlooked", "False alarm", "Outline too large", "Outline too small", "Wrong class", "Poor picture"];
 
 let table, marks;
 let list = "queue";
@@ -29,10 +30,12 @@ const card = () => cards[place];
 const frame = () => card()?.frames[step];
 const blind = () => list === "audit";
 const markOf = (id) => marks.shown(list, id);
-const isMarked = (other) => other.frames.some(markOf);
+const isMarked = (other) => other.frames.every(markOf);
 const clamp = (value, length) => Math.max(0, Math.min(value, length - 1));
 const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
 const listed = () => ({ cards, place, markOf, open: (index) => open(index).then(() => $("viewer").scrollIntoView({ block: "nearest" })) });
+
+const wantedFrames = () => ({ ...Object.fromEntries(new FormData($("filters"))), stretches: filters.stretches.checked });
 
 // Showing
 
@@ -56,7 +59,8 @@ function drawMarks() {
   drawList(listed());
   $("latest").classList.toggle("saving", marks.pending > 0);
   if (onScreen?.frame !== frame() || !card()) return;
-  drawMark(markOf(frame()));
+  const mark = markOf(frame());
+  drawMark(mark, marks.note(list, frame()), !blind() && (mark === "aside" || (!mark && Boolean(onScreen.shown.refusal))));
   drawStretch(card(), step, markOf, seen);
 }
 
@@ -80,6 +84,7 @@ function whyEmpty() {
 async function show() {
   const mine = onScreen && onScreen.frame === frame() ? ++turn : leaveFrame();
   drawMarks();
+  sessionStorage.setItem(`${table.edition} place`, JSON.stringify({ list, frame: frame(), filters: wantedFrames() }));
   document.body.classList.toggle("loading", Boolean(card()));
   if (!card()) return drawNothing(whyEmpty());
   const shown = await pictureToShow(addressOf(frame()), () => mine === turn).catch((error) => ({ failure: error.message }));
@@ -108,11 +113,23 @@ async function show() {
 function open(index, id) {
   stop();
   place = clamp(index, cards.length);
-  step = id === undefined ? (card()?.opens_at ?? 0) : card().frames.indexOf(id);
+  step = id === undefined ? (unmarkedStep(card()?.opens_at ?? 0) ?? card()?.opens_at ?? 0) : card().frames.indexOf(id);
   stepping = false;
   // A new card always opens with its masks, so that none is marked without them.
   view = { style: view.style === "plain" ? "overlay" : view.style, class_name: null, slice: null };
   return show();
+}
+
+// The card's first frame without a mark from this step on, or else from its start.
+function unmarkedStep(from) {
+  const waiting = card()?.frames.map((id) => !markOf(id)) ?? [];
+  return [waiting.indexOf(true, from), waiting.indexOf(true)].find((found) => found >= 0);
+}
+
+// A stretch is done only when each of its frames is.
+function goOn() {
+  const next = unmarkedStep(step + 1);
+  return next === undefined ? openUnmarked() : stepTo(next);
 }
 
 function openUnmarked(from = place + 1) {
@@ -135,6 +152,7 @@ function scrollTo(slice) {
 
 function move(by) {
   if (onScreen?.shown.volume) return scrollTo((view.slice ?? onScreen.shown.volume.slice) + by);
+  if (table.volumes && !onScreen) return;
   return card()?.frames.length > 1 ? stepTo(step + by) : open(place + by);
 }
 
@@ -186,22 +204,27 @@ function acknowledge(text, choice) {
   $("latest").className = choice ?? "";
 }
 
-function record(frames, choice, what) {
-  marks.set(list, frames, choice, frame());
+function record(frames, choice, what, cause = "") {
+  marks.set(list, frames, choice, choice ? { reviewer: $("reviewer").value.trim(), cause } : {}, frame());
   acknowledge(choice ? `Marked ${choice}: ${what}` : `Cleared the mark of ${what}`, choice);
 }
 
-function mark(choice) {
+function mark(choice, cause) {
   if (refusal()) return refuse(refusal());
-  record(card().copies ?? [frame()], choice, $("name").textContent);
+  record(card().copies ?? [frame()], choice, $("name").textContent, cause);
   card().conflict = false;
-  // Whoever is stepping through a stretch stays in it.
-  return stepping && step < card().frames.length - 1 ? stepTo(step + 1) : openUnmarked();
+  return goOn();
+}
+
+async function putAside() {
+  const [id, aside] = [frame(), markOf(frame()) !== "aside"];
+  await marks.putAside(id, aside);
+  return aside && id === frame() ? goOn() : drawMarks();
 }
 
 function markStretch(choice) {
   if (!card() || card().frames.length === 1) return mark(choice);
-  const why = refusal() ?? (card().frames.every((id) => seen.has(id)) ? null : "Play the stretch first, so that you have seen each frame.");
+  const why = refusal() ?? (card().frames.every((id) => seen.has(id) || markOf(id)) ? null : "Play the stretch first, so that you have seen each frame.");
   if (why) return refuse(why);
   const unmarked = card().frames.filter((id) => !markOf(id));
   if (!unmarked.length) return refuse("Each frame of this stretch has its mark.");
@@ -242,6 +265,13 @@ async function onFailure(failed, error) {
   await reveal(failed);
 }
 
+async function onDiverted(notice) {
+  say("latest", "");
+  say("failure", notice);
+  await refresh();
+  drawMarks();
+}
+
 // Lists
 
 async function refresh() {
@@ -255,13 +285,12 @@ async function refresh() {
   say("held-back", table.held_back ? held : "");
 }
 
-async function openList(name) {
+async function openList(name, at) {
   stop();
   const mine = ++listings;
   leaveFrame();
   await refresh();
-  const wanted = { ...Object.fromEntries(new FormData($("filters"))), stretches: filters.stretches.checked };
-  const fetched = await get(`cards/${name}`, name === "queue" ? wanted : {});
+  const fetched = await get(`cards/${name}`, name === "queue" ? wantedFrames() : {});
   if (mine !== listings) return;
   leaveFrame();
   if (name === "audit" && list !== name) say("latest", "");
@@ -269,7 +298,8 @@ async function openList(name) {
   history.replaceState(null, "", `#${name}`);
   document.body.classList.toggle("blind", blind());
   for (const tab of ["queue", "audit"]) $(`${tab}-tab`).ariaPressed = tab === name;
-  await openUnmarked(0);
+  const index = cards.findIndex((other) => other.frames.includes(at));
+  await (index < 0 ? openUnmarked(0) : open(index, at));
 }
 
 function offerChoices() {
@@ -282,6 +312,8 @@ function offerChoices() {
   filters.stretches.parentElement.hidden = table.volumes;
   $("class").append(...classes.map((name) => new Option(name, name)));
   $("class").hidden = classes.length < 2;
+  const causes = CAUSES.map((cause, index) => element("button", `${cause} `, "", element("kbd", String(index + 1))));
+  $("causes").append(...causes.map((button, index) => Object.assign(button, { id: `cause-${index + 1}` })));
   document.body.classList.toggle("no-referee", !referees.length);
 }
 
@@ -299,13 +331,15 @@ const ACTIONS = {
   wrong: () => mark("wrong"),
   "all-right": () => markStretch("right"),
   "all-wrong": () => markStretch("wrong"),
+  ...Object.fromEntries(CAUSES.map((cause, index) => [`cause-${index + 1}`, () => mark("wrong", cause)])),
+  aside: putAside,
   undo,
   clear,
   previous: () => open(place - 1),
   next: () => open(place + 1),
   back: () => move(-1),
   forward: () => move(1),
-  unmarked: () => openUnmarked(),
+  unmarked: () => (card() && !onScreen?.shown.refusal ? goOn() : openUnmarked()),
   play,
   overlay: () => setStyle("plain"),
   primary: () => setStyle("primary"),
@@ -325,7 +359,7 @@ function onClick(event) {
   const { id } = event.currentTarget;
   // After a click the keys go back to the page. Someone who tabbed here keeps the focus.
   if (event.detail) event.currentTarget.blur();
-  if (MARKING.includes(id) && event.detail > 1) return toast("The second click of a double click marks nothing.");
+  if ((MARKING.includes(id) || id.startsWith("cause")) && event.detail > 1) return toast("The second click of a double click marks nothing.");
   return ACTIONS[id]();
 }
 
@@ -334,9 +368,13 @@ function onKey(event) {
   const presses = key === "enter" || (key === " " && event.target.matches("button, a, [type=checkbox]"));
   if (presses && event.repeat) event.preventDefault();
   if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
-  if (event.target.matches("input[type=search]")) return ["enter", "escape"].includes(key) && event.target.blur();
+  if (event.target === filters.search && key === "escape" && filters.search.value) {
+    filters.search.value = "";
+    openList("queue");
+  }
+  if (event.target.matches("input[type=search], #reviewer")) return ["enter", "escape"].includes(key) && event.target.blur();
   if (presses || event.target.matches("select")) return;
-  const action = event.shiftKey && MARKING.includes(KEYS[key]) ? `all-${KEYS[key]}` : KEYS[key];
+  const action = event.shiftKey && MARKING.includes(KEYS[key]) ? `all-${KEYS[key]}` : (KEYS[key] ?? (CAUSES[key - 1] && `cause-${key}`));
   if (action || key === "/") event.preventDefault();
   if (key === "/") filters.search.focus();
   // A held key may leaf through frames, but does nothing else.
@@ -354,6 +392,8 @@ function listen() {
     view.class_name = $("class").value;
     return show();
   };
+  $("reviewer").value = sessionStorage.getItem("reviewer") ?? "";
+  $("reviewer").oninput = () => sessionStorage.setItem("reviewer", $("reviewer").value);
   $("step").oninput = () => stepTo($("step").valueAsNumber);
   $("slice").oninput = () => onScreen && scrollTo($("slice").valueAsNumber);
   $("stage").onwheel = (event) => {
@@ -372,10 +412,13 @@ function listen() {
 
 window.onunhandledrejection = (event) => say("failure", event.reason.message);
 table = await get("state");
-marks = new Marks(table, drawMarks, onFailure);
+marks = new Marks(table, drawMarks, onFailure, onDiverted);
 const checked = table.referees.length ? `, checked by ${table.referees.join(", ")}` : "";
 $("source").textContent = `${table.table} · ${counted(table.frames, table.volumes ? "volume" : "frame")} · ${table.primary || "the model"}${checked}`;
 drawGlossary(table.glossary);
 offerChoices();
 listen();
-await openList(location.hash === "#audit" ? "audit" : "queue");
+const left = JSON.parse(sessionStorage.getItem(`${table.edition} place`) ?? "{}");
+for (const [name, value] of Object.entries(left.filters ?? {})) filters[name][name === "stretches" ? "checked" : "value"] = value;
+const opened = location.hash === "#audit" ? "audit" : "queue";
+await openList(opened, left.list === opened ? left.frame : undefined);

@@ -1,7 +1,7 @@
 // The picture, and all that is said about it.
 import { $, coloured, count, counted, element, say } from "./dom.js";
 
-const MARKED = { right: "✓ Marked right", wrong: "✕ Marked wrong" };
+const MARKED = { right: "✓ Marked right", wrong: "✕ Marked wrong", aside: "Set aside" };
 
 function regionBox({ status, box }, number, { title, colour }, [height, width]) {
   const [left, top, wide, tall] = box.map((pixels, axis) => (100 * pixels) / (axis % 2 ? height : width));
@@ -24,6 +24,7 @@ function drawRegions({ regions, size }, terms) {
 
 function drawVolume(volume) {
   $("volume").hidden = !volume;
+  $("sides").replaceChildren(...(volume?.sides ?? []).map((side) => element("span", side)));
   if (!volume) return;
   Object.assign($("slice"), { max: volume.slices - 1, value: volume.slice });
   $("slice-label").textContent = `Slice ${count(volume.slice + 1)} of ${count(volume.slices)}`;
@@ -69,7 +70,9 @@ export function drawNothing(why) {
   say("blank", why);
 }
 
-export function drawMark(mark) {
+export function drawMark(mark, { reviewer, cause }, canSetAside) {
+  say("note", [cause, reviewer && `Marked by ${reviewer}`].filter(Boolean).join(" · "));
+  Object.assign($("aside"), { hidden: !canSetAside, textContent: mark === "aside" ? "Put it back in the queue" : "Set this frame aside" });
   for (const button of ["right", "wrong"]) $(button).ariaPressed = mark === button;
   say("marked", MARKED[mark]);
   $("marked").className = `badge ${mark ?? ""}`;
@@ -81,10 +84,10 @@ export function drawStretch({ frames }, step, markOf, seen) {
   Object.assign($("step"), { max: frames.length - 1, value: step });
   $("step-label").textContent = `${count(step + 1)} of ${count(frames.length)}`;
   $("ticks").replaceChildren(...frames.map((frame) => element("i", "", markOf(frame) ?? (seen.has(frame) ? "seen" : ""))));
-  const unseen = frames.filter((frame) => !seen.has(frame)).length;
+  const unseen = frames.filter((frame) => !seen.has(frame) && !markOf(frame)).length;
   $("whole-hint").textContent = unseen
     ? `Play it to mark all its frames at once. You have yet to see ${counted(unseen, "frame")}.`
-    : `You have seen all ${count(frames.length)} frames. These buttons mark those that have no mark yet.`;
+    : "You have seen all its frames. These buttons mark those that have no mark yet.";
   $("all-right").ariaDisabled = $("all-wrong").ariaDisabled = unseen > 0;
 }
 

@@ -9,6 +9,7 @@ import pandas as pd
 from rbqe.gate.gate import Gate
 from rbqe.scores.primary import as_data_frame
 from rbqe.workflows.fit.calibration import Calibrated
+from rbqe.workflows.fit.earlier import AgainstEarlier
 from rbqe.workflows.fit.request import FitRequest
 from rbqe.workflows.fit.site import SiteGain
 from rbqe.workflows.fit.summary import describe_fit
@@ -27,6 +28,8 @@ class FitResult:
     failures: int = 0
     """How many frames could not be scored."""
     gain: SiteGain | None = None
+    against_earlier: AgainstEarlier | None = None
+    """Where other models were replaced. It is logged before that happens."""
 
     @property
     def bundle(self) -> Path:

@@ -25,6 +25,7 @@ from rbqe.training.quick.trainer import QuickTrainer
 from rbqe.workflows.bundle import REFEREE, REPORT, finish_update, write_bundle
 from rbqe.workflows.fit.calibration import calibrate_fit
 from rbqe.workflows.fit.data import FitData, open_data, patient_names
+from rbqe.workflows.fit.earlier import against_earlier, keep_earlier
 from rbqe.workflows.fit.folds import CrossFitted, deal_folds
 from rbqe.workflows.fit.primary import Primary, open_primary
 from rbqe.workflows.fit.referee import TRAINING_RECORD, Trainer, TrainingRecord, is_whole, trained_referee, trainer_for
@@ -56,13 +57,17 @@ def _fit(request: FitRequest, primary: Primary | None) -> FitResult:
         finish_update(out)
         for stale in (out / DRAFT, out / WORK / REFEREE):
             shutil.rmtree(stale, ignore_errors=True)
-        had_gate, fitted = (out / GATE_NAME).exists(), None
+        had_gate, fitted, change = (out / GATE_NAME).exists(), None, None
         data, trainer, referee, record = _referee(request, data)
         if primary is not None and data.validation:
             fitted = _fit_gate(Validation(request, data, data.validation, primary), referee, trainer, unlabelled)
             _draft_scores(fitted, request)
         gate = fitted.calibrated.gate if fitted else None
         referee = fitted.scored.referee if fitted and gate else referee
+        if fitted and gate and had_gate and (change := against_earlier(out, gate, fitted.scored.table)):
+            log.warning("%s", change)
+            if change.seems_worse:
+                log.warning("The earlier bundle is kept as %s, which --bundle takes too.", keep_earlier(out))
         if gate or not had_gate:
             shutil.copytree(referee, out / DRAFT / REFEREE)
             record.save(out / DRAFT / TRAINING_RECORD)
@@ -75,6 +80,7 @@ def _fit(request: FitRequest, primary: Primary | None) -> FitResult:
     if fitted is None or primary is None:
         return result
     found = {"calibrated": fitted.calibrated, "failures": fitted.scored.failures, "gain": fitted.gain}
+    result = replace(result, against_earlier=change)
     return replace(result, holds_primary=bool(primary.file), **found)  # type: ignore[arg-type]
 
 
