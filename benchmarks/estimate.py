@@ -23,8 +23,9 @@ from rbqe.gate.gate import Gate
 from rbqe.gate.verdicts import Judgement
 from rbqe.pipeline.bundle import GATE_NAME
 from rbqe.pipeline.stream.drift import DriftWatch
-from rbqe.scores.primary import read_primary_scores
+from rbqe.scores.primary import as_data_frame, read_primary_scores
 from rbqe.stats.prediction_powered import powered_mean
+from rbqe.workflows.calibrate import calibrate
 from rbqe.workflows.estimate import estimate
 
 SITES, TUNING, STEP = ("CVC-ClinicDB", "CVC-ColonDB", "ETIS-LaribPolypDB"), "pool", 3
@@ -44,6 +45,11 @@ def score(samples: list[Sample], change: str, bundle: Path, work: Path) -> Path:
         given = "--bundle", bundle, "--truth", folder / "truth", "--groups", "folder", "--dataset", change
         rbqe("run", folder / "images", *given, "--masks", "none", "--no-overlays", "--out", table.parent)
     return table
+
+
+def judged(tables: list[Path], gate: Gate) -> pd.DataFrame:
+    frames = estimate(list(map(read_primary_scores, tables)), gate=gate).frames
+    return frames.assign(site=frames["group"].str.partition(" ")[0])
 
 
 def figures(frames: pd.DataFrame) -> list[float]:
@@ -79,14 +85,14 @@ def print_changes(frames: pd.DataFrame, gate: Gate) -> None:
 
 def first_warning(frames: pd.DataFrame, gate: Gate) -> float:
     """After how many frames. It is infinite where none comes."""
-    watch, cells = DriftWatch(gate), frames[["verdict", "reason", "score"]].itertuples(index=False)
-    return next((count for count, row in enumerate(cells, 1) if watch.update(Judgement(*row))), math.inf)
+    watch, cells = DriftWatch(gate), frames[["verdict", "reason", "score", "unfamiliarity"]].to_dict("records")
+    return next((count for count, row in enumerate(cells, 1) if watch.update(Judgement(**row))), math.inf)
 
 
 def print_drift(frames: pd.DataFrame, gate: Gate) -> None:
     """Each stream plays whole videos in a random order."""
     random, signal_alone = np.random.default_rng(0), [limit for limit in gate.drift if limit.of == "signal"]
-    print_header("change", f"streams of {STREAM} frames with a warning", "median delay", "by the signal alone")
+    print_header("change", f"streams of up to {STREAM} frames with a warning", "median delay", "by the signal alone")
     for change, own in frames.groupby("dataset", sort=False):
         videos = [video for _, video in own.groupby("group")]
         streams = [pd.concat(videos[at] for at in random.permutation(len(videos)))[:STREAM] for _ in range(100)]
@@ -135,10 +141,16 @@ def main() -> None:
     ]
     tables = [score(samples, change, arguments.bundle, arguments.work) for change in CHANGES]
     gate = Gate.load(arguments.bundle / GATE_NAME)
-    frames = estimate(list(map(read_primary_scores, tables)), gate=gate).frames
-    frames["site"] = frames["group"].str.partition(" ")[0]
-    for print_table in (print_sites, print_changes, print_drift, print_labels):
+    frames = judged(tables, gate)
+    for print_table in (print_sites, print_labels, print_changes, print_drift):
         print_table(frames, gate)
+        print()
+    print("With a gate that is calibrated on every second unchanged video, on the other videos:\n")
+    unchanged, videos = read_primary_scores(tables[0]), sorted(set(frames["group"]))[::2]
+    table = as_data_frame(unchanged.rows[unchanged.rows["group"].isin(videos)], unchanged.meta)
+    frames = judged(tables, gate := calibrate(table, signal=gate.signal, review_share=0.38))
+    for print_table in (print_changes, print_drift):
+        print_table(frames[~frames["group"].isin(videos)], gate)
         print()
 
 

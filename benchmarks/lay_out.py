@@ -5,12 +5,16 @@ import shutil
 from pathlib import Path
 
 import av
+import numpy as np
 
+from benchmarks.changes import changed
 from benchmarks.timing import samples_of, truth_file
 from rbqe.data.datasets.dataset import Sample
+from rbqe.data.io.images import write_image
 from rbqe.data.pairing import index_files
 
 CLIP_SEQUENCE = 2
+DAYS = ("2026-03-02", "2026-03-04", "2026-03-06")
 FPS = 25
 SHOWINGS = 5
 """A sequence holds only some 25 frames, so the clip shows each for a fifth of a second."""
@@ -38,6 +42,16 @@ def write_clip(samples: list[Sample], path: Path) -> None:
         container.mux(stream.encode())
 
 
+def write_week(samples: list[Sample], out: Path) -> None:
+    """The held-out videos, dealt to the days. The last day's frames are blurred, as by a dirty lens."""
+    held_out = [sample for sample in samples if sequence_of(sample) % 2 == 0]
+    videos = sorted({sample.group for sample in held_out})
+    for sample in held_out:
+        day = DAYS[videos.index(sample.group) % len(DAYS)]
+        frame = changed(sample.read()[0], "blur" if day == DAYS[-1] else "unchanged", np.random.default_rng(0))
+        write_image(out / day / sample.group.replace("/", "-") / f"{sample.image}.png", frame)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
@@ -50,6 +64,7 @@ def main() -> None:
     for sample in colon:
         predicted = {team: files[sample.image] for team, files in masks.items()}
         copy(sample, predicted | {"truth": truth_file(sample)}, options.out / "masks")
+    write_week([*clinic, *colon], options.out / "week")
     write_clip([sample for sample in clinic if sequence_of(sample) == CLIP_SEQUENCE], options.out / "procedure.mp4")
 
 

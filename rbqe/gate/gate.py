@@ -202,7 +202,7 @@ class Gate(StoredRecord):
         names = [column.partition(":")[2] for column in own[0] if column.startswith("primary_empty:")]
         self.check_classes(names)
         suffix = "" if self.class_name is None else f":{self.class_name}"
-        score, unfamiliar = _of_panel(own, signal_named(self.signal), suffix), False
+        score, unfamiliar, unfamiliarity = _of_panel(own, signal_named(self.signal), suffix), False, None
         if self.unfamiliar_above is not None:
             if (unfamiliarity := _of_panel(own, signal_named(UNFAMILIARITY), suffix)) is None:
                 raise self._missing_signal()
@@ -213,6 +213,8 @@ class Gate(StoredRecord):
         absence = _of_panel(own, signal_named(ABSENCE), suffix)
         at_odds = bool(self.classes and self.classes.at_odds(_of_panel(own, signal_named(DEFAULT_SIGNAL), suffix)))
         judgement = self.decide(score, empty, referees_empty, lacks_class, unfamiliar, absence, at_odds)
+        if unfamiliarity is not None and judgement.reason != ERROR:
+            judgement = replace(judgement, unfamiliarity=unfamiliarity)
         if len(names) < 2 or self.class_name or judgement.reason in (ERROR, UNFAMILIAR, BOTH_EMPTY, EMPTY):
             return judgement
         deciding = ABSENCE if empty and absence is not None else DEFAULT_SIGNAL if at_odds else self.signal

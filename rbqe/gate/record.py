@@ -142,12 +142,12 @@ class ClassRule(_Part):
 
 
 class DriftLimit(_Part):
-    """The mean signal, or the share of a kind of frames, that a run from the calibration's groups rarely passes."""
+    """A mean, or the share of a kind of frames, that a run from the calibration's groups rarely passes."""
 
     frames: Annotated[int, Field(gt=0)]
     usual: float
     limit: float
-    of: Literal["signal", "unfamiliar", "empty"] = "signal"
+    of: Literal["signal", "unfamiliarity", "unfamiliar", "empty"] = "signal"
 
 
 class Usual(_Part):

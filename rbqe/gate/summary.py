@@ -39,7 +39,7 @@ SECTIONS = {
 }
 UNUSED_BUDGET = 0.02
 """A gate that reviews this much less than its review share says so."""
-_PROMISED_BY_GROUP = ("failures", "risk", "sensitivity", "sensitivity_with_misses", "dice_covered")
+PROMISED_BY_GROUP = ("failures", "risk", "sensitivity", "sensitivity_with_misses", "dice_covered")
 
 
 def describe_rule(gate: "Gate") -> list[str]:
@@ -108,7 +108,7 @@ def describe_calibration(gate: "Gate") -> list[str]:
 def describe_rates(counts: Mapping[str, Count]) -> list[str]:
     lines = []
     for section, titles in SECTIONS.items():
-        rows = [_row(title, counts[key], key in _PROMISED_BY_GROUP) for key, title in titles.items() if key in counts]
+        rows = [_row(title, counts[key], key in PROMISED_BY_GROUP) for key, title in titles.items() if key in counts]
         lines += [section, *rows] if rows else []
     return textwrap.indent("\n".join(lines), "  ").splitlines()
 

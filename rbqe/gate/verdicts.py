@@ -59,6 +59,8 @@ class Judgement:
     """Among several classes, the one that decided the verdict."""
     class_dice: Mapping[str, float] = field(default_factory=dict, kw_only=True, hash=False)
     """Among several classes, the estimated Dice of each that the primary found."""
+    unfamiliarity: float | None = field(default=None, kw_only=True, compare=False)
+    """For the drift warning, where the gate checks it."""
 
     def columns(self) -> dict[str, str | float]:
         """The verdict, its reason and any estimate of the Dice, under their names in a scores table."""

@@ -20,6 +20,7 @@ from rbqe.report.overlay import overlay
 from rbqe.report.page.html import render
 from rbqe.report.page.views import jpeg_url
 from rbqe.scores.lookup import FrameLookup
+from rbqe.signals.learned import UNFAMILIARITY
 
 Rows = Sequence[Mapping[str, Any]]
 MANY_UNFAMILIAR = 0.2
@@ -28,10 +29,12 @@ _TITLES = {
     "reviewed": "review",
     "nothing_found": "nothing found",
     "unfamiliar": "unfamiliar",
+    UNFAMILIARITY: "unfamiliarity",
     DICE: "est. Dice",
     FAILURE_RATE: "est. failures",
 }
 _CORRECTED = {DICE: "corrected_dice", FAILURE_RATE: "corrected_failure_rate"}
+_UNFAMILIARITY = "The unfamiliarity rises where frames look new to the referee, as with another camera or a dirty lens."
 _ARROWS = {"higher": " ↑", "lower": " ↓"}
 _WORST_OF_A_ROW, _MOST_WORST, _MOST_TICKS = 4, 48, 12
 
@@ -85,7 +88,7 @@ def worst_frames(frames: pd.DataFrame, part: str, gate: Gate, images: Path | Non
 
 
 def _figure(measure: str, value: float | None) -> str:
-    return "-" if value is None else f"{value:.2f}" if measure == DICE else f"{value:.0%}"
+    return "-" if value is None else f"{value:.2f}" if measure in (DICE, UNFAMILIARITY) else f"{value:.0%}"
 
 
 def _table(by: str, rows: Rows, gate: Gate) -> list[list[str]]:
@@ -97,7 +100,9 @@ def _table(by: str, rows: Rows, gate: Gate) -> list[list[str]]:
     for row in rows:
         figures = (_figure(name, row[name]) + _ARROWS.get(row[f"{name}_change"], "") for name in _TITLES)
         table.append([row[by], f"{row['frames']:,}", str(row["groups"] or "-"), *figures])
-    return table
+    # A gate may not measure all of them.
+    shown = [column for column in zip(*table, strict=True) if set(column[1:]) != {"-"}]
+    return [list(line) for line in zip(*shown, strict=True)]
 
 
 def _findings(by: str, rows: Rows, gate: Gate) -> list[str]:
@@ -132,6 +137,7 @@ def _explanations(gate: Gate) -> list[str]:
         "The Dice and the failures are estimates without labels, for the frames in which the model found something.",
         "They leave out the objects that it missed, and are too good where the referee shares its mistakes.",
         *describe_failures(gate),
+        *([_UNFAMILIARITY] if UNFAMILIARITY in gate.usual else []),
     ]
 
 
@@ -141,7 +147,9 @@ def _chart(by: str, rows: Rows, gate: Gate) -> Chart:
     ticks = tuple((place, short(rows[place][by], 24).replace(" ", "\n", 1)) for place in places[::step])
     x = Axis(by, limits=(-0.5, len(rows) - 0.5), ticks=ticks)
     titles = {DICE: "Dice of the findings", FAILURE_RATE: "Failures among the findings"}
-    for name, title in (titles | {"reviewed": "Sent to review", "unfamiliar": "Unfamiliar"}).items():
+    titles |= {"reviewed": "Sent to review"}
+    titles |= {UNFAMILIARITY: "Unfamiliarity"} if UNFAMILIARITY in gate.usual else {"nothing_found": "Nothing found"}
+    for name, title in titles.items():
         series = [Series("marked_line", places, [math.nan if row[name] is None else row[name] for row in rows])]
         if name in gate.usual:
             series.append(Series("guide", x.limits or (), [gate.usual[name].mean] * 2))
@@ -149,5 +157,6 @@ def _chart(by: str, rows: Rows, gate: Gate) -> Chart:
             if f"{(own := _CORRECTED.get(name))}_low" in row:
                 label = "" if any(each.label for each in series) else "with labels, 95%"
                 series.append(Series("whisker", [place + 0.1] * 2, [row[f"{own}_low"], row[f"{own}_high"]], 1, label))
-        panels.append(Panel(title, x, Axis(percent=name != DICE, limits=(-0.03, 1.03)), series))
+        y = Axis() if name == UNFAMILIARITY else Axis(percent=name != DICE, limits=(-0.03, 1.03))
+        panels.append(Panel(title, x, y, series))
     return Chart(panels, height=2.6, across=2)

@@ -3,7 +3,7 @@
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.words import counted
 from rbqe.gate.gate import Gate
-from rbqe.gate.summary import SECTIONS, describe_failures, describe_rule
+from rbqe.gate.summary import PROMISED_BY_GROUP, SECTIONS, describe_failures, describe_rule
 from rbqe.report.page.html import render
 
 
@@ -26,9 +26,19 @@ def gate_page(gate: Gate, study: str | None = None) -> str:
         for section, titles in SECTIONS.items()
     }
     rates = {section: rows for section, rows in rates.items() if rows}
-    return render("gate.html", gate=gate, promise=promise, facts=facts, rates=rates, noun=noun, study=study)
+    return render(
+        "gate.html",
+        gate=gate,
+        promise=promise,
+        facts=facts,
+        rates=rates,
+        by_group=PROMISED_BY_GROUP,
+        noun=noun,
+        study=study,
+    )
 
 
 def _model(role: str, name: str, identity: ModelIdentity) -> str:
     weights = f"weights {identity.weights_sha256[:12]}" if identity.weights_sha256 else "weights unknown"
-    return f"{role}: {name or 'unnamed'} ({'; '.join(filter(None, (identity.origin, weights)))})."
+    title = role if name in ("", role.lower()) else f"{role} “{name}”"
+    return f"{title}: {'; '.join(filter(None, (identity.origin, weights)))}."

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rbqe import Gate
+from rbqe import Gate, calibrate
 from rbqe.gate.calibration.fitting import fit_drift_limits, fit_share_limits
 from rbqe.gate.calibration.frames import gate_frames
 from rbqe.gate.record import DriftLimit
@@ -60,3 +60,14 @@ def test_a_share_that_the_calibration_never_had_warns_before_its_window_is_full(
         return [count for count, judgement in enumerate(stream, 1) if watch.update(judgement)]
 
     assert warned([odd] * 100) == [{"unfamiliar": 10, "empty": 16}[kind]] and warned([odd, good, good, good] * 50) == []
+
+
+def test_frames_that_are_all_a_little_unfamiliar_warn_though_each_is_accepted(tmp_path):
+    rows = [
+        frame(n, 0.9, 0.9, f"g{n // 10}", learned_dice=n / 100, unfamiliarity=0.9 + n % 10 / 50) for n in range(100)
+    ]
+    rows[0]["unfamiliarity"] = rows[50]["unfamiliarity"] = 1.5
+    gate = calibrate(write(tmp_path / "s.csv", rows), signal="learned_dice", review_share=0.1)
+    for unfamiliarity, expected in ((1.0, []), (1.3, [30])):
+        watch, judgement = DriftWatch(gate), gate.judge_rows([rows[-1] | {"unfamiliarity": unfamiliarity}])
+        assert judgement.verdict == "accept" and [n for n in range(1, 100) if watch.update(judgement)] == expected

@@ -39,7 +39,7 @@ def test_the_page_holds_this_gates_own_figures(calibrated, tmp_path, kind):
     )
     assert words in page and re.search(rf"{stored['signal']} is [a-z ]+ {stored['cutoff']:.5g},", page)
     assert "304 frames in 60 groups" in page and stored["seal"][:12] in page and "must not be used for" in page
-    shown = dict(re.findall(r'<tr id="(\w+)">.*?>(\d+ of \d+)</td></tr>', page))
+    shown = dict(re.findall(r'<tr id="(\w+)">.*?>(\d+ of \d+)</td>', page))
     assert shown == {
         key: "{happened} of {frames}".format(**own) for key, own in stored["calibrated_on"]["counts"].items()
     }

@@ -95,7 +95,7 @@ def test_the_test_of_a_change_is_students_on_the_groups_means():
         sides = random.normal(0.5 + shift, 0.1, 4), random.normal(0.5, 0.1, 9)
         values = (pd.DataFrame({"accepted": side}).reindex(columns=MEASURES) for side in sides)
         own, usual = (usual_values(each, each.index.to_series())["accepted"] for each in values)
-        assert (difference(own, usual) == "higher") == (ttest_ind(*sides).pvalue < 0.05 / 6)
+        assert (difference(own, usual) == "higher") == (ttest_ind(*sides).pvalue < 0.05 / len(MEASURES))
 
 
 @pytest.mark.parametrize("groups", [1, 8])

@@ -16,6 +16,7 @@ from rbqe.gate.calibration.fitting import (
     fit_drift_limits,
     fit_failure_estimate,
     fit_share_limits,
+    fit_unfamiliarity_drift,
     fit_unfamiliarity_limit,
     with_fitted_rule,
 )
@@ -130,6 +131,8 @@ def build_gate(
     drift = fit_drift_limits(frames[reason.map(VERDICT_OF) != NOTHING_FOUND], signal, data.independent_frames)
     shares = fit_share_limits(frames, reason, data.independent_frames)
     drift += [limit for limit in shares if limit.of != "unfamiliar" or gate.unfamiliar_above is not None]
+    if gate.unfamiliar_above is not None:
+        drift += fit_unfamiliarity_drift(frames, data.independent_frames)
     usual = usual_values(expected_values(frames, gate), frames["group_id"] if data.grouped else None)
     return gate.model_copy(update={"calibrated_on": calibration, "drift": drift, "usual": usual})
 

@@ -12,9 +12,10 @@ from rbqe.gate.gate import Gate
 from rbqe.gate.record import Usual
 from rbqe.gate.verdicts import ACCEPT, ERROR, MISSING_CLASS, NOTHING_FOUND, REVIEW, UNFAMILIAR, VERDICT_OF
 from rbqe.signals.catalog import signal_named
+from rbqe.signals.learned import UNFAMILIARITY
 
 DICE, FAILURE_RATE = "estimated_dice", "estimated_failure_rate"
-MEASURES = ("accepted", "reviewed", "nothing_found", "unfamiliar", DICE, FAILURE_RATE)
+MEASURES = ("accepted", "reviewed", "nothing_found", "unfamiliar", UNFAMILIARITY, DICE, FAILURE_RATE)
 FALSE_DIFFERENCES = 0.05
 """The chance that any of the measures of unchanged frames is called different."""
 _LEAST_DIFFERENCE = 0.02
@@ -34,7 +35,8 @@ def expected_values(frames: pd.DataFrame, gate: Gate) -> pd.DataFrame:
     dice = gate.dice_estimate.at(score)[0] if gate.dice_estimate else math.nan
     failing = gate.failure_estimate.at(score) if gate.failure_estimate else math.nan
     shares = (verdict == ACCEPT, verdict == REVIEW, verdict == NOTHING_FOUND, reason == UNFAMILIAR)
-    values = (*shares, np.where(found, dice, math.nan), np.where(found, failing, math.nan))
+    unfamiliarity = math.nan if gate.unfamiliar_above is None else frames.get(UNFAMILIARITY, math.nan)
+    values = (*shares, unfamiliarity, np.where(found, dice, math.nan), np.where(found, failing, math.nan))
     return pd.DataFrame(dict(zip(MEASURES, values, strict=True)), dtype=float).assign(found=found)
 
 

@@ -26,6 +26,7 @@ GRADED, FEW_GROUPS = "learned_dice", 13
 """This signal is itself an estimate of the Dice. So few groups hold much luck, and it counts as much as their truth."""
 DRIFT_WINDOWS = (30, 100, 300)
 DRIFT_MARGINS = {"unfamiliar": 0.3, "empty": 0.5}
+UNFAMILIARITY_MARGIN = 1.05
 DRIFT_RARITY = 0.002
 DRIFT_STREAM_FRAMES = 200_000
 
@@ -123,6 +124,16 @@ def fit_drift_limits(frames: pd.DataFrame, signal: Signal, independent: bool) ->
     worst = _worst_means(found.assign(value=signal.gate_score(found["score"].to_numpy())), independent)
     usual = float(found["score"].mean())
     return [DriftLimit(frames=window, usual=usual, limit=signal.gate_score(mean - 1e-6)) for window, mean in worst]
+
+
+def fit_unfamiliarity_drift(frames: pd.DataFrame, independent: bool) -> list[DriftLimit]:
+    """A blur makes every frame a little unfamiliar, and hardly any enough to go to review."""
+    known = frames[frames[UNFAMILIARITY].notna()]
+    worst, usual = _worst_means(known.assign(value=-known[UNFAMILIARITY]), independent), known[UNFAMILIARITY].mean()
+    return [
+        DriftLimit(frames=window, usual=usual, limit=-mean * UNFAMILIARITY_MARGIN, of="unfamiliarity")
+        for window, mean in worst
+    ]
 
 
 def fit_share_limits(frames: pd.DataFrame, reason: pd.Series, independent: bool) -> list[DriftLimit]:

@@ -13,7 +13,7 @@ _ADVICE = "The gate's promise may no longer hold. Check it on labelled frames fr
 
 
 class DriftWatch:
-    """Follows the signal where any model found something, and the shares of unfamiliar and of empty frames."""
+    """Follows the signal where any model found something, the unfamiliarity, and the shares in `DRIFT_REASONS`."""
 
     def __init__(self, gate: Gate) -> None:
         self._signal = signal_named(gate.signal)
@@ -27,6 +27,9 @@ class DriftWatch:
             if kind in DRIFT_REASONS and judgement.reason != ERROR:
                 windows.latest.appendleft(judgement.reason in DRIFT_REASONS[kind])
                 warnings.append(windows.first_warning([_of_share(windows, limit) for limit in windows.limits]))
+            elif kind == "unfamiliarity" and judgement.unfamiliarity is not None:
+                windows.latest.appendleft(judgement.unfamiliarity)
+                warnings.append(windows.first_warning([_of_unfamiliarity(windows, limit) for limit in windows.limits]))
             elif kind == "signal" and judgement.score is not None and judgement.verdict != NOTHING_FOUND:
                 windows.latest.appendleft(judgement.score)
                 warnings.append(windows.first_warning([self._of_signal(windows, limit) for limit in windows.limits]))
@@ -57,6 +60,15 @@ class _Windows:
         warning, warned = next(filter(None, warnings), None), self._calm_frames_due > 0
         self._calm_frames_due = self._longest if warning else max(0, self._calm_frames_due - 1)
         return None if warned else warning
+
+
+def _of_unfamiliarity(windows: _Windows, limit: DriftLimit) -> str | None:
+    if len(windows.latest) < limit.frames or (mean := windows.total(limit) / limit.frames) <= limit.limit:
+        return None
+    return (
+        f"The frames have drifted: their unfamiliarity averages {mean:.2f} over the last {limit.frames}, against "
+        f"{limit.usual:.2f} in the calibration. Check the camera. {_ADVICE}"
+    )
 
 
 def _of_share(windows: _Windows, limit: DriftLimit) -> str | None:
