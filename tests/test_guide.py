@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -45,17 +46,28 @@ def mark_the_flagged_frames_wrong(session, port):
     return SimpleNamespace(url="", serve_forever=lambda: None)
 
 
+def commands():
+    """Loops and patterns are spelt out as a shell would, each only when its turn has come."""
+    for line in re.findall(r"^\$ (.*)", "".join(blocks("console")).replace("\\\n", ""), re.MULTILINE):
+        if loop := re.fullmatch(r"for (\w+) in (\S+); do (.*); done", line):
+            yield from (loop[3].replace(f"${loop[1]}", path.as_posix()) for path in sorted(Path().glob(loop[2])))
+        else:
+            yield re.sub(r"\S*\*\S*", lambda found: " ".join(map(Path.as_posix, sorted(Path().glob(found[0])))), line)
+
+
 def test_the_guide(rbqe_cli, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("rbqe.review.app.review_server", mark_the_flagged_frames_wrong)
     save_patients("frames/calibration", range(30))
     save_patients("frames/held-out", range(30, 35))
     save_patients("masks/calibration", range(2))
+    for day in ("2026-03-02", "2026-03-04"):
+        shutil.copytree("frames/held-out/images", Path("week", day))
     save_bundle(rbqe_cli)
     save_video(Path("procedure.mp4"), [frame_of(ELSEWHERE if x == "x" else LESION, LESION) for x in PROCEDURE], fps=25)
 
     printed = ""
-    for line in re.findall(r"^\$ (.*)", "".join(blocks("console")).replace("\\\n", ""), re.MULTILINE):
+    for line in commands():
         # The stand-in referee has no grader.
         program, *arguments = shlex.split(line.replace("learned_dice", "soft_agreement"))
         outcome = rbqe_cli(*arguments)
@@ -65,6 +77,8 @@ def test_the_guide(rbqe_cli, tmp_path, monkeypatch, capsys):
     assert "promise kept" in printed
     assert Gate.load("gate.json").promise.bound == "certified"
     assert [row["verdict"] == "review" for row in read_rows(Path("held-out/scores.csv"))][2::3] == [True] * 5
+    estimates = [float(row["estimated_failure_rate"]) for row in read_rows(Path("estimate/estimates.csv"))]
+    assert estimates == [1 / 3] * 2
     (event,) = read_rows(Path("results/events.csv"))
     assert (event["start_s"], event["end_s"]) == ("0.4", "0.8")
     decided = sorted(row["image"] for row in read_rows(Path("decisions.csv")))

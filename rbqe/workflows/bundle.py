@@ -56,8 +56,8 @@ def write_gate_page(gate: Gate, folder: Path) -> None:
     """Until a bundle has a gate, its report is the validation's study. That moves aside."""
     from rbqe.report.gate_page import gate_page
 
-    if (folder / REPORT).is_file() and (folder / SCORES).is_file() and not (folder / STUDY).exists():
-        (folder / REPORT).rename(folder / STUDY)
+    if (folder / REPORT).is_file() and b'id="promise"' not in (folder / REPORT).read_bytes():
+        (folder / REPORT).replace(folder / STUDY)
     write_text(folder / REPORT, gate_page(gate, STUDY if (folder / STUDY).exists() else None))
 
 

@@ -57,7 +57,7 @@ def estimate(
     require_alike(tables, gate.referees, signal_named(gate.signal), failure)
     parts, kinds = [], set()
     for table in tables:
-        judged = frames_for(gate, table).assign(**{_PART: ""})
+        judged = frames_for(gate, table)
         part, labels = labelled_frames([table], [judged], failure, gate.class_name, required=False)
         parts.append(part.assign(**{_PART: _column(table, part, by), "table": table.path, "primary": table.primary}))
         kinds.add(labels)

@@ -56,3 +56,10 @@ def test_it_prints_on_one_page(calibrated, browser):  # noqa: F811
 
 def test_a_gate_made_by_hand_promises_nothing():
     assert "This gate promises nothing." in gate_page(rbqe.Gate(cutoff=0.5, referees=["r"]))
+
+
+def test_a_new_gate_renews_the_page_and_keeps_an_earlier_study(calibrated, tmp_path):
+    (tmp_path / "report.html").write_text("the study")
+    for share in (0.1, 0.2):
+        calibrated(review_share=share)
+    assert (tmp_path / "study.html").read_text() == "the study" and "is 20%" in (tmp_path / "report.html").read_text()
