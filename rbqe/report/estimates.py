@@ -19,6 +19,7 @@ from rbqe.report.figures.chart import Axis, Chart, Panel, Series, short
 from rbqe.report.overlay import overlay
 from rbqe.report.page.html import render
 from rbqe.report.page.views import jpeg_url
+from rbqe.scores.columns import WORST_CLASS
 from rbqe.scores.lookup import FrameLookup
 from rbqe.signals.learned import UNFAMILIARITY
 
@@ -73,15 +74,17 @@ def worst_frames(frames: pd.DataFrame, part: str, gate: Gate, images: Path | Non
     turn = ranked.groupby([part, "group_id"]).cumcount()
     chosen = ranked.assign(turn=turn).sort_values("turn", kind="stable").groupby(part).head(_WORST_OF_A_ROW)
     parts = ranked.groupby(part)["gate_score"].mean().nsmallest(_MOST_WORST // _WORST_OF_A_ROW).index
-    lookups, worst = cache(lambda table: FrameLookup(table, images, gate.class_name)), []
+    lookups, worst = cache(lambda table, class_name: FrameLookup(table, images, class_name)), []
     for row in (row for name in parts for row in chosen[chosen[part] == name].to_dict("records")):
-        lookup, row["referees"] = lookups(row["table"]), gate.referees
+        class_name = gate.class_name or (row[WORST_CLASS] if isinstance(row.get(WORST_CLASS), str) else "")
+        lookup, row["referees"] = lookups(row["table"], class_name), gate.referees
         if (frame := lookup.frame(row)) is None:
             continue
         referees = {name: mask for name in gate.referees if (mask := lookup.prediction(name, row))}
         primary = lookup.prediction(row["primary"], row)
         dice = "" if math.isnan(row[DICE]) else f"Estimated Dice {row[DICE]:.2f}. "
         caption = dice + IN_WORDS[row["reason"]] + ("" if primary else " Its mask was not kept.")
+        caption += f" The class is {class_name}." if class_name else ""
         picture = jpeg_url(overlay(frame, primary, referees) if primary else frame)
         worst.append(WorstFrame(row[part], row["image"], caption, picture))
     return worst

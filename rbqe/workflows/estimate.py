@@ -128,7 +128,7 @@ def _corrected(found: pd.DataFrame, name: str, column: str, predicted: str, grou
 
 
 def _notices(rows: Sequence[dict[str, Any]], by: str, gate: Gate) -> list[str]:
-    strange = [row[by] for row in rows if row["unfamiliar"] > MANY_UNFAMILIAR]
+    strange = [row[by] for row in rows if (row["unfamiliar"] or 0) > MANY_UNFAMILIAR]
     applies = {
         "This gate has no record of its calibration to compare with. Calibrate again, or run `rbqe fit` again, and "
         "give the new gate with --gate.": not gate.usual,

@@ -34,9 +34,10 @@ def expected_values(frames: pd.DataFrame, gate: Gate) -> pd.DataFrame:
     score = frames["score"].where(reason != MISSING_CLASS).fillna(signal.gate_score(-math.inf))
     dice = gate.dice_estimate.at(score)[0] if gate.dice_estimate else math.nan
     failing = gate.failure_estimate.at(score) if gate.failure_estimate else math.nan
-    shares = (verdict == ACCEPT, verdict == REVIEW, verdict == NOTHING_FOUND, reason == UNFAMILIAR)
-    unfamiliarity = math.nan if gate.unfamiliar_above is None else frames.get(UNFAMILIARITY, math.nan)
-    values = (*shares, unfamiliarity, np.where(found, dice, math.nan), np.where(found, failing, math.nan))
+    shares = (verdict == ACCEPT, verdict == REVIEW, verdict == NOTHING_FOUND)
+    checked = gate.unfamiliar_above is not None
+    strangeness = (reason == UNFAMILIAR, frames.get(UNFAMILIARITY, math.nan)) if checked else (math.nan, math.nan)
+    values = (*shares, *strangeness, np.where(found, dice, math.nan), np.where(found, failing, math.nan))
     return pd.DataFrame(dict(zip(MEASURES, values, strict=True)), dtype=float).assign(found=found)
 
 
