@@ -39,7 +39,6 @@ def write_bundle(
             shutil.copytree(extras, draft, dirs_exist_ok=True)
         if gate:
             gate.save(draft / GATE_NAME)
-            write_gate_page(gate, draft)
         Manifest(
             primary_name=name,
             primary=_pack(path, draft, "primary") if path else None,

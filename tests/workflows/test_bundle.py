@@ -89,8 +89,7 @@ def test_a_full_disk_leaves_the_old_bundle(tmp_path):
 def test_the_user_may_replace_the_gate_and_it_is_not_lost(tmp_path):
     bundle = toy_bundle(tmp_path)
     listed = json.loads((bundle / "bundle.json").read_text())["files"]
-    names = ("gate.json", "primary.onnx", "referee.onnx", "report.html")
-    assert listed == {name: file_sha256(bundle / name) for name in names}
+    assert listed == {name: file_sha256(bundle / name) for name in ("gate.json", "primary.onnx", "referee.onnx")}
     edit(bundle / "gate.json", cutoff=0.1)
     assert Monitor.load(bundle, backend="onnxruntime")(toy_frame(shift=10)).verdict == "accept"
     for _ in range(2):

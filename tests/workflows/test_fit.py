@@ -81,7 +81,8 @@ def test_one_command_gives_a_bundle_that_catches_the_failures(fit, rbqe_cli, sit
     assert "mine fails on 6 of 18 validation frames in 6 groups (33.3%)" in outcome.out
     assert "fit chose --review-share 0.34" in outcome.out and "6 labelled groups are too few" in outcome.out
     (tmp_path / "bundle").rename(bundle)
-    assert (bundle / "report.html").exists() and "data:image/jpeg" not in (bundle / "report.html").read_text()
+    assert "The review budget is 34%" in (bundle / "report.html").read_text()
+    assert "data:image/jpeg" not in (bundle / "study.html").read_text()
     assert not [path for path in bundle.rglob("*") if path.suffix in (".png", ".jpg", ".npy")]
 
     new = write_discs(tmp_path / "new", 3, seed=3)

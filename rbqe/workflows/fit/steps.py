@@ -22,7 +22,7 @@ from rbqe.study.study import build_study
 from rbqe.training.quick import sizes
 from rbqe.training.quick.site import SiteTrainer, copy_untuned
 from rbqe.training.quick.trainer import QuickTrainer
-from rbqe.workflows.bundle import REFEREE, REPORT, finish_update, write_bundle
+from rbqe.workflows.bundle import REFEREE, REPORT, finish_update, write_bundle, write_gate_page
 from rbqe.workflows.fit.calibration import calibrate_fit
 from rbqe.workflows.fit.data import FitData, open_data, patient_names
 from rbqe.workflows.fit.earlier import against_earlier, keep_earlier
@@ -71,6 +71,8 @@ def _fit(request: FitRequest, primary: Primary | None) -> FitResult:
         if gate or not had_gate:
             shutil.copytree(referee, out / DRAFT / REFEREE)
             record.save(out / DRAFT / TRAINING_RECORD)
+            if gate:
+                write_gate_page(gate, out / DRAFT)
             shipped, shape = ((primary.name, primary.file), primary.module_shape) if primary else (None, None)
             write_bundle(out, gate, shipped, {REFEREE: referee}, request.options, out / DRAFT, shape)
             shutil.rmtree(out / TRAINED, ignore_errors=True)
