@@ -14,6 +14,7 @@ import numpy as np
 import psutil
 
 from rbqe.core.prediction import Frame, Mask
+from rbqe.data.datasets import dataset
 from rbqe.data.datasets.layouts import Sample, find_dataset
 from rbqe.signals.overlap import overlap
 
@@ -35,10 +36,10 @@ def models_folder(arguments: argparse.Namespace) -> Path:
 
 def samples_of(data: Path, name: str, count: int | None = None) -> list[Sample]:
     """Spread evenly over the data set."""
-    dataset = find_dataset(data, name)
-    if dataset is None:
+    found = find_dataset(data, name)
+    if found is None:
         raise SystemExit(f"{data} lacks {name}.")
-    return spread(dataset.samples, count)
+    return spread(found.samples, count)
 
 
 def truth_file(sample: Sample) -> Path:
@@ -53,8 +54,7 @@ def copy_sample(sample: Sample, dataset: Path) -> None:
 
 
 def spread(items: Sequence[Any], count: int | None) -> list[Any]:
-    count = min(count or len(items), len(items))
-    return [items[index * len(items) // count] for index in range(count)]
+    return dataset.spread(items, count or len(items))
 
 
 def frames_of(data: Path, name: str, count: int) -> list[Frame]:

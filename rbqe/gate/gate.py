@@ -17,7 +17,18 @@ from rbqe.core.prediction import Frame, Prediction
 from rbqe.core.stored import StoredRecord, describe_invalid
 from rbqe.data.io.images import array_frame
 from rbqe.data.masks.answers import as_masks
-from rbqe.gate.record import Calibration, ClassRule, DiceEstimate, DriftLimit, FailureEstimate, Models, Promise, Usual
+from rbqe.gate.record import (
+    USUAL_FAILURE,
+    Calibration,
+    ClassRule,
+    DiceEstimate,
+    DriftLimit,
+    Failure,
+    FailureEstimate,
+    Models,
+    Promise,
+    Usual,
+)
 from rbqe.gate.seal import seal_of
 from rbqe.gate.summary import describe_calibration
 from rbqe.gate.verdicts import (
@@ -137,6 +148,11 @@ class Gate(StoredRecord):
         """For a gate of an earlier format, whose bundle knows how its scores were made."""
         fields = {name: value for name, value in self if name not in ("seal", "format_version")}
         return type(self)(**fields | {"conditions": conditions})
+
+    @property
+    def failure(self) -> Failure:
+        """What counts as a wrong mask for this gate."""
+        return self.promise.failure if self.promise else USUAL_FAILURE
 
     @property
     def signals(self) -> list[Signal]:

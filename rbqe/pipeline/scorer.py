@@ -228,7 +228,7 @@ def _thumbnail(masks: Masks) -> int:
 
 
 @contextmanager
-def _noting(failures: list[str], case: Case | FrameKey | None = None, who: str = "A model") -> Iterator[None]:
+def _noting(failures: list[str], case: Case | FrameKey, who: str = "A model") -> Iterator[None]:
     """Note what fails on one frame, and go on. A full disk is no fault of the frame, and ends the command."""
     try:
         yield
@@ -237,5 +237,5 @@ def _noting(failures: list[str], case: Case | FrameKey | None = None, who: str =
     except (RbqeError, MemoryError) as error:
         message = OUT_OF_MEMORY if isinstance(error, MemoryError) else str(error)
         message = f"{who} failed. {message}" if isinstance(error, ModelError) else message
-        named = case is None or not case.image or re.search(rf"(?<!\w){re.escape(case.image)}(?!\w)", message)
-        failures.append(message if named or case is None else f"{case.image}: {message}")
+        named = not case.image or re.search(rf"(?<!\w){re.escape(case.image)}(?!\w)", message)
+        failures.append(message if named else f"{case.image}: {message}")

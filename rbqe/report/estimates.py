@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from rbqe.core.words import printable
+from rbqe.core.words import listed, printable
 from rbqe.gate.calibration.expected import DICE, FAILURE_RATE
 from rbqe.gate.gate import Gate
 from rbqe.gate.summary import describe_failures
@@ -37,7 +37,7 @@ _TITLES = {
 _CORRECTED = {DICE: "corrected_dice", FAILURE_RATE: "corrected_failure_rate"}
 _UNFAMILIARITY = "The unfamiliarity rises where frames look new to the referee, as with another camera or a dirty lens."
 _ARROWS = {"higher": " ↑", "lower": " ↓"}
-_WORST_OF_A_ROW, _MOST_WORST, _MOST_TICKS = 4, 48, 12
+_WORST_OF_A_ROW, _MOST_WORST, _MOST_TICKS = 4, 48, 4
 
 
 class WorstFrame(NamedTuple):
@@ -112,8 +112,9 @@ def _findings(by: str, rows: Rows, gate: Gate) -> list[str]:
     changed = [row[by] for row in rows if any(row[f"{name}_change"] in _ARROWS for name in _TITLES)]
     lines = []
     if changed:
-        named = ", ".join(changed[:5]) + (f" and {len(changed) - 5:,} more" if len(changed) > 5 else "")
-        lines.append(f"These differ from the calibration by more than chance, as the arrows show: {named}.")
+        lines.append(
+            f"These differ from the calibration by more than chance, as the arrows show: {listed(changed, 5)}."
+        )
     elif any(row["accepted_change"] for row in rows):
         lines.append(
             "No row differs from the calibration by more than chance. With few groups, only large changes show."
@@ -146,7 +147,7 @@ def _explanations(gate: Gate) -> list[str]:
 
 def _chart(by: str, rows: Rows, gate: Gate) -> Chart:
     places, panels = list(range(len(rows))), []
-    step = -(-len(rows) // (_MOST_TICKS // 3))
+    step = -(-len(rows) // _MOST_TICKS)
     ticks = tuple((place, short(rows[place][by], 24).replace(" ", "\n", 1)) for place in places[::step])
     x = Axis(by, limits=(-0.5, len(rows) - 0.5), ticks=ticks)
     titles = {DICE: "Dice of the findings", FAILURE_RATE: "Failures among the findings"}

@@ -20,7 +20,6 @@ class PoweredMean(NamedTuple):
     low: float
     high: float
     """The ends are NaN with too few labelled groups."""
-    variance: float
     weight: float
     """Of the predictions, from 0 where they are useless to 1."""
 
@@ -44,9 +43,7 @@ def powered_mean(
     surplus = _means(predicted, np.ones_like(known), groups) - _means(predicted, known, groups)
     if labelled_groups < FEWEST_APPROXIMATE_GROUPS:
         weight = 1 if weight is None else weight
-        return PoweredMean(
-            float(np.clip(of_truth[0] + weight * surplus[0], 0, 1)), math.nan, math.nan, math.nan, weight
-        )
+        return PoweredMean(float(np.clip(of_truth[0] + weight * surplus[0], 0, 1)), math.nan, math.nan, weight)
     (_, covariance), (_, spread) = np.cov(of_truth[1:], surplus[1:])
     tuned = weight is None and labelled_groups >= FEWEST_TO_TUNE and spread > 1e-18
     weight = float(np.clip(-covariance / spread, 0, 1)) if tuned else 1 if weight is None else weight
@@ -62,7 +59,7 @@ def powered_mean(
     good, bad = effective * mean, effective * (1 - mean)
     low = special.betaincinv(good, bad + 1, tail) if good else 0
     high = special.betaincinv(good + 1, bad, 1 - tail) if bad else 1
-    return PoweredMean(mean, float(low), float(high), variance, weight)
+    return PoweredMean(mean, float(low), float(high), weight)
 
 
 def _means(values: Floats, among: np.ndarray, groups: Codes) -> Floats:

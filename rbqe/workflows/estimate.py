@@ -18,7 +18,6 @@ from rbqe.gate.calibration.frames import frames_for, group_numbers
 from rbqe.gate.calibration.tables import labelled_frames, require_alike
 from rbqe.gate.decisions.marks import Marks
 from rbqe.gate.gate import Gate
-from rbqe.gate.record import USUAL_FAILURE
 from rbqe.report.estimates import MANY_UNFAMILIAR, estimates_page, worst_frames
 from rbqe.scores.checks import LINE
 from rbqe.scores.primary import FRAME, PrimaryScores
@@ -53,7 +52,7 @@ def estimate(
     by, gate, notices = column_name(by), gate or _own_gate(tables), list[str]()
     if by in ("frames", "findings", "groups", *MEASURES):
         raise InputError(f"{by} is a column of the estimates too. Rename yours, or choose another --by.")
-    failure = gate.promise.failure if gate.promise else USUAL_FAILURE
+    failure = gate.failure
     require_alike(tables, gate.referees, signal_named(gate.signal), failure)
     parts, kinds = [], set()
     for table in tables:

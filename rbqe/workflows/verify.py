@@ -13,7 +13,6 @@ from rbqe.gate.calibration.rates import Rate, estimable, gate_rates
 from rbqe.gate.calibration.status import PromiseStatus, promise_status
 from rbqe.gate.calibration.tables import labelled_frames, require_alike
 from rbqe.gate.gate import Gate
-from rbqe.gate.record import USUAL_FAILURE
 from rbqe.scores.primary import PrimaryScores
 from rbqe.signals.catalog import signal_named
 
@@ -36,7 +35,7 @@ class Check:
 def verify(gate: Gate, tables: Sequence[PrimaryScores]) -> list[Check]:
     """Check the gate on each data set in the tables. Where there are several, a last check covers all of them."""
     judged = [frames_for(gate, table) for table in tables]
-    failure = gate.promise.failure if gate.promise else USUAL_FAILURE
+    failure = gate.failure
     require_alike(tables, gate.referees, signal_named(gate.signal), failure)
     needs_labels = bool(gate.promise and gate.promise.bound)
     frames, labels = labelled_frames(tables, judged, failure, gate.class_name, required=needs_labels)

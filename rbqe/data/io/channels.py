@@ -22,8 +22,9 @@ class _Channels:
 
 def colour_files(path: Path) -> list[Path]:
     """The red, green and blue files, if `path` is a first channel and `dataset.json` names those three."""
-    description = path.absolute().parent.parent / DATASET_FILE
-    if not (_FIRST.search(path.name) and _channel(path, 1).is_file() and description.is_file()):
+    if not (_FIRST.search(path.name) and _channel(path, 1).is_file()):
+        return []
+    if not (description := path.absolute().parent.parent / DATASET_FILE).is_file():
         return []
     return [_channel(path, number) for number in _colour_numbers(description, description.stat().st_mtime_ns)]
 

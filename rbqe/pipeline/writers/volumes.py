@@ -22,7 +22,7 @@ def load_masks(paths: Mapping[str, Path], case: VolumeCase) -> Masks:
 def worst_slice(
     case: VolumeCase, primary: Masks | None, referees: Mapping[str, Masks]
 ) -> tuple[Frame, Masks | None, dict[str, Masks]]:
-    """The slice on which the first referee disagrees most, with each model's masks on it."""
+    """The slice on which the referees disagree most, with each model's masks on it."""
     view = VolumeView(case.slices, lambda name: referees[name] if name else primary, ("", *referees))
     index = view.worst_slice
     layers = {name: masks for name in referees if (masks := view.layers(name, index))}

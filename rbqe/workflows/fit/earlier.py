@@ -15,7 +15,7 @@ from rbqe.core.words import counted
 from rbqe.gate.calibration.choice import AS_GOOD
 from rbqe.gate.calibration.frames import gate_frames, group_numbers
 from rbqe.gate.gate import Gate
-from rbqe.gate.record import USUAL_FAILURE, Failure
+from rbqe.gate.record import Failure
 from rbqe.pipeline.bundle import GATE_NAME, MANIFEST_NAME, Manifest
 from rbqe.pipeline.writers.results_folder import SCORES
 from rbqe.scores.primary import PrimaryScores, read_primary_scores
@@ -67,7 +67,7 @@ class AgainstEarlier:
 
 def against_earlier(bundle: Path, gate: Gate, table: PrimaryScores) -> AgainstEarlier | None:
     """None where the models are the same, as after a fit with another target."""
-    failure = gate.promise.failure if gate.promise else USUAL_FAILURE
+    failure = gate.failure
     try:
         earlier_gate = Gate.load(bundle / GATE_NAME)
         if _weights(earlier_gate) == _weights(gate):
