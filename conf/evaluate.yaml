@@ -15,6 +15,12 @@ threshold: 0.5
 boundary_tolerance: 3
 # The test-time augmentation baselines cost eight more passes of the primary.
 tta: true
+# The MC dropout baselines cost ten more passes, and need a primary that has dropout layers.
+mc_dropout: false
+# The signal that leads the report, or a list of signals, as by --signal of `rbqe analyze`.
+signal: null
+# Whether to train the models that are missing. With null, a terminal is asked.
+train_missing: null
 # The trained model that defines the `benchmark` subset.
 benchmark_referee: segformer
 backend: auto

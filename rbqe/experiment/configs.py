@@ -48,10 +48,10 @@ def job_name(config: Mapping[Any, Any]) -> str:
     return model_name(config["model"] if "model" in config else config["referee"])
 
 
-def plugin_names(config: Mapping[str, Any]) -> list[str]:
-    """A single plug-in needs no brackets."""
-    plugins = config.get("plugins") or []
-    return [str(plugin) for plugin in (plugins if isinstance(plugins, list) else [plugins])]
+def names_in(config: Mapping[str, Any], key: str) -> list[str]:
+    """A setting that lists names. A single one needs no brackets."""
+    names = config.get(key) or []
+    return [str(name) for name in (names if isinstance(names, list) else [names])]
 
 
 def job_mask_options(config: Mapping[str, Any]) -> MaskOptions:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -29,8 +30,15 @@ class RememberLaunch(Callback):
     """Copies of the first release's `common.yaml` name this callback. It has nothing left to do."""
 
 
+Check = Callable[[Plan, Planner], PreflightProblems]
+
+
 def train(arguments: Sequence[str] | None = None) -> None:
-    if started := _start("train", _train_job, check_training, arguments):
+    _train(arguments, check_training)
+
+
+def _train(arguments: Sequence[str] | None, check: Check) -> None:
+    if started := _start("train", _train_job, check, arguments):
         launch, problems = started
         _finish(launch, problems, read_outcomes(launch.folder, launch.sweep_id))
 
@@ -46,7 +54,7 @@ def evaluate(arguments: Sequence[str] | None = None) -> None:
 
 
 def _start(
-    name: str, task: Task, check: Callable[[Plan, Planner], PreflightProblems], arguments: Sequence[str] | None
+    name: str, task: Task, check: Check, arguments: Sequence[str] | None
 ) -> tuple[Launch, PreflightProblems] | None:
     """Returns None where Hydra only printed something, such as its help."""
     words = hydra_arguments(sys.argv[1:] if arguments is None else arguments)
@@ -60,8 +68,13 @@ def _start(
         planner = Planner(app.config_loader, config_name, options.config_dir)
         plan = planner.plan(options.overrides, options.multirun)
         problems = check(plan, planner)
-        problems.announce()
-        return run_jobs(app, config_name, plan, problems.runnable, task), problems
+        if not problems.trainings:
+            problems.announce()
+            return run_jobs(app, config_name, plan, problems.runnable, task), problems
+    # Hydra runs one application at a time, so the evaluation starts anew after the training.
+    for training in problems.trainings:
+        _train(training, partial(check_training, by_itself=False))
+    return _start(name, task, partial(check_evaluation, may_train=False), arguments)
 
 
 def _find_own_modules() -> None:

@@ -23,6 +23,7 @@ class Outcome(StoredRecord):
     succeeded: bool = False
     error: str = ""
     threshold: float | None = None
+    signals: list[str] = []
 
 
 def record_outcome(config: DictConfig, job: Callable[[DictConfig, Outcome], None]) -> None:

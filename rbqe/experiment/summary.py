@@ -30,7 +30,8 @@ def summarise(config: DictConfig, folder: Path, outcomes: Sequence[Outcome], lef
                 _distinct([outcome.folder / SCORES_NAME for outcome in finished]), folder / SCORES_NAME, notices
             )
             thresholds = sorted({outcome.threshold for outcome in finished if outcome.threshold})
-            study = analyze([folder / SCORES_NAME], folder, thresholds)
+            signals = list(dict.fromkeys(signal for outcome in finished for signal in outcome.signals))
+            study = analyze([folder / SCORES_NAME], folder, thresholds, signal=signals)
             print_summary(study)
             log_summary(build(config.logger), study, folder, config.sweep_id)
         except RbqeError as error:

@@ -159,7 +159,12 @@ class Gate(StoredRecord):
         """All that its verdict needs."""
         limits = {UNFAMILIARITY: self.unfamiliar_above, ABSENCE: self.absence_cutoff}
         limits |= {DEFAULT_SIGNAL: self.classes.least_overlap if self.classes else None, self.signal: self.cutoff}
-        return [signal_named(name) for name, limit in limits.items() if limit is not None]
+        needed = [signal_named(name) for name, limit in limits.items() if limit is not None]
+        return [replace(signal, weights=self.signal_weights) if signal.fit else signal for signal in needed]
+
+    @property
+    def signal_weights(self) -> str:
+        return self.own_signal.weights if self.own_signal else ""
 
     def gate_score_of_empty(self, absence: Values) -> Values:
         """The absence, shifted so that the one cutoff decides on every frame."""
@@ -269,7 +274,7 @@ class Gate(StoredRecord):
         gate_score = math.nan if score is None else signal.gate_score(score)
         if graded and primary_empty:
             gate_score = math.nan if absence is None else self.gate_score_of_empty(absence)
-        faulty = signal.always_has_a_value if score is None else math.isnan(score)
+        faulty = signal.repeats_primary if score is None else math.isnan(score)
         sides = primary_empty, referees_empty if self.referees else None
         flags = lacks_class, faulty, unfamiliar, graded, at_odds
         reason = reason_for(signal.gate_score(self.cutoff), gate_score, *sides, *flags)
@@ -376,7 +381,7 @@ class Gate(StoredRecord):
                 f"This gate's signal, {self.signal}, needs the referee's own `Prediction`{own}. Run the referee "
                 f"itself, or calibrate with --signal {DEFAULT_SIGNAL}, which needs masks only."
             )
-        needs = "the primary's augmented views" if signal.needs == "views" else "the models' probabilities"
+        needs = "further passes of the primary" if signal.repeats_primary else "the models' probabilities"
         return InputError(
             f"This gate's signal, {self.signal}, needs {needs}, but a model gave only a mask. "
             f"Provide them, or calibrate with --signal {DEFAULT_SIGNAL}, which needs masks only."

@@ -23,4 +23,6 @@ def seal_of(gate: Any, format_version: int) -> str:
         covered.append([gate.absence_cutoff, promise and promise.counts_misses])
     if promise and promise.measure != "dice":
         covered.append([promise.measure])
+    if gate.signal_weights:
+        covered.append([gate.signal_weights])
     return json_sha256(*covered)

@@ -24,6 +24,7 @@ from rbqe.scores.conditions import Conditions
 from rbqe.signals.catalog import signal_named
 
 TRUTH = "the truth"
+NO_DROPOUT = "has no dropout layer that can be switched on. Masks, functions and ONNX files never have one."
 
 
 def build_scorer(spec: ScoringSpec, inputs: Sequence[Cases] = ()) -> Scorer:
@@ -45,7 +46,7 @@ def build_scorer(spec: ScoringSpec, inputs: Sequence[Cases] = ()) -> Scorer:
     if models[0].coupled:
         raise InputError(f"{models[0].name} needs another model's mask as its prompt, so it can only be a referee.")
     _refuse_twins(models)
-    conditions, notices = _conditions(spec, models, volumes), _notices_of(models)
+    conditions, notices = _conditions(spec, models, volumes), _notices_of(models) + _unfitted_signals(spec)
     if spec.gate:
         spec.gate.check_conditions(conditions)
         _require_signal(spec.gate, models[0], has_frames)
@@ -148,10 +149,23 @@ def _require_signal(gate: Gate, primary: MaskSource, has_frames: bool) -> None:
     signal, lead = signal_named(gate.signal), f"This gate's signal, {gate.signal},"
     if signal.function is None:
         raise InputError(f"{lead} is your own. Load it with --plugin MODULE, or in Python import it.")
-    if signal.needs == "views" and not primary.runs_on_frames:
+    if signal.repeats_primary and not primary.runs_on_frames:
         raise InputError(f"{lead} runs the primary again. Give a model, not its masks.")
+    if signal.needs == "dropout" and not primary.can_repeat("dropout"):
+        raise InputError(f"{lead} runs the primary under dropout, but {primary.name} {NO_DROPOUT}")
+    if signal.fit and not gate.signal_weights:
+        raise InputError(f"{lead} is fitted, but the gate holds no weights. Calibrate on a table of `rbqe evaluate`.")
     if signal.takes("frame") and not has_frames:
         raise InputError(f"{lead} looks at the frame. Use `rbqe run`, which takes the frames and stored masks too.")
+
+
+def _unfitted_signals(spec: ScoringSpec) -> list[str]:
+    return [
+        f"The signal {signal.name} is left blank, since it is not fitted. `rbqe evaluate` fits it, and a gate keeps "
+        "the weights of its own signal."
+        for signal in spec.signals
+        if signal.fit and not signal.weights
+    ]
 
 
 def _notices_of(models: Sequence[MaskSource]) -> list[str]:

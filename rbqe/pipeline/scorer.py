@@ -1,7 +1,7 @@
 """The scorer: the only code that calls sources, has the signals measured, and turns a failure into a verdict."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -26,7 +26,8 @@ from rbqe.scores.columns import MASK_HASH, NO_REFEREE, Row
 from rbqe.scores.conditions import Conditions
 from rbqe.scores.rows import FrameKey, signal_cells, truth_cells
 
-VIEWS = "<views>"
+REPEATS = {"views": "<views>", "dropout": "<dropout>"}
+"""The keys of the primary's further passes, among the names of the sources."""
 
 
 @dataclass(eq=False)
@@ -37,9 +38,10 @@ class FramePredictions:
     primary: Masks | None = None
     referees: dict[str, Masks] = field(default_factory=dict)
     truth: Masks | None = None
-    view_signals: Mapping[str, Row] = field(default_factory=dict)
+    repeated: dict[str, Row] = field(default_factory=dict)
+    """By class, the signals from further passes of the primary."""
     seconds: dict[str, float] = field(default_factory=dict)
-    """By the source's name. `VIEWS` stands for the primary's augmented views."""
+    """By the source's name, or by a value of `REPEATS`."""
     resized: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
@@ -64,6 +66,8 @@ class ScoredFrame:
     """By source, the primary first: an even sample of 32 × 32 pixels of its mask, as the bits of a number."""
     glimpse: list[int] | None = None
     """Just enough of the frame to tell whether the picture moves."""
+    signal_seconds: dict[str, dict[str, float]] = field(default_factory=dict)
+    """By referee, and under `NO_REFEREE` for the signals that all share."""
 
     @cached_property
     def rows_with_truth(self) -> list[Row]:
@@ -90,7 +94,7 @@ class Scorer:
         """What weakens the results or the gate's promise."""
         self.verified = bool(spec.gate) and UNVERIFIED not in notices
         """Whether the models are known to be those that the gate was calibrated with."""
-        self.views = spec.needs_views and self.primary.runs_on_frames
+        self.repeats = [needs for needs in spec.repeats if self.primary.can_repeat(needs)]
         self._workers = {referee.name: Worker() for referee in self.referees if referee.concurrent}
 
     @cached_property
@@ -123,11 +127,13 @@ class Scorer:
     def measure(self, found: FramePredictions) -> ScoredFrame:
         """Compute the rows, the verdict where there is a gate, and then the truth's cells."""
         case, failures, rows = found.case, list(found.failures), []
+        timed: dict[str, dict[str, float]] = {}
         # A gate with no referee can judge a frame on which every referee failed.
         if found.primary is not None and (found.referees or not (self.gate.referees if self.gate else self.referees)):
             with _noting(failures, case):
-                rows = self._rows(found, found.primary)
+                rows = self._rows(found, found.primary, timed)
         scored = self.judged(ScoredFrame(case.key, case.time_s, rows, {}, None, found.seconds, found.resized, failures))
+        scored.signal_seconds = timed
         if case.is_read and not self.conditions.volumes:
             scored.glimpse = glimpse(case.frame)
         if rows and found.primary and not self.spec.verdict_only:
@@ -177,8 +183,9 @@ class Scorer:
                 masks = started[referee.name].result() if referee.concurrent else self._ask(referee, found, grid)
                 if masks is not None:
                     found.referees[referee.name] = masks
-            if self.views:
-                found.view_signals, found.seconds[VIEWS] = self.primary.view_signals(found.case, found.primary)
+            for needs in self.repeats:
+                by_class, found.seconds[REPEATS[needs]] = self.primary.repeat(needs, found.case, found.primary)
+                found.repeated = {name: found.repeated.get(name, {}) | own for name, own in by_class.items()}
         finally:
             # After a failure too, no model may still be busy when the next frame comes.
             wait(started.values())
@@ -196,7 +203,7 @@ class Scorer:
             found.resized.append(source.name)
         return output.masks if output else None
 
-    def _rows(self, found: FramePredictions, primary: Masks) -> list[Row]:
+    def _rows(self, found: FramePredictions, primary: Masks, seconds: dict[str, dict[str, float]]) -> list[Row]:
         case, signals = found.case, self.spec.signals
         if len(found.referees) < len(self.referees):
             signals = [signal for signal in signals if not signal.takes("referees")]
@@ -206,7 +213,8 @@ class Scorer:
             signals,
             boundary_tolerance=self.spec.tolerance,
             frame=case.pixels if any(signal.takes("frame") for signal in signals) else None,
-            view_signals=found.view_signals,
+            repeated=found.repeated,
+            seconds=seconds,
             sampled_side=self.spec.sampled_side,
         )
         shared = {"primary": self.primary.name}

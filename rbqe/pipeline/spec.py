@@ -1,7 +1,7 @@
 """The spec: one immutable record of all that determines a frame's rows. `build_scorer` makes the scorer from it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -13,7 +13,7 @@ from rbqe.data.masks.label_maps import Classes
 from rbqe.data.masks.mask_set import MaskSet
 from rbqe.data.masks.options import MaskOptions
 from rbqe.gate.gate import Gate
-from rbqe.signals.catalog import SIGNALS, Signal, signal_named
+from rbqe.signals.catalog import SIGNALS, Needs, Signal, signal_named
 from rbqe.signals.descriptors import BOUNDARY_TOLERANCE, require_boundary_tolerance
 
 StoredMasks: TypeAlias = Mapping[str, Path | MaskSet]
@@ -49,6 +49,10 @@ class ScoringSpec:
     backend: str | None = None
     views: bool = False
     """Also run the primary under test-time augmentation."""
+    dropout: bool = False
+    """Also run it under MC dropout."""
+    signal_weights: Mapping[str, str] = field(default_factory=dict)
+    """What each fitted signal has learnt."""
     folds: str = ""
     """Where a cross-fitted referee stands in for the deployed one, a hash of what each of its folds learns from."""
     sample_to: int | None = None
@@ -79,11 +83,16 @@ class ScoringSpec:
 
     @property
     def signals(self) -> list[Signal]:
-        return self.gate.signals if self.gate and self.verdict_only else list(SIGNALS.values())
+        own = {signal.name: signal for signal in self.gate.signals} if self.gate else {}
+        fitted = {name: replace(SIGNALS[name], weights=weights) for name, weights in self.signal_weights.items()}
+        return list((own if own and self.verdict_only else SIGNALS | fitted | own).values())
 
     @property
-    def needs_views(self) -> bool:
-        return self.views or bool(self.gate and signal_named(self.gate.signal).needs == "views")
+    def repeats(self) -> list[Needs]:
+        """The ways in which the primary is run again."""
+        asked: dict[Needs, bool] = {"views": self.views, "dropout": self.dropout}
+        of_gate = self.gate and signal_named(self.gate.signal).needs
+        return [needs for needs, wanted in asked.items() if wanted or needs == of_gate]
 
     @property
     def model_options(self) -> MaskOptions:
@@ -112,6 +121,6 @@ class ScoringSpec:
         The truth and the gate are not in it. Neither changes a signal, so a later run may bring others.
         """
         models = [(model.name, own.key, model.depends_on) for model, own in zip(self.models, identities, strict=True)]
-        signals = [(signal.name, signal.source_sha256) for signal in self.signals]
-        settings = [self.model_options.model_dump(), self.tolerance, self.needs_views, self.folds, self.sampled_side]
+        signals = [(signal.name, signal.source_sha256, signal.weights) for signal in self.signals]
+        settings = [self.model_options.model_dump(), self.tolerance, self.repeats, self.folds, self.sampled_side]
         return cache_key(models, signals, settings, code=_SCORING_CODE)

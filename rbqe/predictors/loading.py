@@ -65,7 +65,9 @@ def _on_first_that_works(
 
 
 def _load(path: Path, source: OnnxModel | TorchSource, backend: str, classes: Classes | None) -> LoadedPredictor:
-    return made_ready(path, *_on_backend(source, backend), classes)
+    predictor = made_ready(path, *_on_backend(source, backend), classes)
+    predictor.path = path.resolve()
+    return predictor
 
 
 def made_ready(

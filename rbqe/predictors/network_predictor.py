@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from textwrap import shorten
 from typing import Protocol
 
@@ -57,6 +58,8 @@ class LoadedPredictor:
     grader = ""
     neighbours = False
     """These two are as in `Description`."""
+    path: Path | None = None
+    """What it was loaded from."""
 
     def outputs(self, frame: Frame) -> Outputs:
         """The network's raw outputs."""

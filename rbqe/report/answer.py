@@ -12,7 +12,7 @@ from rbqe.report.text import absent, fill
 from rbqe.scores.columns import PANEL
 from rbqe.scores.rows import Row
 from rbqe.signals.catalog import DEFAULT_SIGNAL, SIGNALS
-from rbqe.study.conclusions import LeftOutError, StudyConclusions, Table
+from rbqe.study.conclusions import FREE_BASELINES, LeftOutError, StudyConclusions, Table
 from rbqe.study.evidence import too_few
 from rbqe.study.runs import Score
 from rbqe.study.study import Study
@@ -167,7 +167,8 @@ class _Answer:
         best = max(own, key=lambda test: test["second_auc" if lead.referee else "first_auc"])
         name = SIGNALS[best["second_signal"]].title
         if lead.referee:
-            yield f"The primary's own {name} costs nothing."
+            is_free = best["second_signal"] in FREE_BASELINES
+            yield f"The primary's own {name} costs nothing." if is_free else f"{name} needs no referee."
         yield self._contest(best)
         others = (test for test in tests if test is not best and test["second_signal"] == best["second_signal"])
         if beaten := [test["first"] for test in others if test["auc_difference"] < 0 and test["p_holm"] < SIGNIFICANT]:

@@ -9,7 +9,7 @@ from string import Template
 from rbqe.core.words import printable
 from rbqe.report.tables.grid import TableLayout
 
-ROWS_ON_A_PAGE = 30
+ROWS_ON_A_PAGE = 40
 _TEXTS_KEPT = 20_000
 """A page holds its tables under many choices, and these repeat their texts."""
 TABLE = Template(r"""% Needs \usepackage{booktabs,graphicx}

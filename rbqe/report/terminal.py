@@ -20,11 +20,13 @@ from rbqe.signals.catalog import SIGNALS
 from rbqe.study.conclusions import StudyConclusions
 from rbqe.study.evidence import MIN_PER_CLASS, too_few
 from rbqe.study.study import Study
+from rbqe.study.subsets import ALL
 
 LISTED_FRAMES = 10
 LOG_WIDTH = 120
 _NARROW_COLUMNS = {
     "tests": "first second n auc_difference p_delong p_clustered p_holm",
+    "methods": "method second_model covered extra_ms method_auc aurc_mean",
     "seeds": "source threshold seeds primary_dice_mean roc_auc_mean",
     "got_worse": "new_model dataset image old new difference",
     "classes": "class source median_score failures primary_dice roc_auc",
@@ -38,6 +40,8 @@ def print_summary(study: Study) -> None:
     for primary, conclusions in study.primaries.items():
         seeds = study.rows("seeds", primary=primary, subset=conclusions.headline_subset)
         _print_sheet(screen, "seeds", seeds, conclusions, f", mean ± SD: {conclusions.label()}")
+        pooled = study.rows("methods", primary=primary, stratum=ALL)
+        _print_sheet(screen, "methods", pooled, conclusions, f": {conclusions.label()}, all data sets")
     screen.say("")
     for notice in study.notices:
         screen.say(f"Notice: {notice}", "yellow")
@@ -106,9 +110,9 @@ def _print_run(screen: _Screen, study: Study, conclusions: StudyConclusions) -> 
 
 def _print_jobs(screen: _Screen, conclusions: StudyConclusions) -> None:
     headline, *other = conclusions.shown_subsets
-    scores = (
-        [*conclusions.referee_scores, *conclusions.rivals[:1]] if conclusions.referee_scores else conclusions.rivals
-    )
+    rivals, scores = conclusions.rivals, conclusions.referee_scores
+    named = [rival for rival in rivals if rival.signal in conclusions.named]
+    scores = [*scores, *(named or rivals[:1])] if scores else rivals
     rows, *beside = (
         conclusions.select(scores, [subset], thresholds=conclusions.thresholds) for subset in (headline, *other)
     )

@@ -24,6 +24,9 @@ class ModelRecord(BaseModel):
     identity: ModelIdentity = ModelIdentity()
     seconds_per_frame: float | None = None
     tta_seconds_per_frame: float | None = None
+    dropout_seconds_per_frame: float | None = None
+    signal_seconds: dict[str, float] = {}
+    """What it takes to compute each signal once the masks are there."""
     masks: dict[str, str] = {}
     """For each data set, the folder of this model's masks, named after the images."""
     saved: bool = False
@@ -40,12 +43,18 @@ class OwnSignal(BaseModel):
     title: str
     source_sha256: str = ""
     """Of the file that defined it when the scores were made."""
+    weights: str = ""
+    """What a fitted signal has learnt, as safetensors in base64."""
 
     @classmethod
     def of(cls, signal: Signal) -> "OwnSignal":
         better: Better = "higher" if signal.higher_is_better else "lower"
         return cls(
-            better=better, needs_referee=signal.needs_referee, title=signal.title, source_sha256=signal.source_sha256
+            better=better,
+            needs_referee=signal.needs_referee,
+            title=signal.title,
+            source_sha256=signal.source_sha256,
+            weights=signal.weights,
         )
 
     def declare(self, name: str) -> Signal:
@@ -94,6 +103,10 @@ class ScoresMeta(StoredRecord):
     def known_conditions(self) -> Conditions:
         sliced = self.volumes and any(model.identity.weights_sha256 for model in self.models)
         return self.conditions or Conditions.assumed_from(self.reading, self.volumes, sliced)
+
+    @property
+    def signal_weights(self) -> dict[str, str]:
+        return {name: signal.weights for name, signal in self.own_signals.items() if signal.weights}
 
     def moved(self, old: Path, new: Path) -> Self:
         """Change its locations from those beside the table `old` to those beside `new`."""

@@ -35,15 +35,18 @@ def signal_cells(
     *,
     boundary_tolerance: float = BOUNDARY_TOLERANCE,
     frame: Frame | None = None,
-    view_signals: Mapping[str, Row] | None = None,
+    repeated: Mapping[str, Row] | None = None,
     sampled_side: int | None = None,
+    seconds: dict[str, dict[str, float]] | None = None,
 ) -> dict[str, Row]:
     """The signals, and which masks are empty, for each referee. Where there is none, the one key is `NO_REFEREE`.
 
     Classes are measured one at a time, since all those of a volume would not fit in memory. `sampled_side` is as in
-    `Conditions`.
+    `Conditions`. `repeated` holds each class's signals from further passes of the primary. `seconds` gets the time of
+    each signal, by referee.
     """
-    wanted = [signal for signal in signals if signal.needs != "views"]
+    wanted = [signal for signal in signals if not signal.repeats_primary]
+    seconds = {} if seconds is None else seconds
     inputs: dict[str, Any] = {"boundary_tolerance": boundary_tolerance, "frame": _read_only(frame)}
     by_class = {}
     for name in _classes_of(primary, referees):
@@ -51,15 +54,19 @@ def signal_cells(
         if (ignored := _ignored([own, *others])) is not None:
             own, *others = (each.without(ignored) for each in (own, *others))
         rows = _measured(
-            [each for each in wanted if not each.is_soft], own, dict(zip(referees, others, strict=True)), inputs
+            [each for each in wanted if not each.is_soft],
+            own,
+            dict(zip(referees, others, strict=True)),
+            inputs,
+            seconds,
         )
         if soft := [each for each in wanted if each.is_soft]:
             # The sample may miss a speck, which must not pass for an empty mask.
             if sampled_side and (sample := own.sampled(sampled_side)).empty == own.empty:
                 own, others = sample, [each.sampled(sampled_side) for each in others]
-            softly = _measured(soft, own, dict(zip(referees, others, strict=True)), inputs)
+            softly = _measured(soft, own, dict(zip(referees, others, strict=True)), inputs, seconds)
             rows = {referee: softly[referee] | row for referee, row in rows.items()}
-        by_class[name] = {referee: row | (view_signals or {}).get(name, {}) for referee, row in rows.items()}
+        by_class[name] = {referee: row | (repeated or {}).get(name, {}) for referee, row in rows.items()}
     return _joined(by_class)
 
 
@@ -94,16 +101,22 @@ def truth_cells(
 
 
 def _measured(
-    signals: Sequence[Signal], own: Prediction, referees: Mapping[str, Prediction], inputs: Mapping[str, Any]
+    signals: Sequence[Signal],
+    own: Prediction,
+    referees: Mapping[str, Prediction],
+    inputs: Mapping[str, Any],
+    seconds: dict[str, dict[str, float]],
 ) -> dict[str, Row]:
     paired = [signal for signal in signals if signal.takes("referee", "features")]
     shared = [signal for signal in signals if not signal.takes("referee", "features")]
     inputs = {**inputs, "primary": own, "referees": [referees[name] for name in sorted(referees)] or None}
-    cells = {"primary_empty": own.empty} | measure(shared, **inputs)
+    cells = {"primary_empty": own.empty} | measure(shared, **inputs, seconds=seconds.setdefault(NO_REFEREE, {}))
     return {
         name: cells
         | {"referee_empty": other.empty}
-        | measure(paired, **inputs, referee=other, features=_read_only(other.features))
+        | measure(
+            paired, **inputs, referee=other, features=_read_only(other.features), seconds=seconds.setdefault(name, {})
+        )
         for name, other in referees.items()
     } or {NO_REFEREE: cells}
 

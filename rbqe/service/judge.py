@@ -82,7 +82,7 @@ class Judge:
 
     def _given_masks(self, content: bytes, frame: Frame, confidence: float | None) -> Masks:
         """The caller's mask, checked and resized as the result of a user's function is."""
-        if self._scorer.views:
+        if self._scorer.repeats:
             raise InputError(f"This gate's signal, {self.gate.signal}, runs the primary again, so it takes no mask.")
         picture, spec = decode_picture(content, "the mask"), self._scorer.spec
         classes = spec.function_classes

@@ -3,9 +3,10 @@
 import inspect
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -13,11 +14,13 @@ import numpy as np
 
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import file_sha256
+from rbqe.core.prediction import Frame, Mask
 
 Values = TypeVar("Values", float, np.ndarray)
 Function = TypeVar("Function", bound=Callable[..., Any])
 Better: TypeAlias = Literal["higher", "lower"]
-Needs: TypeAlias = Literal["masks", "probabilities", "views", "grader"]
+Needs: TypeAlias = Literal["masks", "probabilities", "views", "dropout", "grader"]
+Fit: TypeAlias = Callable[[Sequence[tuple[Frame, Mask]]], Mapping[str, Any]]
 
 DEFAULT_SIGNAL = "agreement_dice"
 UNBOUNDED = (-math.inf, math.inf)
@@ -41,7 +44,8 @@ class Signal:
     needs_referee: bool = False
     bounds: tuple[float, float] = (0, 1)
     needs: Needs = "masks"
-    """`views` are the primary's masks under test-time augmentation. A `grader` is part of a quick referee."""
+    """`views` are the primary's masks under test-time augmentation, and `dropout` its passes under MC dropout. A
+    `grader` is part of a quick referee."""
     function: Callable[..., Any] | None = None
     """Gives the value, or None where it has none. Signals that share work share one function, which gives a mapping
     to their values, or to functions that make them. A signal that is only a column of a table has no function."""
@@ -51,6 +55,11 @@ class Signal:
     """What it takes by keyword."""
     judges_masks: bool = True
     """If not, it is for frames where the primary found nothing, and the study leaves it out."""
+    replaceable: bool = False
+    """It is younger than plug-ins, so a user's own signal of this name takes its place."""
+    fit: Fit | None = None
+    weights: str = field(default="", repr=False)
+    """What `fit` has learnt. They belong to one spec or gate, so the record in `SIGNALS` has none."""
 
     def takes(self, *names: str) -> bool:
         return any(name in self.inputs or name in self.keywords for name in names)
@@ -60,9 +69,9 @@ class Signal:
         return values if self.higher_is_better else -values
 
     @property
-    def always_has_a_value(self) -> bool:
-        """Then a missing value is a fault, even on an empty frame."""
-        return self.needs == "views"
+    def repeats_primary(self) -> bool:
+        """It runs the primary again. It then always has a value, so a missing one is a fault even on an empty frame."""
+        return self.needs in ("views", "dropout")
 
     @property
     def is_soft(self) -> bool:
@@ -89,7 +98,12 @@ SIGNALS: dict[str, Signal] = {}
 
 
 def signal(
-    *, better: Better, name: str | None = None, title: str | None = None, bounds: tuple[float, float] = UNBOUNDED
+    *,
+    better: Better,
+    name: str | None = None,
+    title: str | None = None,
+    bounds: tuple[float, float] = UNBOUNDED,
+    fit: Fit | None = None,
 ) -> Callable[[Function], Function]:
     """Declare a function as a signal, so that it gets a column in every table and can drive a gate.
 
@@ -101,6 +115,8 @@ def signal(
         name: The column's name. By default it is the function's.
         title: The name in tables and figures.
         bounds: The lowest and highest possible values. A value outside them fails its frame.
+        fit: Learns from the training set, which it gets as a sequence of `(frame, true mask)`, and returns a dict of
+            arrays. The signal gets that dict as its parameter `weights`.
 
     >>> with temporary_signals():
     ...     @signal(better="lower")
@@ -113,7 +129,7 @@ def signal(
 
     def declare(function: Function) -> Function:
         column = name or function.__name__
-        return signals(Signal(column, title or _title(column), higher_is_better, bounds=bounds))(function)
+        return signals(Signal(column, title or _title(column), higher_is_better, bounds=bounds, fit=fit))(function)
 
     return declare
 
@@ -122,7 +138,7 @@ def signals(*records: Signal) -> Callable[[Function], Function]:
     """Declare the signals that one function measures. Its parameters say whether they need a referee."""
 
     def declare(function: Function) -> Function:
-        inputs, keywords = _inputs_of(function, records[0].name)
+        inputs, keywords = _inputs_of(_with_weights(function, records[0]), records[0].name)
         needs_referee = not {"referee", "referees", "features"}.isdisjoint(inputs + keywords)
         declared = [
             replace(record, needs_referee=needs_referee, function=function, inputs=inputs, keywords=keywords)
@@ -144,7 +160,7 @@ def register(record: Signal) -> Signal:
         raise InputError(f"{record.name!r} cannot name a signal. Use lower-case words and digits, joined by _.")
     if OTHER_COLUMNS.fullmatch(record.name):
         raise InputError(f"A scores table uses the name {record.name!r} for something else. Rename the signal.")
-    if known := SIGNALS.get(record.name):
+    if (known := SIGNALS.get(record.name)) and not known.replaceable:
         if known.built_in and record.function and not record.built_in:
             raise InputError(f"There is a built-in signal named {record.name!r}. Give yours another name.")
         if known.higher_is_better != record.higher_is_better:
@@ -173,6 +189,13 @@ def temporary_signals() -> Iterator[None]:
     finally:
         SIGNALS.clear()
         SIGNALS.update(before)
+
+
+def _with_weights(function: Callable[..., Any], signal: Signal) -> Callable[..., Any]:
+    """Only for a fitted signal does the name `weights` mean anything."""
+    if signal.fit and "weights" not in inspect.signature(function).parameters:
+        raise InputError(f"The signal {signal.name} is fitted. Give it a parameter `weights` for what it has learnt.")
+    return partial(function, weights=None) if signal.fit else function
 
 
 def _inputs_of(function: Callable[..., Any], name: str) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -1,12 +1,13 @@
 """Baselines from the primary's masks under test-time augmentation."""
 
 from collections.abc import Sequence
-from itertools import combinations
 
 import numpy as np
 
 from rbqe.core.prediction import Mask
 from rbqe.signals.catalog import Signal, signals
+from rbqe.signals.ensemble import pairwise_dice
+from rbqe.signals.entropy import binary_entropy
 
 
 @signals(
@@ -28,21 +29,10 @@ def tta_signals(masks: Sequence[Mask]) -> dict[str, float]:
     entropy_by_vote = binary_entropy(np.arange(views + 1) / views)
     predicted = votes > 0
     voters = [mask[predicted] for mask in masks]
-    areas = [int(np.count_nonzero(voter)) for voter in voters]
-    dices = [
-        2 * np.count_nonzero(voters[i] & voters[j]) / (areas[i] + areas[j]) if areas[i] and areas[j] else 0.0
-        for i, j in combinations(range(views), 2)
-    ]
     return {
-        "tta_empty_count": float(areas.count(0)),
+        "tta_empty_count": float(sum(not voter.any() for voter in voters)),
         "tta_mean_entropy": float(pixels_by_vote @ entropy_by_vote / votes.size),
         "tta_max_entropy": float(entropy_by_vote[pixels_by_vote > 0].max()),
         "tta_disagreement": float(pixels_by_vote[1:-1].sum() / votes.size),
-        "tta_pairwise_dice": float(np.mean(dices)),
+        "tta_pairwise_dice": pairwise_dice(voters),
     }
-
-
-def binary_entropy(probabilities: np.ndarray) -> np.ndarray:
-    """In bits."""
-    both = np.stack([probabilities, 1 - probabilities])
-    return np.abs((both * np.log2(np.where(both > 0, both, 1))).sum(axis=0))

@@ -35,6 +35,12 @@ class Choices:
     dataset: str | None = None
     class_name: str | None = None
     """A class of a label map. It is None for plain masks, and for each frame's worst class."""
+    other_signals: tuple[str, ...] = ()
+    """Those that were named after the first."""
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        return self.signal, *self.other_signals
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -103,8 +109,8 @@ class StudyConclusions(Choices):
 
     @cached_property
     def rivals(self) -> list[Score]:
-        """The baselines that the referees are tested against: the chosen signal if it is one, and the free ones."""
-        scores = (Score(NO_REFEREE, name) for name in dict.fromkeys([self.signal, *FREE_BASELINES]))
+        """The baselines that the referees are tested against: those that were named, and the free ones."""
+        scores = (Score(NO_REFEREE, name) for name in dict.fromkeys([*self.named, *FREE_BASELINES]))
         return [score for score in scores if score in self.run.scores]
 
     @property
@@ -158,8 +164,8 @@ class StudyConclusions(Choices):
         """Test every two uncoupled contenders. Of too many referees, test only the pairs that hold the best."""
         referees = [score for score in self.referee_scores if not self.run.referees[score.referee].coupled]
         referees.sort(key=lambda score: score.referee != self.subsets.benchmark_referee)
-        own = [score for score in self.main_scores if not score.referee]
-        pairs = [*combinations(referees, 2), *product(referees, self.rivals), *product(own, self.rivals[1:])]
+        named = [pair for pair in combinations(self.rivals, 2) if pair[0].signal in self.named]
+        pairs = [*combinations(referees, 2), *product(referees, self.rivals), *named]
         if not (self.run.all_referees and self.main_scores):
             return self.labelled(paired_tests(self.metrics, pairs, subsets, thresholds))
         pairs, contenders = [pair for pair in pairs if self.lead in pair], self.run.all_referees + len(self.rivals)

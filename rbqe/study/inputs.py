@@ -14,8 +14,8 @@ from rbqe.signals.catalog import SIGNALS, declare_column, temporary_signals
 from rbqe.study.provenance import Provenance
 
 
-def read_inputs(paths: Sequence[Path], signals: Sequence[str]) -> tuple[pd.DataFrame, Provenance, str | None]:
-    """Return the joined table, what stands behind it, and the name of the first of `signals`."""
+def read_inputs(paths: Sequence[Path], signals: Sequence[str]) -> tuple[pd.DataFrame, Provenance, list[str]]:
+    """Return the joined table, what stands behind it, and the names of `signals`."""
     for path in paths:
         load_meta(path)  # It declares the signals of the plug-ins that the table was scored with.
     parsed = [_parse_signal(text) for text in signals]
@@ -29,7 +29,7 @@ def read_inputs(paths: Sequence[Path], signals: Sequence[str]) -> tuple[pd.DataF
         if name not in table:
             raise InputError(f"{paths[0]} has no column {name}. Check its spelling in --signal.")
         declare_column(name, better, needs_referee=_depends_on_referee(table, name))
-    return table, provenance, parsed[0][0] if parsed else None
+    return table, provenance, list(dict.fromkeys(name for name, _ in parsed))
 
 
 def _parse_signal(text: str) -> tuple[str, str | None]:

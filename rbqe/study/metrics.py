@@ -44,6 +44,7 @@ class RunMetrics:
         self.run, self.subsets, self.statistics = run, Subsets(run, benchmark_referee), statistics
         self._samples = lru_cache(max(8, _IMAGES_KEPT_SORTED // len(run.cases)))(self._new_sample)
         self._row, self._context = cache(self._new_row), cache(self._new_context)
+        self.areas = cache(self._areas)
 
     def sample(self, score: Score, chosen: Flags) -> Sample:
         return self._samples(score, chosen.tobytes())
@@ -71,6 +72,14 @@ class RunMetrics:
         whole = self.rows(self.run.scores, subsets, [*self.subsets.whole_strata], thresholds, headline)
         parts = self.rows(self.run.scores, subsets, [*self.subsets.part_strata], [headline[1]], headline)
         return [*whole, *parts]
+
+    def _areas(self, score: Score, subset: str, stratum: str, threshold: float) -> Row:
+        """AUC and AURC with no interval, on those of the stratum's images that are fair to rank on."""
+        chosen = self.subsets.images(subset, score, stratum)
+        assert chosen is not None
+        sample = self.sample(score, chosen & list(self.subsets.whole_strata.values())[-1])
+        roc = sample.roc(threshold)
+        return {"aurc": np.nan} | sample.summary | {"failures": roc.failures, "roc_auc": roc.auc}
 
     def _new_sample(self, score: Score, chosen: bytes) -> Sample:
         return Sample(self.run, score, np.frombuffer(chosen, dtype=bool))

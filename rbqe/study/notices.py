@@ -67,6 +67,9 @@ def _coverage_notices(conclusions: StudyConclusions) -> Iterator[str]:
         yield f"There are more than {MOST_IN_FULL} referees, so only the {best} {MOST_IN_FULL} are studied in full."
         if conclusions.has_truth:
             yield "The table all_referees ranks every referee, and tests it against the best."
+    for signal in conclusions.other_signals:
+        if all(score.signal != signal for score in run.scores):
+            yield f"There are no values of {signal}, so it is left out."
     scores = {score.referee: score for score in conclusions.referee_scores}
     for name, referee in run.referees.items():
         if name == PANEL:

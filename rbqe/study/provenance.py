@@ -16,7 +16,7 @@ from rbqe.scores.values import seed_number
 from rbqe.study.runs import Run
 from rbqe.study.subsets import BENCHMARK_REFEREE
 
-COUPLED = "coupled"
+COUPLED, SAME_ARCHITECTURE = "coupled", "same-architecture control"
 MEMBERS_NAMED = 20
 RENAMED = (
     "The tables have different scores under one primary's name, so they are taken for different primaries and named "
@@ -104,7 +104,7 @@ class Provenance:
         primary_family = self.record(run).identity.family
         if not (identity.family and primary_family):
             return "uncoupled"
-        return "same-architecture control" if identity.family == primary_family else "other architecture"
+        return SAME_ARCHITECTURE if identity.family == primary_family else "other architecture"
 
 
 def model_label(name: str, category: str, stand_in: bool) -> str:
@@ -120,6 +120,7 @@ def _refuse_mixtures(metas: dict[Path, ScoresMeta]) -> None:
     seen: dict[str, tuple[object, Path]] = {}
     for path, meta in metas.items():
         facts: dict[str, object] = {"boundary_tolerance": meta.boundary_tolerance}
+        facts |= {f"the weights of {name}": weights for name, weights in meta.signal_weights.items()}
         for model in meta.models:
             if model.identity.weights_sha256:
                 name = repr(model.name) + ("" if model.seed is None else f" at seed {model.seed}")

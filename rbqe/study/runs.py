@@ -13,6 +13,7 @@ from rbqe.scores.columns import NO_REFEREE, PANEL, TRUTH
 from rbqe.scores.panel import panel_rows
 from rbqe.scores.rows import Row
 from rbqe.signals.catalog import SIGNALS
+from rbqe.signals.ensemble import ENSEMBLE_DICE
 from rbqe.stats.ranking import Codes, Flags, Floats
 
 
@@ -59,6 +60,20 @@ class Run:
     def independent(self) -> list[str]:
         """The real referees that are not coupled to the primary."""
         return [name for name, referee in self.referees.items() if name != PANEL and not referee.coupled]
+
+    @cached_property
+    def ensembles(self) -> list[tuple[str, ...]]:
+        """The referees that were scored together. They are known by the pairwise Dice that they share."""
+        together: dict[bytes, list[str]] = {}
+        for (referee, signal), values in self.scores.items():
+            if signal == ENSEMBLE_DICE and referee not in (NO_REFEREE, PANEL):
+                together.setdefault(values.tobytes(), []).append(referee)
+        return list(map(tuple, together.values()))
+
+    def referees_behind(self, score: Score) -> tuple[str, ...]:
+        if score.signal == ENSEMBLE_DICE:
+            return next((members for members in self.ensembles if score.referee in members), ())
+        return (score.referee,) if score.referee else ()
 
     @property
     def baselines(self) -> list[Score]:
@@ -200,6 +215,8 @@ def _run(primary: str, seed: str, table: pd.DataFrame) -> Run:
             dice=aligned["referee_dice"].to_numpy() if "referee_dice" in own else np.full(len(cases), np.nan),
         )
         scores |= _scores(name, aligned)
+    # A mean over ensembles is the pairwise Dice of none.
+    scores.pop(Score(PANEL, ENSEMBLE_DICE), None)
     return Run(primary, seed, cases, referees, scores | _scores(NO_REFEREE, cases), members if PANEL in rows else ())
 
 

@@ -19,7 +19,7 @@ from rbqe.study.notices import study_notices, weights_notices
 from rbqe.study.provenance import Provenance
 from rbqe.study.runs import NO_REFEREE, Run, is_scored, runs_of
 from rbqe.study.samples import StatisticsCache
-from rbqe.study.tables import across_runs, many_referees, primaries, review, selections, tallies
+from rbqe.study.tables import across_runs, costs, many_referees, methods, primaries, review, selections, tallies
 from rbqe.study.tables.published import published
 
 RUN_TABLES: dict[str, Table] = {
@@ -27,15 +27,16 @@ RUN_TABLES: dict[str, Table] = {
     for build in (
         *(selections.referees, selections.subsets, selections.tests, selections.signal_tests, selections.descriptors),
         *(selections.best_descriptor, selections.youden, selections.thresholds, selections.baselines),
-        *(selections.datasets, selections.sizes, selections.distinct, selections.cost, published),
+        *(selections.datasets, selections.sizes, selections.distinct, costs.cost, published),
         *(tallies.primary_quality, tallies.emptiness, tallies.polyp_free, tallies.distribution),
-        *(review.workload, review.risk_coverage, review.worst_first),
+        *(review.workload, review.risk_coverage, review.worst_first, methods.method_tests),
     )
 }
 """Each is built for one run."""
 PAIR_TABLES = {build.__name__: build for build in (primaries.primaries, primaries.primary_groups, primaries.got_worse)}
 """Each sets the later primaries against the first."""
 _ACROSS_RUNS: dict[str, Callable[["Study"], list[Row]]] = {
+    "methods": lambda study: methods.methods(study.conclusions),
     "seeds": lambda study: across_runs.seeds(study.conclusions),
     "classes": lambda study: across_runs.classes(
         {name: study.under(class_name=name).conclusions for name in study.scores.runs}
@@ -174,6 +175,7 @@ def build_study(
     subset: str | None = None,
     dataset: str | None = None,
     leading_threshold: float | None = None,
+    other_signals: Sequence[str] = (),
 ) -> Study:
     """Check the choices, and return the study of a scores table as `read_scores` gives it."""
     thresholds = checked_thresholds(thresholds)
@@ -183,6 +185,7 @@ def build_study(
     signal, scores = checked_signal(table, signal), StudiedScores(table, provenance, class_name)
     runs = scores.runs[class_name]
     subset, dataset = checked_subset(runs, provenance, signal, subset), checked_dataset(runs, dataset)
-    choices = Choices(thresholds, leading_threshold or main_threshold(thresholds), signal, subset, dataset, class_name)
+    threshold, others = leading_threshold or main_threshold(thresholds), tuple(other_signals)
+    choices = Choices(thresholds, threshold, signal, subset, dataset, class_name, others)
     scores.keep_best_referees(each for each in Study(scores, choices).conclusions if many_referees.has_too_many(each))
     return Study(scores, choices)

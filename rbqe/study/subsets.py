@@ -83,6 +83,10 @@ class Subsets:
             strata[DISTINCT] = ~run.repeats
         return {name: chosen for name, chosen in strata.items() if (chosen & counted).any()}
 
+    @property
+    def dataset_strata(self) -> list[str]:
+        return [name for name in self.part_strata if name not in (DISTINCT, *SIZES)]
+
     def _members(self, name: str, referee_name: str) -> Flags | None:
         run = self.run
         if name == ALL or run.primary_empty is None:

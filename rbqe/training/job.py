@@ -12,8 +12,9 @@ from lightning.pytorch.loggers import Logger
 
 from rbqe.core.errors import InputError
 from rbqe.core.machine import hardware
+from rbqe.core.words import counted
 from rbqe.data.datasets.dataset import Dataset, Sample
-from rbqe.data.datasets.split import Split
+from rbqe.data.datasets.split import Digest, Split
 from rbqe.predictors.architectures.network import Network
 from rbqe.predictors.engines.gpu import gpu_problem
 from rbqe.predictors.processing.decoding import DenseOutput, YoloOutput
@@ -78,8 +79,10 @@ class Compute:
 
 @dataclass(frozen=True)
 class TrainingJob:
+    dataset: Dataset
     split: Split
     negatives: Sequence[Sample]
+    digests: Mapping[Sample, Digest]
     seed: int
     folder: Path
     """Holds the state from which a killed run resumes."""
@@ -94,6 +97,8 @@ class Fitted:
     output: DenseOutput | YoloOutput
     precision: str | None = None
     """The precision that training ended in, if that can differ from the one asked for."""
+    int8: bool = False
+    """As in `ModelCard`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,7 +114,7 @@ class Recipe:
     negatives: str | None = None
     progressive_resizing: bool = False
     cpu_seconds_per_frame: float | None = None
-    """A training step's cost on one core in fp32, for the estimate that a CPU run starts with."""
+    """A training step's cost on one core in fp32, for the estimates that are given before a run."""
 
     def __post_init__(self) -> None:
         for setting in ("size", "epochs", "batch_size"):
@@ -127,6 +132,10 @@ class Recipe:
         if self.seed_offset is None or _STOCK_SEED_OFFSETS.get(self.seed_offset, self.name) != self.name:
             return run_seed + zlib.crc32(self.name.encode()) % 10**9
         return run_seed + self.seed_offset
+
+    @property
+    def schedule(self) -> str:
+        return counted(self.epochs, "epoch")
 
     def epoch_sizes(self, multiple: int) -> list[int]:
         if self.progressive_resizing:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from time import monotonic
 
 from rbqe.core.console import log
+from rbqe.data.datasets.split import SHARES
 
 TIMED_STEPS = range(2, 5)
 """The first step is slow, and is left out."""
@@ -37,6 +38,11 @@ class Pace:
         size = f" at {self.sizes[epoch]} px" if len(set(self.sizes)) > 1 else ""
         progress = f"epoch {epoch + 1}/{self.epochs}{size}, loss {loss:.3f}, validation Dice {dice:.3f}"
         log.info("%s: %s%s", self.name, progress, f", {duration(left)} left" if left else "")
+
+
+def cpu_seconds(cost: float, frames: int, cores: int) -> float:
+    """How long a model trains on a data set of so many frames. `cost` is one core's time for a frame in all epochs."""
+    return cost * SHARES[0] * frames / cores
 
 
 def duration(seconds: float) -> str:

@@ -1,7 +1,7 @@
 """Writing a trained model's folder: its weights, its history and its card."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,11 +11,17 @@ from rbqe.core.atomic import atomic_folder, write_bytes
 from rbqe.core.console import log
 from rbqe.core.hashing import file_sha256, short_hash
 from rbqe.core.machine import installed_versions
-from rbqe.core.words import counted
 from rbqe.data.datasets.dataset import Sample
-from rbqe.data.datasets.split import Digest
 from rbqe.predictors.engines.torch import TorchEngine
-from rbqe.predictors.formats.card import CARD_NAME, GRAPH_NAME, ModelCard, SplitRecord, weights_sha256
+from rbqe.predictors.export.dropout import dropout_graph
+from rbqe.predictors.formats.card import (
+    CARD_NAME,
+    DROPOUT_GRAPH_NAME,
+    GRAPH_NAME,
+    ModelCard,
+    SplitRecord,
+    weights_sha256,
+)
 from rbqe.predictors.formats.description import Description
 from rbqe.predictors.weights.fetch import start_name
 from rbqe.training.graph import checked_graph
@@ -29,14 +35,12 @@ def save_model(
     request: TrainRequest,
     job: TrainingJob,
     fitted: Fitted,
-    digests: Mapping[Sample, Digest],
     fingerprint: str,
     history: Path,
 ) -> ModelCard:
     """Write the model to `request.destination`, which appears only once it is whole."""
     recipe, dataset, network = request.recipe, request.dataset, fitted.network
     data = "synthetic frames" if dataset.synthetic else dataset.name
-    epochs = counted(recipe.epochs, "epoch")
     validation_dice, found = _measure(fitted, job.split.validation, job.compute.device)
     held_out_dice, _ = _measure(fitted, job.split.held_out, job.compute.device)
     if not found:
@@ -47,19 +51,22 @@ def save_model(
         )
     with atomic_folder(request.destination) as draft:
         network.save(draft)
-        shutil.copyfile(history, draft / history.name)
+        if history.exists():
+            shutil.copyfile(history, draft / history.name)
         card = ModelCard(
             name=recipe.name,
             family=network.family,
             architecture=network.architecture,
-            origin=f"{network.description} {start_name(recipe.weights)}, {epochs} on {data}, {recipe.size} px",
-            classes=dataset.masks.class_names,
+            origin=f"{network.description} {start_name(recipe.weights)}, {recipe.schedule} on {data}, {recipe.size} px",
+            # A quick referee that names classes has an output for each.
+            classes=[] if network.family == "dinov2_quick" else dataset.masks.class_names,
             input=fitted.input,
             output=fitted.output,
             weights_sha256=weights_sha256(draft),
+            int8=fitted.int8,
             seed=job.seed,
             synthetic=dataset.synthetic,
-            split=_split_record(request, job, digests),
+            split=_split_record(request, job),
             recipe=dict(request.settings),
             recipe_sha256=fingerprint,
             validation_dice=validation_dice,
@@ -71,13 +78,16 @@ def save_model(
             description = Description(input=card.input, output=card.output, model=card.identity(""))
             write_bytes(draft / GRAPH_NAME, checked_graph(network.cpu(), description, job.split.validation))
             card = card.model_copy(update={"graph_sha256": file_sha256(draft / GRAPH_NAME)})
+            if graph := dropout_graph(network, description):
+                write_bytes(draft / DROPOUT_GRAPH_NAME, graph)
+                card = card.model_copy(update={"dropout_graph_sha256": file_sha256(draft / DROPOUT_GRAPH_NAME)})
         card.save(draft / CARD_NAME)
     return card
 
 
-def _split_record(request: TrainRequest, job: TrainingJob, digests: Mapping[Sample, Digest]) -> SplitRecord:
+def _split_record(request: TrainRequest, job: TrainingJob) -> SplitRecord:
     def hashes(samples: Sequence[Sample], prefix: str = "") -> dict[str, str]:
-        return {prefix + sample.image: short_hash(digests[sample].frame) for sample in samples}
+        return {prefix + sample.image: short_hash(job.digests[sample].frame) for sample in samples}
 
     return SplitRecord(
         dataset=request.dataset.name,

@@ -21,8 +21,11 @@ from rbqe.predictors.engines.gpu import gpu_problem
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard, weights_sha256
 from rbqe.training.history import History
 from rbqe.training.job import Fitted, Recipe, TrainingJob, TrainRequest
-from rbqe.training.pace import duration
+from rbqe.training.pace import cpu_seconds, duration
 from rbqe.training.saving import save_model
+
+_MEANT_FOR_A_GPU = 40
+"""Seconds of one core for each frame, over all epochs."""
 
 
 def train_model(request: TrainRequest, tracking: Callable[[], AbstractContextManager[Sequence[Logger]]]) -> ModelCard:
@@ -51,10 +54,13 @@ def train_model(request: TrainRequest, tracking: Callable[[], AbstractContextMan
             shutil.rmtree(folder, ignore_errors=True)
         _announce(request, split)
         history = History(folder / "history.csv")
-        job = TrainingJob(split, list(negatives), recipe.model_seed(request.seed), folder, request.compute, [history])
+        seed = recipe.model_seed(request.seed)
+        job = TrainingJob(
+            dataset, split, list(negatives), digests | negatives, seed, folder, request.compute, [history]
+        )
         with tracking() as trackers:
             fitted = _fit(recipe, job, history, trackers)
-        card = save_model(request, job, fitted, digests | negatives, fingerprint, history.path)
+        card = save_model(request, job, fitted, fingerprint, history.path)
         shutil.rmtree(folder)
     return card
 
@@ -82,10 +88,10 @@ def _warn_if_slow(request: TrainRequest) -> None:
     recipe, compute = request.recipe, request.compute
     if compute.accelerator == "auto" and (problem := gpu_problem()):
         log.warning(problem)
-    if compute.device != "cpu" or recipe.cpu_seconds_per_frame is None:
+    cost = (recipe.cpu_seconds_per_frame or 0) * recipe.epochs
+    if compute.device != "cpu" or cost < _MEANT_FOR_A_GPU:
         return
-    frames = 0.7 * len(request.dataset.samples) * recipe.epochs
-    seconds = recipe.cpu_seconds_per_frame * frames / torch.get_num_threads()
+    seconds = cpu_seconds(cost, len(request.dataset.samples), torch.get_num_threads())
     log.warning(
         "%s: on this CPU, training takes roughly %s in fp32, and less with bf16. "
         "These settings are meant for a GPU; profile=cpu is made for two cores.",

@@ -28,13 +28,16 @@ def analyze(
     """Write the tables, the figures and `report.html` into `out`, which may hold the scores too.
 
     `signal` is a signal's name, or `COLUMN:higher` or `COLUMN:lower` for a column of the user's own. Of several, the
-    first leads the study.
+    first leads the study, and the others are tested against it.
     """
     thresholds = checked_thresholds(thresholds)
     _check_paths(scores_paths, out, images)
     load_plugins(plugins)
-    table, provenance, lead = read_inputs(scores_paths, [signal] if isinstance(signal, str) else signal or ())
-    study = build_study(table, provenance, thresholds, lead, class_name, subset=subset, dataset=dataset)
+    table, provenance, names = read_inputs(scores_paths, [signal] if isinstance(signal, str) else signal or ())
+    lead, others = names[0] if names else None, names[1:]
+    study = build_study(
+        table, provenance, thresholds, lead, class_name, subset=subset, dataset=dataset, other_signals=others
+    )
     write_tables(study, out)
     write_report(study, Gallery(images, off_because="" if gallery else "it was switched off"), out)
     study.out = out

@@ -82,8 +82,8 @@ def _warn_of_limits(gate: Gate, data: CalibrationSet) -> None:
     signal = data.signal
     if not gate.check_models(gate.models.primary, gate.models.referees):
         log.warning("The scores do not identify their models, so each use of this gate will be marked unverified.")
-    if signal.needs == "views":
-        log.warning("%s runs the primary nine times a frame, so this gate needs the model, not its masks.", signal.name)
+    if signal.repeats_primary:
+        log.warning("%s runs the primary many times a frame, so this gate needs the model, not its masks.", signal.name)
     if signal.function is None:
         log.warning("%s is your own signal. Load its module with --plugin wherever you apply this gate.", signal.name)
 

@@ -2,7 +2,7 @@
 weights: null
 size: 96
 epochs: 5
-cpu_seconds_per_frame: null
+cpu_seconds_per_frame: 0.01
 network:
   image_size: 96
   patch_size: 12

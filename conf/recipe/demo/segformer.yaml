@@ -2,7 +2,7 @@
 weights: null
 size: 96
 epochs: 5
-cpu_seconds_per_frame: null
+cpu_seconds_per_frame: 0.01
 network:
   depths: [1, 1, 1, 1]
   hidden_sizes: [16, 32, 40, 64]

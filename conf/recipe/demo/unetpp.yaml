@@ -2,7 +2,7 @@
 weights: null
 size: 64
 epochs: 4
-cpu_seconds_per_frame: null
+cpu_seconds_per_frame: 0.02
 network:
   encoder_name: resnet18
   encoder_depth: 3

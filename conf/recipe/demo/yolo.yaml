@@ -6,6 +6,7 @@ defaults:
 size: 96
 width: 0.125
 epochs: 12
+cpu_seconds_per_frame: 0.01
 settings:
   lr0: 0.008
   scale: 0.3

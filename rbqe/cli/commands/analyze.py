@@ -42,7 +42,7 @@ def analyze(
         list[str] | None,
         typer.Option(
             help="The signal to study. For a column of your own, write COLUMN:higher or COLUMN:lower to say which "
-            "values are better. Repeat the option for more columns; the first one leads.",
+            "values are better. Repeat the option to test several against each other; the first one leads.",
             metavar="NAME",
             show_default="agreement_dice",
             rich_help_panel=_CHOICES,

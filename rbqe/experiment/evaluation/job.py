@@ -11,12 +11,13 @@ from rbqe.core.cache import Cache, cache_key
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.machine import installed_versions
-from rbqe.core.words import counted
+from rbqe.core.words import counted, listed
 from rbqe.data.datasets.layouts import Dataset
 from rbqe.data.datasets.selection import TestData
 from rbqe.data.masks.options import MaskOptions
-from rbqe.experiment.configs import build, job_mask_options, launch_folder, plain, plugin_names
+from rbqe.experiment.configs import build, job_mask_options, launch_folder, names_in, plain
 from rbqe.experiment.evaluation.callback import AgreementCallback
+from rbqe.experiment.evaluation.fitted import fit_signals
 from rbqe.experiment.evaluation.metrics import job_metrics
 from rbqe.experiment.evaluation.models import JobModels
 from rbqe.experiment.evaluation.module import ScoringModule, predict_cases
@@ -25,7 +26,6 @@ from rbqe.experiment.tracking.job import log_job
 from rbqe.experiment.tracking.runs import Tracking
 from rbqe.pipeline.cases.datasets import dataset_cases
 from rbqe.pipeline.notices import Notices
-from rbqe.pipeline.scorer import Scorer
 from rbqe.scores.read import read_scores
 from rbqe.scores.write import write_csv
 from rbqe.signals.catalog import temporary_signals
@@ -41,7 +41,7 @@ def evaluate_job(config: DictConfig, outcome: Outcome) -> None:
     quieten_lightning()
     # Jobs may share a process, and each has the signals of its own plug-ins only.
     with temporary_signals():
-        load_plugins(plugin_names(plain(config)))
+        load_plugins(names_in(plain(config), "plugins"))
         _evaluate(config, outcome)
 
 
@@ -51,17 +51,21 @@ def _evaluate(config: DictConfig, outcome: Outcome) -> None:
     described, notices = plain(config), Notices()
     data, options = _test_data(json.dumps({key: described.get(key) for key in ("data", "masks")}), config.sweep_id)
     notices.add(*filter(None, [config.profile.notice]), *data.notices, quietly=True)
-    models = JobModels(config, data.datasets, options, notices)
-    scorer = models.scorer()
-    benchmark, primary, referee = models.benchmark_scorer(scorer.primary), scorer.primary, scorer.referees[0]
-    log.info("%s, refereed by %s, at threshold %s", primary.name, referee.name, threshold)
+    models, fitted = JobModels(config, data.datasets, options, notices), fit_signals(described)
+    scorer, outcome.signals = models.scorer(fitted.weights), names_in(described, "signal")
+    benchmark, primary = models.benchmark_scorer(scorer.primary), scorer.primary
+    # W&B's summary of an ensemble is that of its first referee.
+    referee, referees = scorer.referees[0], [each.name for each in scorer.referees]
+    log.info("%s, refereed by %s, at threshold %s", primary.name, listed(referees), threshold)
     for role, model in (("primary", primary), ("referee", referee)):
         described[role] |= {"name": model.name} | model.identity.model_dump(exclude={"trained_on", "settings", "probe"})
-    synthetic_models = primary.identity.synthetic or referee.identity.synthetic
+    synthetic_models = any(model.identity.synthetic for model in scorer.models)
     described["synthetic"] = synthetic_models or any(dataset.synthetic for dataset in data.datasets)
-    name = f"{referee.name} at {threshold}" + (" (synthetic)" if described["synthetic"] else "")
+    name = f"{outcome.name if referees[1:] else referee.name} at {threshold}"
+    name += " (synthetic)" if described["synthetic"] else ""
+    module = ScoringModule(scorer, benchmark, fitted.trained_on)
     with tracking.run(launch_folder(), name, config.sweep_id, "evaluate", described) as run:
-        measured = _measure(scorer, benchmark, data.datasets, Cache(Path(config.cache_dir) / "scores"))
+        measured = _measure(module, data.datasets, Cache(Path(config.cache_dir) / "scores"))
         if measured.trained_on:
             seen = counted(measured.trained_on, "frame")
             notices.add(f"The table leaves out {seen} on which a model was trained or selected.", quietly=True)
@@ -75,7 +79,7 @@ def _evaluate(config: DictConfig, outcome: Outcome) -> None:
         metrics = job_metrics(scores, threshold, benchmark_name, Path(config.cache_dir))
         write_csv(outcome.folder / "metrics.csv", list(metrics.columns), metrics.to_dict("records"))
         if run is not None:
-            log_job(run, scores, metrics, threshold, tracking.share_names)
+            log_job(run, scores, referee.name, metrics, threshold, tracking.share_names)
             run.summary["frame_failures"] = notices.failures
     if notices.failures:
         failures = counted(notices.failures, "failure")
@@ -91,8 +95,8 @@ def _test_data(settings: str, sweep_id: str) -> tuple[TestData, MaskOptions]:
     return selection.test_data(options), options
 
 
-def _measure(scorer: Scorer, benchmark: Scorer | None, datasets: Sequence[Dataset], cache: Cache) -> AgreementCallback:
-    models = scorer.models
+def _measure(module: ScoringModule, datasets: Sequence[Dataset], cache: Cache) -> AgreementCallback:
+    scorer, benchmark, models = module.scorer, module.benchmark, module.scorer.models
     covered = [
         (case, cases.fingerprint(case))
         for cases in map(dataset_cases, datasets)
@@ -107,7 +111,7 @@ def _measure(scorer: Scorer, benchmark: Scorer | None, datasets: Sequence[Datase
     if state := cache.get_json(name):
         callback.load_state_dict(state)
     else:
-        predict_cases(ScoringModule(scorer, benchmark), [case for case, _ in covered], callback)
+        predict_cases(module, [case for case, _ in covered], callback)
         # A frame that failed is tried again by the next job.
         if not any(frame.failures for frame in callback.frames):
             cache.put_json(name, callback.state_dict())

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -17,7 +17,8 @@ from rbqe.data.datasets.layouts import Dataset
 from rbqe.data.masks.mask_set import holds_masks
 from rbqe.data.masks.options import MaskOptions
 from rbqe.experiment.configs import build, model_name, plain
-from rbqe.pipeline.assembly import are_twins, build_scorer
+from rbqe.experiment.ensemble import referees_of
+from rbqe.pipeline.assembly import NO_DROPOUT, are_twins, build_scorer
 from rbqe.pipeline.cases.datasets import dataset_cases
 from rbqe.pipeline.notices import Notices
 from rbqe.pipeline.scorer import Scorer
@@ -33,11 +34,19 @@ class JobModels:
     options: MaskOptions
     notices: Notices
 
-    def scorer(self) -> Scorer:
-        config = self.config
-        models = self._model(plain(config.primary)), self._model(plain(config.referee))
-        spec = replace(self._spec(*models), boundary_tolerance=config.boundary_tolerance, views=config.tta)
-        return dataset_scorer(spec, self.datasets, self.notices)
+    def scorer(self, signal_weights: Mapping[str, str]) -> Scorer:
+        config = plain(self.config)
+        spec = replace(
+            self._spec(*map(self._model, (config["primary"], *referees_of(config)))),
+            boundary_tolerance=config["boundary_tolerance"],
+            views=config["tta"],
+            dropout=bool(config.get("mc_dropout")),
+            signal_weights=signal_weights,
+        )
+        scorer = dataset_scorer(spec, self.datasets, self.notices)
+        if spec.dropout and "dropout" not in scorer.repeats:
+            self.notices.add(f"MC dropout is left out, since {scorer.primary.name} {NO_DROPOUT}")
+        return scorer
 
     def benchmark_scorer(self, primary: MaskSource) -> Scorer | None:
         """Its model runs only where the primary is empty, to say whether the frame is in the `benchmark` subset."""
@@ -82,7 +91,7 @@ class JobModels:
         return ModelSpec(name, predictor, identity, tuple(depends_on))
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _predictor(settings: str, sweep_id: str) -> Any:
     """The jobs of a sweep share a process, and load each model once."""
     return build(json.loads(settings))

@@ -1,6 +1,6 @@
 """The Lightning adapter that runs the scorer under a `Trainer`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -12,6 +12,7 @@ from rbqe.core.console import progress
 from rbqe.core.errors import InputError
 from rbqe.core.hashing import short_hash
 from rbqe.core.prediction import merge_classes
+from rbqe.core.words import listed
 from rbqe.pipeline.cases.case import Case
 from rbqe.pipeline.scorer import ScoredFrame, Scorer
 
@@ -19,16 +20,16 @@ from rbqe.pipeline.scorer import ScoredFrame, Scorer
 class ScoringModule(LightningModule):
     """Predictors choose their own device and precision, so Lightning moves nothing."""
 
-    def __init__(self, scorer: Scorer, benchmark: Scorer | None) -> None:
+    def __init__(self, scorer: Scorer, benchmark: Scorer | None, fitted_on: Collection[str] = ()) -> None:
         super().__init__()
         self.scorer, self.benchmark = scorer, benchmark
-        self.trained_on = {seen for model in scorer.models for seen in model.identity.trained_on}
+        self.trained_on = {seen for model in scorer.models for seen in model.identity.trained_on} | {*fitted_on}
 
     def transfer_batch_to_device(self, batch: Any, *_: Any) -> Any:
         return batch
 
     def predict_step(self, case: Case, _: int) -> ScoredFrame | tuple[()]:
-        """Nothing for a frame that either model has learnt from."""
+        """Nothing for a frame that a model or a signal has learnt from."""
         # The scorer reports a frame that cannot be read.
         with suppress(InputError):
             if short_hash(case.image_sha256) in self.trained_on:
@@ -55,6 +56,6 @@ def predict_cases(module: ScoringModule, cases: Sequence[Case], callback: Callba
         enable_checkpointing=False,
         inference_mode=False,
     )
-    title = " and ".join(source.name for source in module.scorer.models)
+    title = listed([source.name for source in module.scorer.models])
     # Copies, so that a frame's pixels go when it is done.
     trainer.predict(module, progress(map(replace, cases), title, len(cases)), return_predictions=False)

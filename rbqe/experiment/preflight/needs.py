@@ -12,6 +12,7 @@ from typing import Any
 from rbqe.core.console import log
 from rbqe.core.errors import InputError, MissingWeightsError
 from rbqe.data.datasets.known import known_dataset
+from rbqe.data.datasets.phantoms import DOMAINS
 from rbqe.experiment.configs import build, job_mask_options
 from rbqe.experiment.preflight.problems import PreflightProblems
 from rbqe.experiment.sweep.jobs import Job, Plan
@@ -67,11 +68,13 @@ def _slurm_keeps_accounts() -> bool:
         return False
 
 
-def require_training_set(config: dict[str, Any]) -> None:
+def require_training_set(config: dict[str, Any]) -> int:
+    """Returns the number of its frames."""
     data = build(config)
-    if not data.phantoms:
-        with _quietly():
-            data.training_set()
+    if data.phantoms:
+        return own.sequences * own.frames_per_sequence if (own := DOMAINS.get(data.train)) else 0
+    with _quietly():
+        return len(data.training_set().samples)
 
 
 def check_test_sets(config: Mapping[str, Any], problems: PreflightProblems) -> None:

@@ -17,6 +17,8 @@ class PreflightProblems:
         self.messages: dict[str, set[Job]] = {}
         """Each message, with the jobs that it stops."""
         self.notices: dict[str, None] = {}
+        self.trainings: list[list[str]] = []
+        """The arguments of each `rbqe train` that the user wants run before the jobs."""
 
     @property
     def runnable(self) -> list[Job]:
@@ -47,6 +49,7 @@ class PreflightProblems:
         """Say what was found. Raises an `InputError` if no job can run."""
         for notice in self.notices:
             log.warning("%s", notice)
+        self.notices.clear()
         if not self.messages:
             return
         listed = "\n\n".join(

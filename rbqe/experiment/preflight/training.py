@@ -1,6 +1,7 @@
 """The check before training."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from rbqe.core.shell import shell_command
@@ -15,7 +16,8 @@ _SHARED_KEYS = ("profile", "seed", "data", "data_dir", "output_dir", "models_dir
 _SHARED_DATA_KEYS = ("data.root", "data.train", "data.split_seed", "data.classes", "data.ignore", "data.groups")
 
 
-def check_training(plan: Plan, planner: Planner) -> PreflightProblems:
+def check_training(plan: Plan, planner: Planner, by_itself: bool = True) -> PreflightProblems:
+    """Training is not `by_itself` where an evaluation has started it."""
     problems = PreflightProblems(plan.jobs)
     check_common(plan, problems)
     problems.require(require_training_set, lambda job: job.config["data"])
@@ -26,7 +28,7 @@ def check_training(plan: Plan, planner: Planner) -> PreflightProblems:
             weights.setdefault((str(source), "model.weights"), []).append(job)
     check_all_weights(weights, problems)
     _check_names(plan, planner, problems)
-    if problems.runnable:
+    if problems.runnable and by_itself:
         _note_the_primary(plan, planner, problems)
     return problems
 
@@ -36,11 +38,23 @@ def shared_settings(job: Job) -> list[str]:
     return [setting.line for setting in job.settings if setting.key in (*_SHARED_KEYS, *_SHARED_DATA_KEYS)]
 
 
-def train_command(models: Sequence[str], settings: Iterable[str], planner: Planner) -> str:
-    flags = ["-m"] if len(models) > 1 else []
-    if planner.config_dir:
-        flags += ["--config-dir", planner.config_dir]
-    return shell_command("rbqe", "train", *flags, f"model={','.join(models)}", *map(as_typed, settings))
+def train_arguments(models: Sequence[str], settings: Sequence[str], planner: Planner) -> list[str]:
+    sweeps = len(models) > 1 or any(re.match(r"seed=.*,|hydra[/.]launcher", line) for line in settings)
+    flags = [*(["-m"] if sweeps else []), *(["--config-dir", planner.config_dir] if planner.config_dir else [])]
+    return [
+        *flags,
+        f"model={','.join(models)}",
+        *(line if line[:5] == "seed=" else as_typed(line) for line in settings),
+    ]
+
+
+def train_command(models: Sequence[str], settings: Sequence[str], planner: Planner) -> str:
+    return shell_command("rbqe", "train", *train_arguments(models, settings, planner))
+
+
+def is_reserved(name: str, options: Sequence[str]) -> bool:
+    """Whether a variant of this name would pass for a stock model. Users' variants are older than some of those."""
+    return name in options and name not in ("ensemble", "fpn18", "quick")
 
 
 def _folder(job: Job) -> Path:
@@ -50,7 +64,7 @@ def _folder(job: Job) -> Path:
 def _check_names(plan: Plan, planner: Planner, problems: PreflightProblems) -> None:
     options = planner.options("model")
     for job in plan.jobs:
-        if job.overrides("model.name") and job.name in options and job.name != job.choices["model"]:
+        if job.overrides("model.name") and is_reserved(job.name, options) and job.name != job.choices["model"]:
             problems.stop(
                 [job],
                 f"model={job.choices['model']} cannot be named {job.name}, which is the name of another model. "
@@ -73,6 +87,6 @@ def _note_the_primary(plan: Plan, planner: Planner, problems: PreflightProblems)
     if STUDY_MODELS[0] in missing and names & set(STUDY_MODELS):
         problems.notice(
             f"An evaluation also needs a primary model, which by default is {STUDY_MODELS[0]}. "
-            "This command trains the models that the paper's study will still lack:\n"
+            "It will offer to train the models that it lacks. This command trains those of the paper's study now:\n"
             f"  {train_command(missing, shared_settings(job), planner)}"
         )

@@ -18,12 +18,14 @@ SUMMARY = ("n", "failures", "roc_auc", "ci_low", "ci_high", "group_ci_low", "gro
            "recall", "f1", "spearman", "aurc", "augrc")  # fmt: skip
 
 
-def log_job(run: Any, scores: pd.DataFrame, metrics: pd.DataFrame, threshold: float, share_names: bool) -> None:
+def log_job(
+    run: Any, scores: pd.DataFrame, referee: str, metrics: pd.DataFrame, threshold: float, share_names: bool
+) -> None:
     whole = metrics[metrics["stratum"] == "all"]
-    judged = scores[~scores["truth_empty"]]
+    judged = scores[~scores["truth_empty"] & (scores["referee"] == referee)]
     numbers = {
         f"{row['subset']}/{row['signal']}/{name}": row[name]
-        for row in whole.to_dict("records")
+        for row in whole[whole["referee"].isin([referee, ""])].to_dict("records")
         for name in SUMMARY
         if pd.notna(row[name])
     }

@@ -13,7 +13,9 @@ from rbqe.core.stored import StoredRecord
 
 PLAN_FILE = "wandb_report.json"
 SUMMARY_JOB = "summary"
-SHOWN_TABLES = ("tables/referees", "tables/thresholds", "tables/comparisons", "tables/baselines", "tables/published")
+SHOWN_TABLES = tuple(
+    f"tables/{name}" for name in ("methods", "referees", "thresholds", "comparisons", "baselines", "published")
+)
 _FULL_WIDTH = 24
 
 

@@ -14,7 +14,7 @@ from rbqe.study.study import Study
 from rbqe.study.subsets import dataset_stratum
 
 WITHHELD = "withheld"
-_LOCATION_KEYS = ("dir", "root", "path", "weights", "negatives", "groups")
+_LOCATION_KEYS = ("dir", "root", "path", "paths", "weights", "negatives", "groups")
 _DATASET_KEYS = ("train", "test")
 _MODEL_COLUMNS = ("primary", "referee", "class", "seed")
 

@@ -68,7 +68,7 @@ def with_signal(
         score=score,
         gate_score=np.where(graded & frames["primary_empty"], absence, signal.gate_score(score.to_numpy())),
         graded=graded,
-        faulty=(frames.get("reason", "") == ERROR) | (score.isna() & signal.always_has_a_value) | pd.isna(distance),
+        faulty=(frames.get("reason", "") == ERROR) | (score.isna() & signal.repeats_primary) | pd.isna(distance),
         unfamiliar=distance > 0,
         lacks_class=rule.lacks_class(frames, frames["primary_empty"]) if rule else frames.get("lacks_class", False),
         at_odds=has_referee and (rule.at_odds(frames.get(DEFAULT_SIGNAL)) if rule else frames.get("at_odds", False)),
@@ -93,6 +93,8 @@ def frames_for(gate: Gate, table: PrimaryScores) -> pd.DataFrame:
         log.warning("The gate was calibrated for the primary %r, not %r.", gate.models.primary_name, table.primary)
     if table.meta:
         gate.check_conditions(table.meta.known_conditions)
+        if table.meta.signal_weights.get(gate.signal, "") != gate.signal_weights:
+            raise InputError(f"{table.path} and the gate have other weights of {gate.signal}. Score it with --gate.")
     gate.check_classes(class_names(table.rows) if gate.class_name else scored_classes(frames))
     tolerance = table.meta.boundary_tolerance if table.meta else gate.boundary_tolerance
     matters = signal.depends_on_tolerance or (gate.promise and gate.promise.measure == "surface_dice")

@@ -133,6 +133,8 @@ def _difference(
             return "they were scored with different labels in --ignore"
         if signal.takes("referees") and one.referees != other.referees:
             return "they were scored with different numbers of referees"
+        if first.meta.signal_weights.get(signal.name) != second.meta.signal_weights.get(signal.name):
+            return f"{signal.name} was fitted differently for each"
     if first.meta and second.meta and (signal.depends_on_tolerance or failure.measure == "surface_dice"):
         ours, theirs = first.meta.boundary_tolerance, second.meta.boundary_tolerance
         if ours != theirs:

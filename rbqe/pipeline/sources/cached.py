@@ -10,10 +10,12 @@ from rbqe.core.geometry import PixelGrid
 from rbqe.core.prediction import Masks
 from rbqe.pipeline.cases.case import Case
 from rbqe.pipeline.sources.network import NetworkSource
-from rbqe.pipeline.sources.source import MaskSource, SourceOutput
+from rbqe.pipeline.sources.source import ClassSignals, MaskSource, SourceOutput
 from rbqe.scores.cached_masks import get_masks, put_masks
+from rbqe.signals.catalog import Needs
 
 _CODE = ("predictors", "core/prediction.py", "pipeline/sources/network.py", "data/masks")
+_REPEATING_CODE = ("signals/tta.py", "signals/ensemble.py", "signals/entropy.py")
 _LIBRARIES = ("torch", "openvino", "onnxruntime", "opencv-python-headless", "transformers", "ultralytics")
 
 
@@ -43,11 +45,14 @@ class CachedSource(MaskSource):
             put_masks(self._cache, case.image_sha256, output.masks, output.seconds or 0.0, self._features)
             return output
 
-    def view_signals(self, case: Case, own: Masks) -> tuple[dict[str, dict[str, float]], float]:
-        name = f"{cache_key(case.image_sha256, code=['signals/tta.py'])}.views"
+    def can_repeat(self, needs: Needs) -> bool:
+        return self._network.can_repeat(needs)
+
+    def repeat(self, needs: Needs, case: Case, own: Masks) -> tuple[ClassSignals, float]:
+        name = f"{cache_key(case.image_sha256, code=_REPEATING_CODE)}.{needs}"
         with self._turn():
             if (found := self._cache.get_json(name)) is None:
-                self._cache.put_json(name, found := self._network.view_signals(case, own))
+                self._cache.put_json(name, found := self._network.repeat(needs, case, own))
             return found[0], found[1]
 
     def input_hash(self, case: Case) -> str:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
 from time import perf_counter
 from typing import Any
 
@@ -13,8 +14,10 @@ from rbqe.data.masks.answers import as_masks
 from rbqe.data.masks.binary import same_aspect, to_grid
 from rbqe.data.masks.label_maps import Classes, Label
 from rbqe.pipeline.cases.case import Case, copied
-from rbqe.pipeline.sources.source import MaskSource, SourceOutput
+from rbqe.pipeline.sources.source import ClassSignals, MaskSource, SourceOutput
 from rbqe.predictors.processing.tta import view_masks
+from rbqe.signals.catalog import Needs
+from rbqe.signals.ensemble import DROPOUT_PASSES, dropout_signals
 from rbqe.signals.tta import tta_signals
 
 
@@ -67,8 +70,27 @@ class NetworkSource(MaskSource):
         if expect := getattr(getattr(self.model, "engine", None), "expect_callers", None):
             expect(count)
 
-    def view_signals(self, case: Case, own: Masks) -> tuple[dict[str, dict[str, float]], float]:
-        start, signals = perf_counter(), {}
+    def can_repeat(self, needs: Needs) -> bool:
+        return needs == "views" or bool(self._dropout_passes)
+
+    def repeat(self, needs: Needs, case: Case, own: Masks) -> tuple[ClassSignals, float]:
+        start = perf_counter()
+        signals = self._view_signals(case, own) if needs == "views" else self._dropout_signals(case, own)
+        return signals, perf_counter() - start
+
+    @cached_property
+    def _dropout_passes(self) -> list["NetworkSource"]:
+        from rbqe.predictors.dropout import dropout_passes
+
+        passes = dropout_passes(self.model, DROPOUT_PASSES)
+        return [NetworkSource(self.name, each, self.classes, self.ignore) for each in passes]
+
+    def _dropout_signals(self, case: Case, own: Masks) -> ClassSignals:
+        passes = [each.predict(case.frame) for each in self._dropout_passes]
+        return {name: dropout_signals([masks[name] for masks in passes]) for name in own}
+
+    def _view_signals(self, case: Case, own: Masks) -> ClassSignals:
+        signals = {}
         passes: dict[bytes, Masks] = {}
 
         def of_class(name: str, view: Frame) -> Prediction:
@@ -83,7 +105,7 @@ class NetworkSource(MaskSource):
         for name, prediction in own.items():
             views = view_masks(lambda view, name=name: of_class(name, view), case.frame, prediction.mask)  # type: ignore[misc]
             signals[name] = tta_signals(views)
-        return signals, perf_counter() - start
+        return signals
 
     def identity_keys(self) -> set[Hashable]:
         model = self.model

@@ -14,7 +14,8 @@ from rbqe.data.volumes.slices import Slices
 from rbqe.pipeline.cases.case import Case
 from rbqe.pipeline.cases.volumes import VolumeCase
 from rbqe.pipeline.sources.network import ModelError, NetworkSource
-from rbqe.pipeline.sources.source import SourceOutput
+from rbqe.pipeline.sources.source import ClassSignals, SourceOutput
+from rbqe.signals.catalog import Needs
 
 
 class SlicewiseSource(NetworkSource):
@@ -34,8 +35,10 @@ class SlicewiseSource(NetworkSource):
             raise ModelError("It did not give the same classes for every slice.")
         return SourceOutput(LazyMasks(stacks, lambda name: stacks[name].prediction(slices)), perf_counter() - start)
 
-    def view_signals(self, case: Case, own: Masks) -> tuple[dict[str, dict[str, float]], float]:
-        raise InputError("Signals from test-time augmentation are not measured on volumes. Use another signal.")
+    def repeat(self, needs: Needs, case: Case, own: Masks) -> tuple[ClassSignals, float]:
+        raise InputError(
+            "Signals from test-time augmentation or MC dropout are not measured on volumes. Use another signal."
+        )
 
 
 class _Stack:

@@ -3,12 +3,16 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 from rbqe.core.geometry import PixelGrid
 from rbqe.core.identity import ModelIdentity
 from rbqe.core.prediction import Masks
 from rbqe.data.masks.label_maps import Classes
 from rbqe.pipeline.cases.case import Case
+from rbqe.signals.catalog import Needs
+
+ClassSignals: TypeAlias = dict[str, dict[str, float]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,8 +49,11 @@ class MaskSource:
     def covers(self, case: Case) -> bool:
         return True
 
-    def view_signals(self, case: Case, own: Masks) -> tuple[dict[str, dict[str, float]], float]:
-        """Each class's signals under test-time augmentation, and the seconds that the further passes took."""
+    def can_repeat(self, needs: Needs) -> bool:
+        return False
+
+    def repeat(self, needs: Needs, case: Case, own: Masks) -> tuple[ClassSignals, float]:
+        """The signals under test-time augmentation or MC dropout, and the seconds that the further passes took."""
         raise NotImplementedError
 
     def input_hash(self, case: Case) -> str:

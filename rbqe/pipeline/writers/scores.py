@@ -12,14 +12,13 @@ from rbqe.core.machine import hardware
 from rbqe.core.words import counted, printable
 from rbqe.gate.gate import Gate
 from rbqe.pipeline.notices import Notices
-from rbqe.pipeline.scorer import VIEWS, ScoredFrame, Scorer
+from rbqe.pipeline.scorer import REPEATS, ScoredFrame, Scorer
 from rbqe.pipeline.sources.source import MaskSource
 from rbqe.pipeline.stream.state import StreamState, StreamUpdate
 from rbqe.pipeline.writers.tally import Tally
-from rbqe.scores.columns import TIME, Row
+from rbqe.scores.columns import NO_REFEREE, TIME, Row
 from rbqe.scores.meta import JudgedBy, ModelRecord, OwnSignal, ScoresMeta, meta_path, relative_location
 from rbqe.scores.write import Spool, spooled
-from rbqe.signals.catalog import SIGNALS
 
 
 def result_files(scores_path: Path) -> tuple[Path, Path, Path]:
@@ -104,7 +103,7 @@ class ScoresWriter:
     def _meta(self) -> ScoresMeta:
         scorer, gate = self.scorer, self.scorer.gate
         models = [self._record(scorer.primary, "primary"), *(self._record(each, "referee") for each in scorer.referees)]
-        own = (signal for name, signal in SIGNALS.items() if name in self._spool.columns and not signal.built_in)
+        own = (signal for signal in scorer.spec.signals if signal.name in self._spool.columns and not signal.built_in)
         fields: dict[str, Any] = {"versions": {"rbqe": __version__}} | self.meta
         fields["synthetic"] = fields.get("synthetic", False) or any(model.identity.synthetic for model in models)
         return ScoresMeta(
@@ -128,7 +127,9 @@ class ScoresWriter:
             coupled=source.coupled,
             identity=source.identity,
             seconds_per_frame=self.tally.median_seconds(source.name),
-            tta_seconds_per_frame=self.tally.median_seconds(VIEWS) if role == "primary" else None,
+            tta_seconds_per_frame=self.tally.median_seconds(REPEATS["views"]) if role == "primary" else None,
+            dropout_seconds_per_frame=self.tally.median_seconds(REPEATS["dropout"]) if role == "primary" else None,
+            signal_seconds=self.tally.signal_seconds(source.name if role == "referee" else NO_REFEREE),
             masks=self._places(self.saved_masks.get(source.name) or source.locations()),
             saved=source.name in self.saved_masks,
             cache=relative_location(source.cache_folder, self.path) if source.cache_folder else None,

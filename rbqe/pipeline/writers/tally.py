@@ -8,6 +8,9 @@ from rbqe.core.words import counted
 from rbqe.gate.verdicts import VERDICT_OF
 from rbqe.pipeline.scorer import ScoredFrame
 from rbqe.pipeline.writers.sanity import SanityCheck
+from rbqe.scores.columns import NO_REFEREE
+
+TIMED_FRAMES = 2000
 
 
 class Tally:
@@ -19,6 +22,7 @@ class Tally:
         self._resized: Counter[str] = Counter()
         self._sums: dict[tuple[str, str], list[float]] = defaultdict(lambda: [0.0, 0])
         self._seconds: dict[str, list[float]] = defaultdict(list)
+        self._timed: list[dict[str, dict[str, float]]] = []
         self._merged_classes = False
         self._sanity = SanityCheck(noun)
 
@@ -35,6 +39,8 @@ class Tally:
         self.reasons.update([scored.judgement.reason] if scored.judgement else [])
         for name, seconds in scored.seconds.items():
             self._seconds[name].append(seconds)
+        if scored.signal_seconds and len(self._timed) < TIMED_FRAMES:
+            self._timed.append(scored.signal_seconds)
         for row in rows:
             values = {
                 ("Agreement Dice with", row["referee"]): row.get("agreement_dice"),
@@ -51,6 +57,12 @@ class Tally:
 
     def median_seconds(self, name: str) -> float | None:
         return median(self._seconds[name]) if self._seconds[name] else None
+
+    def signal_seconds(self, referee: str) -> dict[str, float]:
+        """The median time of each signal that the referee's rows hold."""
+        frames = [each.get(NO_REFEREE, {}) | each.get(referee, {}) for each in self._timed]
+        names = dict.fromkeys(name for frame in frames for name in frame)
+        return {name: round(median(frame[name] for frame in frames if name in frame), 6) for name in names}
 
     def notices(self) -> list[str]:
         lines = [

@@ -48,11 +48,12 @@ class OnnxRuntimeEngine:
         if wanted not in self._session.get_providers():
             raise EngineError("ONNX Runtime cannot start its CUDA provider. Check that CUDA and cuDNN are installed.")
         self._session.disable_fallback()
-        self._input = self._session.get_inputs()[0].name
+        self._inputs = [each.name for each in self._session.get_inputs()]
+        self.shapes = [each.shape for each in self._session.get_inputs()]
 
-    def __call__(self, batch: NDArray[np.float32]) -> Outputs:
+    def __call__(self, batch: NDArray[np.float32], *others: NDArray[np.float32]) -> Outputs:
         try:
-            return self._session.run(None, {self._input: batch})
+            return self._session.run(None, dict(zip(self._inputs, (batch, *others), strict=False)))
         except Exception as error:
             raise EngineError(f"ONNX Runtime fails on an input of shape {batch.shape}:", error) from error
 

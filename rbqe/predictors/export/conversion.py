@@ -36,13 +36,26 @@ def with_precision(graph: bytes, description: Description) -> bytes:
     return _described(in_int8(onnx.load_from_string(graph)), description) if description.int8 else graph
 
 
-def trace(network: torch.nn.Module, batch: NDArray[np.float32], description: Description) -> bytes:
+def trace(
+    network: torch.nn.Module,
+    batch: NDArray[np.float32],
+    description: Description,
+    noise: NDArray[np.float32] | None = None,
+) -> bytes:
+    """`noise` is the second input of a network under MC dropout."""
+    inputs = {"images": batch} | ({} if noise is None else {"noise": noise})
     names = ["candidates", "prototypes"] if isinstance(description.output, YoloOutput) else ["logits"]
     if getattr(network, "gives_features", False):
         names.append("features")
     axes = {"images": {2: "height", 3: "width"}} if description.input.stride else None
     try:
-        model = traced(network, torch.from_numpy(batch), input_names=["images"], output_names=names, dynamic_axes=axes)
+        model = traced(
+            network,
+            *map(torch.from_numpy, inputs.values()),
+            input_names=[*inputs],
+            output_names=names,
+            dynamic_axes=axes,
+        )
     except Exception as error:  # A foreign network can fail to trace in any way.
         raise ConversionError("It cannot be converted to ONNX:", error) from error
     _demote_doubles(model)

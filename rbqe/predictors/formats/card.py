@@ -13,7 +13,7 @@ from rbqe.predictors.processing.decoding import DenseOutput, YoloOutput
 from rbqe.predictors.processing.inputs import InputSpec
 
 CARD_NAME = "rbqe-model.json"
-GRAPH_NAME = "rbqe-graph.onnx"
+GRAPH_NAME, DROPOUT_GRAPH_NAME = "rbqe-graph.onnx", "rbqe-dropout.onnx"
 Family = Literal["yolo", "segformer", "unetpp", "dinov2", "dinov2_quick", "smp", "custom"]
 """The module of `architectures` that loads the weights. A `custom` network is run from its stored graph instead."""
 
@@ -29,7 +29,10 @@ class SplitRecord(BaseModel):
 
 
 class ModelCard(StoredRecord):
-    """Version 2 added `architecture`, `classes`, `graph_sha256` and three families; 3, `neighbours` and `int8`."""
+    """Version 2 added `architecture`, `classes`, `graph_sha256` and three families.
+
+    Version 3 added `neighbours`, `int8` and `dropout_graph_sha256`.
+    """
 
     format_version: int = 3
     name: str
@@ -43,6 +46,7 @@ class ModelCard(StoredRecord):
     output: Annotated[DenseOutput | YoloOutput, Field(discriminator="kind")]
     weights_sha256: str
     graph_sha256: str | None = None
+    dropout_graph_sha256: str | None = None
     neighbours: bool = False
     """As in `Description`."""
     int8: bool = False
@@ -76,11 +80,12 @@ def weights_sha256(folder: Path) -> str:
     return json_sha256(*map(file_sha256, files))
 
 
-def stored_graph(folder: Path) -> Path | None:
+def stored_graph(folder: Path, name: str = GRAPH_NAME) -> Path | None:
     """Return the ONNX file that runs a trained network of the user's own class, or None for any other model."""
     if not (folder / CARD_NAME).is_file():
         return None
-    expected, graph = ModelCard.load(folder / CARD_NAME).graph_sha256, folder / GRAPH_NAME
+    card, graph = ModelCard.load(folder / CARD_NAME), folder / name
+    expected = card.graph_sha256 if name == GRAPH_NAME else card.dropout_graph_sha256
     if expected is None:
         return None
     if not graph.is_file() or file_sha256(graph) != expected:

@@ -8,7 +8,7 @@ from rbqe.scores.rows import Row
 from rbqe.study.conclusions import StudyConclusions, best_first, some
 from rbqe.study.evidence import too_few
 from rbqe.study.runs import Score
-from rbqe.study.tables import selections
+from rbqe.study.tables import costs, selections
 
 MOST_PLOTTED = 6
 _WIDE_RANGE = 50
@@ -61,7 +61,7 @@ def thresholds(conclusions: StudyConclusions) -> Chart:
 def cost(conclusions: StudyConclusions) -> Chart:
     """Of the baselines that cost the same, only the best is drawn."""
     drawn, best = plotted(conclusions), dict[object, Row]()
-    for row in best_first(enough(conclusions.table(selections.cost))):
+    for row in best_first(enough(conclusions.table(costs.cost))):
         if not absent(row["extra_passes"]) and (not row["referee"] or Score.of(row) in drawn):
             best.setdefault(row["referee"] or row["extra_passes"], row)
     rows = some(list(best.values()), "the cost of this signal is not known")

@@ -37,6 +37,7 @@ SECTIONS = {
     "How much must I review?": "workload.png workload.csv risk_coverage.png risk_coverage.csv",
     "What finds failures best?": "auc.png referees.csv all_referees.csv tests.csv roc.png classes.csv seeds.csv",
     "Which frames need a look?": "worst_first.csv gallery.png scatter.png confusion.png youden.csv",
+    "Which method is best?": "methods.csv method_tests.csv",
     "Would a baseline do?": "baselines.png baselines.csv",
     "What does it cost?": "cost.png cost.csv",
     "Would another signal do?": "descriptors.png signal_tests.csv best_descriptor.csv descriptors.csv",
@@ -52,8 +53,8 @@ _PARTS: dict[str, Plot | Sheet] = {
     for parts in SECTIONS.values()
     for part in parts.split()
 }
-_FIXED_TABLES = ("published", "all_referees")
-"""The paper fixes the choices of one, and the other has settled which referees are studied."""
+_FIXED_TABLES = ("published", "all_referees", "method_tests")
+"""The paper fixes the choices of one, one has settled which referees are studied, and one has too many tests."""
 _NUMERAL = re.compile(r"[+-]?[\d,]+(\.\d+)?(e-\d+)?")
 _PICTURE = (280, 280)
 FigureFiles = Mapping[str, Mapping[str, str]]

@@ -60,6 +60,12 @@ def _spread(column: Column, row: Row) -> str:
     return _number(column, row) + ("" if absent(deviation) else f" ± {number(deviation, column.form)}")
 
 
+def _spread_of_some(column: Column, row: Row) -> str:
+    if not (seeds := row["roc_auc_seeds"]):
+        return "too few"
+    return _spread(column, row) + (f" ({seeds})" if seeds < row["seeds"] else "")
+
+
 STYLES: dict[str, Callable[[Column, Row], str]] = {
     "words": lambda column, row: row.get(column.field) or BLANK,
     "flag": lambda column, row: BLANK if absent(row.get(column.field)) else "yes" if row[column.field] else "no",
@@ -73,6 +79,7 @@ STYLES: dict[str, Callable[[Column, Row], str]] = {
     "or_reason": lambda column, row: too_few(row) or _number(column, row),
     "interval": _interval,
     "spread": _spread,
+    "spread_of_some": _spread_of_some,
 }
 
 
@@ -110,7 +117,10 @@ COLUMNS: dict[str, Column] = {
     **_alike("or_reason", ".3f", roc_auc="AUC"),
     **_alike("or_reason", "+.3f", auc_difference="Difference"),
     **_alike("spread", ".3f", roc_auc_mean="AUC", augrc_mean="AUGRC", primary_dice_mean="Primary's Dice"),
-    **_alike("spread", ".3f", referee_dice_mean="Referee's Dice"),
+    **_alike("spread", ".3f", referee_dice_mean="Referee's Dice", aurc_mean="AURC"),
+    **_alike("words", "", method="Method", second_model="Second model", first_method="First", second_method="Second"),
+    "method_auc": Column("AUC", "roc_auc_mean", "spread_of_some", ".3f"),
+    "covered": Column("Frames", "covered", "number", ",.0f"),
     "referee": Column("Referee", "referee", "referee"),
     "source": Column("Referee or baseline", "referee", "score"),
     "dataset_stratum": Column("Data set", "stratum"),

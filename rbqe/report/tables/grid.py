@@ -24,7 +24,7 @@ class TableLayout(NamedTuple):
 
 
 def grid(name: str, rows: Sequence[Row], conclusions: StudyConclusions, only: str | None = None) -> TableLayout:
-    """Word the rows of the table `name`. `only` names fewer columns than its sheet does."""
+    """Word the rows of the table `name`. `only` names fewer columns than its sheet does, and spreads none."""
     sheet, first = SHEETS[name], rows[0]
     without_truth = any(row["estimate"] for row in rows) if "estimate" in first else not conclusions.has_truth
     caption = conclusions.worded((without_truth and sheet.without_truth) or sheet.caption)
@@ -40,7 +40,9 @@ def grid(name: str, rows: Sequence[Row], conclusions: StudyConclusions, only: st
     changes = {key: None if key in varying else first[key] for key in keys}
     changes |= dict.fromkeys([*sheet.ignores.split(), *(["threshold"] if without_truth else [])])
 
-    texts = _spread_across(*sheet.across, columns, rows) if sheet.across else [(c, c.texts(rows)) for c in columns]
+    texts: list[tuple[Column, Sequence[str]]] = [(column, column.texts(rows)) for column in columns]
+    if sheet.across and not only:
+        texts = _spread_across(*sheet.across, sheet.blocks, texts, rows)
     kept = [(column, cells) for column, cells in texts if set(cells) != {BLANK}]
     return TableLayout(
         name,
@@ -64,15 +66,16 @@ def first_of_each_run(rows: Iterable[Row], count: int) -> list[Row]:
 
 
 def _spread_across(
-    field: str, heading: str, columns: list[Column], rows: Sequence[Row]
+    field: str, heading: str, blocks: int, texts: list[tuple[Column, Sequence[str]]], rows: Sequence[Row]
 ) -> list[tuple[Column, Sequence[str]]]:
-    """One line for the rows that differ only in `field`, whose values then head the cells of the last column."""
-    *leading, last = columns
-    lines: dict[tuple[str, ...], dict[float, str]] = {}
-    for row, text, *start in zip(rows, *(column.texts(rows) for column in (last, *leading)), strict=True):
-        lines.setdefault(tuple(start), {})[row[field]] = text
+    """One line for the rows that differ only in `field`, whose values then head the cells of the last columns."""
+    leading, lines = texts[:-blocks], dict[tuple[str, ...], dict[object, str]]()
+    for last, cells in texts[-blocks:]:
+        for row, text, *start in zip(rows, cells, *(own for _, own in leading), strict=True):
+            lines.setdefault((last.heading if blocks > 1 else BLANK, *start), {})[row[field]] = text
     spread = [
         (last._replace(heading=heading.format(value=head)), [line.get(head, BLANK) for line in lines.values()])
         for head in dict.fromkeys(row[field] for row in rows)
     ]
-    return [*zip(leading, zip(*lines, strict=True), strict=True), *spread]
+    columns = [COLUMNS["measure"], *(column for column, _ in leading)]
+    return [*zip(columns, zip(*lines, strict=True), strict=True), *spread]

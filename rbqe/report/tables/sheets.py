@@ -14,6 +14,8 @@ class Sheet(NamedTuple):
     """The choices, of those in `facts.CHOICES`, that do not apply to it."""
     across: tuple[str, str] | None = None
     """A field whose values head further columns, and the template of those headings. They hold the last column."""
+    blocks: int = 1
+    """Or they hold so many of the last columns, each in a block of rows."""
     without_truth: str = ""
     """The caption where there is no truth, if that is another."""
     listed: int | None = None
@@ -68,6 +70,24 @@ SHEETS = {
         "subset source mean_dice",
         ignores="threshold",
         across=("coverage", "{value:.0%}"),
+    ),
+    "methods": Sheet(
+        "Methods compared",
+        "The mean ± the standard deviation over seeds, with the best method first. A higher AUC is better. AURC is "
+        "the area under the curve of 1 − Dice against coverage, and lower is better. The time is what a method adds to "
+        "the primary's pass, for each frame. Where only some seeds have enough failures and successes for an AUC, "
+        "their number stands in brackets.",
+        "method second_model seeds covered extra_ms method_auc aurc_mean",
+        ignores="seed signal",
+        across=("stratum", "{value}"),
+        blocks=2,
+    ),
+    "method_tests": Sheet(
+        "Every two methods",
+        "Paired DeLong tests over all data sets, corrected for all the pairs. The better method stands first.",
+        "first_method second_method n first_auc second_auc auc_difference p_delong p_clustered p_holm",
+        ignores="signal",
+        listed=LISTED,
     ),
     "referees": Sheet(
         "Head to head",
@@ -126,7 +146,8 @@ SHEETS = {
     ),
     "cost": Sheet(
         "Cost against AUC",
-        "The forward passes that each frame needs beyond the primary's own, and their time where it was measured.",
+        "The forward passes that each frame needs beyond the primary's own. The time is theirs and the "
+        "signal's, where it was measured.",
         "source extra_passes extra_ms n roc_auc group_ci ci primary_dice",
     ),
     "signal_tests": Sheet(

@@ -1,14 +1,13 @@
 """The tables that join several runs: the seeds of a primary, the classes of a label map, and several primaries."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-
-import numpy as np
+from statistics import fmean
 
 from rbqe.scores.rows import Row
 from rbqe.study.conclusions import StudyConclusions
 from rbqe.study.evidence import too_few
-from rbqe.study.metrics import known_mean
 from rbqe.study.runs import Score
 from rbqe.study.tables.tallies import distribution
 
@@ -45,12 +44,17 @@ def best_referees(primaries: Sequence[StudyConclusions]) -> list[Row]:
     return [each.ranked[0] for each in primaries if len(primaries) > 1 and each.ranked]
 
 
+def mean_and_deviation(rows: Sequence[Row], column: str) -> Row:
+    """Of the known values. The deviation is the sample's."""
+    values = [row[column] for row in rows if not math.isnan(row[column])]
+    mean = fmean(values) if values else math.nan
+    deviation = math.sqrt(sum((value - mean) ** 2 for value in values) / (len(values) - 1)) if values[1:] else math.nan
+    return {f"{column}_mean": mean, f"{column}_sd": deviation}
+
+
 def _over_seeds(rows: Sequence[Row]) -> Row:
     enough = [row for row in rows if not too_few(row)]
     result = {column: rows[0][column] for column in _SAME_OVER_SEEDS} | {"seeds": len(enough)}
     for column in ("roc_auc", "augrc", "primary_dice", "referee_dice"):
-        values = np.array([row[column] for row in (enough if column == "roc_auc" else rows)])
-        values = values[~np.isnan(values)]
-        result[f"{column}_mean"] = known_mean(values)
-        result[f"{column}_sd"] = values.std(ddof=1) if len(values) > 1 else np.nan
+        result |= mean_and_deviation(enough if column == "roc_auc" else rows, column)
     return result | {column: rows[0][column] for column in ("category", "weights", "stand_in", "synthetic")}

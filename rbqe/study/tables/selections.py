@@ -2,15 +2,10 @@
 
 import numpy as np
 
-from rbqe.scores.columns import PANEL
 from rbqe.scores.rows import Row
-from rbqe.signals.catalog import SIGNALS
 from rbqe.study.comparisons import paired_tests
 from rbqe.study.conclusions import LeftOutError, StudyConclusions, best_first, some
-from rbqe.study.runs import NO_REFEREE
 from rbqe.study.subsets import DISTINCT, SIZES
-
-TTA_EXTRA_PASSES = 8
 
 
 def referees(conclusions: StudyConclusions) -> list[Row]:
@@ -74,7 +69,7 @@ def baselines(conclusions: StudyConclusions) -> list[Row]:
 
 
 def datasets(conclusions: StudyConclusions) -> list[Row]:
-    names = [name for name in conclusions.subsets.part_strata if name not in (DISTINCT, *SIZES)]
+    names = conclusions.subsets.dataset_strata
     return some(conclusions.select(conclusions.contenders, strata=names), "there is only one data set")
 
 
@@ -87,21 +82,3 @@ def distinct(conclusions: StudyConclusions) -> list[Row]:
     names = [name for name in conclusions.subsets.part_strata if name == DISTINCT]
     rows = conclusions.select(conclusions.contenders, conclusions.shown_subsets, names)
     return some(rows, "no frame is known to repeat another")
-
-
-def cost(conclusions: StudyConclusions) -> list[Row]:
-    rows = conclusions.select([*conclusions.referee_scores, *conclusions.run.baselines])
-    costs = (_cost(conclusions, row["referee"], row["signal"]) for row in rows)
-    return [row | {"extra_passes": passes, "extra_ms": time} for row, (passes, time) in zip(rows, costs, strict=True)]
-
-
-def _cost(conclusions: StudyConclusions, referee: str, signal: str) -> tuple[float, float]:
-    """The forward passes beyond the primary's own, and their measured milliseconds for each frame."""
-    run, record = conclusions.run, conclusions.provenance.record
-    if referee:
-        members = run.panel if referee == PANEL else (referee,)
-        return len(members), 1000 * sum(record(run, member).seconds_per_frame or np.nan for member in members)
-    if SIGNALS[signal].needs == "views":
-        return TTA_EXTRA_PASSES, 1000 * (record(run, NO_REFEREE).tta_seconds_per_frame or np.nan)
-    # Nothing is known of how a column of the user's own was computed.
-    return (0, 0.0) if SIGNALS[signal].function else (np.nan, np.nan)

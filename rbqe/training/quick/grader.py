@@ -19,7 +19,7 @@ ANY_CLASS_SHARE = 0.25
 """The grader must also see masks of a class that the frame lacks."""
 
 
-def with_trained_grader(head: Head, sources: Sources, task: Task) -> Learnt:
+def with_trained_grader(head: Head, sources: Sources, task: Task, seed: int = 0) -> Learnt:
     """A grader estimates one picture's Dice, so a referee for volumes gets none."""
     if task.volumes:
         return Learnt(head, None)
@@ -29,7 +29,7 @@ def with_trained_grader(head: Head, sources: Sources, task: Task) -> Learnt:
         grader.project.load_state_dict(head.project.state_dict())
         return grader
 
-    grader = trained(make, partial(_loss, task, head, Mistakes(sources[-1])), sources, STEPS, LEARNING_RATE)
+    grader = trained(make, partial(_loss, task, head, Mistakes(sources[-1])), sources, STEPS, LEARNING_RATE, seed)
     frames = [each for each in dict.fromkeys(each for source in sources for each in source) if each.colour is not None]
     contents = np.stack([each.features.astype(np.float32).mean((0, 1)) for each in frames])
     grader.content_distance.fit(torch.from_numpy(contents), CONTENT_SHRINKAGE)

@@ -26,13 +26,14 @@ def train_head(
     unlearnt: Sequence[EncodedView] = (),
     start: Head | None = None,
     task: Task = ONE_OBJECT,
+    seed: int = 0,
 ) -> Head:
     """`unlearnt` are frames with no object. The head is made to find something in at most a tenth of them."""
 
     def make() -> Head:
         return deepcopy(start) if start else Head(sources[0][0].features.shape[-1], len(task.classes) or 1)
 
-    head = trained(make, partial(_loss, task), sources, steps, LEARNING_RATE)
+    head = trained(make, partial(_loss, task), sources, steps, LEARNING_RATE, seed)
     with torch.no_grad():
         peaks = [float(head.raw_logits(torch.from_numpy(each.features[None]).float()).max()) for each in unlearnt]
     needed = np.quantile(peaks, 1 - FALSE_ALARM_SHARE, method="higher") if peaks else PRESENCE_LOGIT

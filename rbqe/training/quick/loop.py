@@ -24,11 +24,12 @@ def trained(
     sources: Sources,
     steps: int,
     learning_rate: float,
+    seed: int,
 ) -> Network:
     """The schedule is fixed, so no frames need to be held back to choose an epoch."""
     with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(0)
-        random = np.random.default_rng(0)
+        torch.manual_seed(seed)
+        random = np.random.default_rng(seed)
         network = make().train().to(memory_format=torch.channels_last)
         optimizer = torch.optim.AdamW(network.parameters(), learning_rate, weight_decay=WEIGHT_DECAY)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, learning_rate, total_steps=steps, pct_start=0.1)

@@ -46,6 +46,7 @@ class QuickTrainer:
     size: RefereeSize
     work: Path
     task: Task = ONE_OBJECT
+    seed: int = 0
 
     @cached_property
     def key(self) -> str:
@@ -63,7 +64,7 @@ class QuickTrainer:
             )
         if torch.cuda.is_available():
             log.info("This machine has a GPU, so --effort full is within reach. It fine-tunes the whole encoder.")
-        network = QuickDinov2(self.encoder.network, self._learnt(samples))
+        network = self.network()
         names = {sample.image: sample for sample in samples} | {f"negatives/{each.image}": each for each in negatives}
         hashes = {name: short_hash(self.digests[sample].frame) for name, sample in names.items()}
         data = f"{counted_cases(len(samples), self.dataset)} of {self.dataset.name}"
@@ -81,7 +82,7 @@ class QuickTrainer:
                 neighbours=self.task.volumes,
                 weights_sha256=weights_sha256(draft),
                 int8=self.encoder.int8,
-                seed=0,
+                seed=self.seed,
                 synthetic=self.dataset.synthetic,
                 split=SplitRecord(dataset=self.dataset.name, seed=0, train=hashes, validation={}, held_out={}),
                 recipe={"effort": "quick", "version": RECIPE_VERSION, "steps": self._steps},
@@ -89,6 +90,9 @@ class QuickTrainer:
                 hardware=hardware(torch.get_num_threads()),
                 versions=installed_versions(("rbqe", "torch", "transformers")),
             ).save(draft / CARD_NAME)
+
+    def network(self) -> QuickDinov2:
+        return QuickDinov2(self.encoder.network, self._learnt(self._used[0]))
 
     def predictor(self, samples: Sequence[Sample]) -> NetworkPredictor:
         """A referee that has learnt from `samples` alone. It is not saved."""
@@ -128,8 +132,8 @@ class QuickTrainer:
 
     def _learnt(self, samples: Sequence[Sample]) -> Learnt:
         sources = [[example for sample in (*samples, *self._learnt_negatives) for example in self._examples[sample]]]
-        head = train_head(sources, self._steps, self.unlearnt_negatives, task=self.task)
-        return with_trained_grader(head, sources, self.task)
+        head = train_head(sources, self._steps, self.unlearnt_negatives, task=self.task, seed=self.seed)
+        return with_trained_grader(head, sources, self.task, self.seed)
 
 
 def held_back(negatives: Sequence[Sample]) -> list[Sample]:

@@ -1,0 +1,2 @@
+defaults:
+  - /referee/fpn18@_here_

@@ -1,0 +1,2 @@
+defaults:
+  - /referee/quick@_here_

@@ -1,0 +1,10 @@
+# @package model
+weights: null
+size: 96
+cpu_seconds_per_frame: 0.1
+network:
+  image_size: 96
+  patch_size: 12
+  hidden_size: 48
+  num_hidden_layers: 3
+  num_attention_heads: 2
