@@ -41,6 +41,8 @@ class Conditions(BaseModel):
         fields = dict(ChainMap(*(part.model_dump(exclude_none=True) for part in parts)))
         if "classes" in fields:
             fields["classes"] = {name: labels for part in parts for name, labels in (part.classes or {}).items()}
+        if len({part.referees for part in parts} - {None}) > 1:
+            del fields["referees"]
         return cls(**fields)
 
     @property

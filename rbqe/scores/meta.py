@@ -21,6 +21,8 @@ class ModelRecord(BaseModel):
     role: Literal["primary", "referee"]
     seed: int | None = None
     coupled: bool = False
+    scored_among: list[str] = []
+    """For a referee, all those that were scored together, itself included."""
     identity: ModelIdentity = ModelIdentity()
     seconds_per_frame: float | None = None
     tta_seconds_per_frame: float | None = None

@@ -79,7 +79,7 @@ class RunMetrics:
         assert chosen is not None
         sample = self.sample(score, chosen & list(self.subsets.whole_strata.values())[-1])
         roc = sample.roc(threshold)
-        return {"aurc": np.nan} | sample.summary | {"failures": roc.failures, "roc_auc": roc.auc}
+        return {"aurc": np.nan, "augrc": np.nan} | sample.summary | {"failures": roc.failures, "roc_auc": roc.auc}
 
     def _new_sample(self, score: Score, chosen: bytes) -> Sample:
         return Sample(self.run, score, np.frombuffer(chosen, dtype=bool))

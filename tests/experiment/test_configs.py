@@ -24,7 +24,8 @@ def test_every_model_builds_in_every_profile_and_none_shares_a_seed(profile):
     configs = [composed("train", f"profile={profile}", f"model={model}") for model in options("model")]
     recipes = [build(config.model) for config in configs]
     assert [recipe.name for recipe in recipes] == options("model")
-    assert len({recipe.seed_offset for recipe in recipes}) == len(recipes)
+    assert len({recipe.model_seed(1) for recipe in recipes}) == len(recipes)
+    assert all(recipe.cpu_seconds_per_frame for recipe in recipes)
     assert build(configs[0].data).phantoms == (profile == "demo")
     assert profile != "demo" or not any(recipe.weights for recipe in recipes)
     yolo, primary = (plain(configs[options("model").index(name)].model) for name in ("yolo", "yolo_primary"))

@@ -143,6 +143,13 @@ def test_test_sets_that_will_be_left_out_are_announced(rbqe_cli, tmp_path):
         ("evaluate plugins=[absent]", ["plug-in absent cannot be loaded"]),
         ("train model=custom", ["model.name needs a value", "model.network._target_ needs a value"]),
         ("evaluate --config-dir absent", ["no folder absent"]),
+        ("evaluate train_missing=yes mc_dropout=10", ["train_missing must be true or false", "mc_dropout must be"]),
+        ("evaluate signal=entropy", ["no signal 'entropy'"]),
+        ("evaluate signal=[agreement_dice,mc_dropout_entropy]", ["only with mc_dropout=true"]),
+        ("evaluate referee=ensemble referee.size=1", ["from 2 to 20"]),
+        ("evaluate referee=ensemble primary=file primary.path=a", ["List the other members"]),
+        ("evaluate referee=ensemble referee.paths=[a,b]", ["no model at a. Correct referee.paths."]),
+        ("evaluate -m referee=ensemble referee.size=3,5", ["Two different models of this sweep are named ensemble"]),
         ("evaluate primary=yolo referee=yolo", ["primary's own weights"]),
     ],
 )

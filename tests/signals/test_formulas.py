@@ -176,10 +176,10 @@ def test_tta_signals_equal_their_definitions(seed):
 def test_every_signal_that_is_measured_is_declared_and_the_reverse():
     soft = rbqe.Prediction.from_probabilities(np.eye(4) * 0.9).changed(grade=lambda _: Grade(0.5, 0.5))
     inputs = {
-        name: [[soft.mask] * 2] if each.needs == "views" else [soft] * (1 + each.needs_referee)
+        name: {"views": [[soft.mask] * 2], "dropout": [[soft] * 2]}.get(each.needs, [soft] * (1 + each.needs_referee))
         for name, each in SIGNALS.items()
     }
-    assert [name for name in SIGNALS if measure([SIGNALS[name]], *inputs[name])] == list(SIGNALS)
+    assert [name for name in SIGNALS if measure([SIGNALS[name]], *inputs[name], referees=[soft])] == list(SIGNALS)
 
 
 def test_soft_dice_does_not_depend_on_where_the_map_lies_in_memory():

@@ -125,7 +125,7 @@ def test_each_signal_counts_a_volumes_voxels_or_is_left_out():
     planes = [rbqe.Prediction.from_probabilities(each.reshape(42, 9)) for each in chances]
 
     def values(primary, referee):
-        usable = [signal for signal in SIGNALS.values() if signal.needs != "views"]
+        usable = [signal for signal in SIGNALS.values() if not signal.repeats_primary]
         own = measure([signal for signal in usable if not signal.needs_referee], primary)
         return own | measure([signal for signal in usable if signal.needs_referee], primary, referee)
 

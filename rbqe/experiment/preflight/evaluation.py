@@ -104,7 +104,8 @@ def _trained(job: Job, model: Mapping[str, Any]) -> bool:
 def _check_names(plan: Plan, planner: Planner, problems: PreflightProblems) -> None:
     """A name must stand for one model in the whole sweep."""
     meanings: dict[tuple[str, object], Mapping[str, Any]] = {}
-    ensembles = [(job, "referee", job.config["referee"]) for job in plan.jobs if is_ensemble(job.config["referee"])]
+    # An ensemble's own name, which none of its members has, must stand for one ensemble too.
+    ensembles = [(job, "referee", job.config["referee"]) for job in plan.jobs if len(referees_of(job.config)) > 1]
     for job, role, model in (*_models(plan), *ensembles):
         name, option = model_name(model), job.choices.get(role)
         source = {key: value for key, value in model.items() if key != "name"}

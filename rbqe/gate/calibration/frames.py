@@ -36,6 +36,8 @@ def gate_frames(table: PrimaryScores, referees: Sequence[str], signal: Signal, c
     """The frames that all of `referees` cover, without labels. With no referee, that is every frame."""
     if signal.needs_referee and not referees:
         raise InputError(f"{signal.name} needs a referee. Name one, or choose a signal of the primary alone.")
+    if signal.takes("referees"):
+        _require_scored_together(table, referees, signal)
     rows = table.rows if class_name is None else select_class(table.rows, class_name)
     frames = _referee_rows(table, rows, referees).reset_index(drop=True)
     if signal.name not in frames or frames[signal.name].isna().all():
@@ -49,6 +51,16 @@ def gate_frames(table: PrimaryScores, referees: Sequence[str], signal: Signal, c
     names = frames["group"].where(frames["group"] != "", alone)
     hashes = {name: short_hash(json_sha256(name)) for name in names.unique()}
     return frames.assign(group_id=names.map(hashes), failed=np.nan)
+
+
+def _require_scored_together(table: PrimaryScores, referees: Sequence[str], signal: Signal) -> None:
+    """A sweep's table may hold several ensembles."""
+    for model in table.meta.models if table.meta else ():
+        if model.name in referees and model.scored_among and {*model.scored_among} != {*referees}:
+            raise InputError(
+                f"The signal {signal.name} looks at all referees together. Those that were scored with {model.name} "
+                f"are {', '.join(model.scored_among)}. Score and calibrate with exactly the referees of the gate."
+            )
 
 
 def with_signal(

@@ -125,6 +125,7 @@ class ScoresWriter:
             role=role,
             seed=self._seed,
             coupled=source.coupled,
+            scored_among=[each.name for each in self.scorer.referees if role == "referee"],
             identity=source.identity,
             seconds_per_frame=self.tally.median_seconds(source.name),
             tta_seconds_per_frame=self.tally.median_seconds(REPEATS["views"]) if role == "primary" else None,

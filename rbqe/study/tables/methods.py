@@ -111,6 +111,7 @@ def _over_seeds(score: Score, seeds: Sequence[StudyConclusions]) -> Iterator[Row
             | {count: fmean(cell[count] for cell in cells) for count in ("n", "failures")}
             | mean_and_deviation(enough, "roc_auc")
             | mean_and_deviation(cells, "aurc")
+            | mean_and_deviation(cells, "augrc")
             | {"extra_ms": cost, "stand_in": stand_in, "synthetic": first.provenance.synthetic}
         )
 
