@@ -81,7 +81,9 @@ class Views:
         # Where a part ignores the threshold, that can only change which of many referees are drawn.
         at_any_threshold = combination._replace(threshold=0), *plotted(own)
         for part, words in _PARTS.items():
-            key = part, at_any_threshold if "threshold" in words.ignores else combination
+            key: Hashable = part, at_any_threshold if "threshold" in words.ignores else combination
+            if part.removesuffix(".csv") in _FIXED_TABLES:
+                key = part, primary
             if key not in self._parts:
                 self._parts[key] = self._part(part, study, own)
             if isinstance(made := self._parts[key], int):

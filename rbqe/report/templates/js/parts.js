@@ -46,7 +46,7 @@ function strip([kind, name, scores, pictures]) {
   return element("div", { class: "example" }, caption, element("div", {}, ...pictures.map(picture)));
 }
 
-function sortableTable({ title, headings, numeric, rows }) {
+function sortableTable({ name, title, headings, numeric, rows }) {
   const kind = (column) => (numeric[column] ? "number" : null);
   const cell = (text, column) => element("td", { class: kind(column) }, text);
   const lines = rows.map((row) => element("tr", {}, ...shared(row).map(cell)));
@@ -70,7 +70,8 @@ function sortableTable({ title, headings, numeric, rows }) {
     body.append(...lines.toSorted(numeric[column] ? byNumber : byWords));
   }
 
-  const long = rows.length > ROWS_AT_FIRST + 3;
+  // Folded, the table of methods would hide its second measure.
+  const long = rows.length > ROWS_AT_FIRST + 3 && name !== "methods";
   const table = element("table", {}, element("thead", {}, element("tr", {}, ...heads)), body);
   const region = { class: long ? "scroll folded" : "scroll", tabindex: 0, role: "region", "aria-label": title };
   const scroll = element("div", region, table);
