@@ -41,7 +41,7 @@ def print_summary(study: Study) -> None:
         seeds = study.rows("seeds", primary=primary, subset=conclusions.headline_subset)
         _print_sheet(screen, "seeds", seeds, conclusions, f", mean ± SD: {conclusions.label()}")
         pooled = study.rows("methods", primary=primary, stratum=ALL)
-        _print_sheet(screen, "methods", pooled, conclusions, f": {conclusions.label()}, all data sets")
+        _print_sheet(screen, "methods", pooled, conclusions, f": {conclusions.label()}, {conclusions.headline_subset}")
     screen.say("")
     for notice in study.notices:
         screen.say(f"Notice: {notice}", "yellow")

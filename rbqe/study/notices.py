@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from rbqe.core.words import counted
+from rbqe.core.words import counted, listed
 from rbqe.data.datasets.known import ETIS_GROUPS
 from rbqe.scores.columns import PANEL
+from rbqe.signals.ensemble import ENSEMBLE_DICE
 from rbqe.stats.ranking import Flags
 from rbqe.study.conclusions import StudyConclusions
 from rbqe.study.provenance import Provenance
@@ -70,6 +71,11 @@ def _coverage_notices(conclusions: StudyConclusions) -> Iterator[str]:
     for signal in conclusions.other_signals:
         if all(score.signal != signal for score in run.scores):
             yield f"There are no values of {signal}, so it is left out."
+    if ENSEMBLE_DICE in conclusions.named and (alone := [own[0] for own in run.ensembles if len(own) == 1]):
+        yield (
+            f"{ENSEMBLE_DICE} is the same as Agreement Dice for a referee that was scored by itself: {listed(alone)}. "
+            "In a sweep, referee=ensemble scores several together."
+        )
     scores = {score.referee: score for score in conclusions.referee_scores}
     for name, referee in run.referees.items():
         if name == PANEL:

@@ -48,6 +48,9 @@ def test_the_run_holds_the_tables_and_figures_but_no_name_or_frame(study, privat
     assert aucs["yolo"] == one(study.tables["referees"], referee="yolo")["roc_auc"]
     assert (run.run.run_group, plan.figures) == ("sweep-1", ["figures/main/roc"])
     assert {row["stratum"] for row in run.table("tables/datasets")} == {"data set 1", "data set 2"}
+    methods = run.table("tables/methods")
+    assert {row["stratum"] for row in methods} == {"data set 1", "data set 2", "all"}
+    assert [row["aurc_mean"] for row in methods] == list(study.tables["methods"]["aurc_mean"])
     sent = run.everything() + plan.model_dump_json().encode()
     assert not [secret for secret in SECRETS if secret in sent]
 

@@ -58,7 +58,7 @@ def test_a_distance_passes_below_its_cutoff():
     assert [gate.judge(square(), square(shift)).verdict for shift in (2, 3)] == ["accept", "review"]
 
 
-@pytest.mark.parametrize("signal", [name for name in SIGNALS if not name.startswith("tta_")])
+@pytest.mark.parametrize("signal", [name for name, signal in SIGNALS.items() if not signal.repeats_primary])
 def test_a_panel_scores_as_the_table_does_bit_for_bit(signal):
     rng, gate = np.random.default_rng(0), Gate(signal=signal, cutoff=0.5, referees=["c", "a", "b"])
 

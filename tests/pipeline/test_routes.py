@@ -187,6 +187,9 @@ def test_the_routes_agree_on_frames(scenario, rbqe_cli):
         assert sweep.code == exit_code, sweep.err
         # `evaluate.py` has no gate.
         measured = ran[ran["reason"] != "error"].drop(columns=list(VERDICT), errors="ignore").reset_index(drop=True)
+        if len(scenario.referees) > 1:
+            # Each of these jobs has one referee, and so an ensemble of two.
+            measured["ensemble_pairwise_dice"] = measured["agreement_dice"]
         pd.testing.assert_frame_equal(table("sweep/scores.csv"), measured, check_exact=True)
 
     judged = ran.drop_duplicates("image")

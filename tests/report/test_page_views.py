@@ -27,7 +27,7 @@ from tests.study.builders import (
 )
 
 OPENING = 0.3
-FIXED_TABLES = ("published", "all_referees")
+FIXED_TABLES = ("published", "all_referees", "method_tests")
 OF_ALL_PRIMARIES = ("primaries", "primary_groups", "got_worse", "best_referees")
 READ_TABLES = """() => Object.fromEntries([...document.querySelectorAll('[data-part$=".csv"]:has(table)')].map(part => {
     const texts = (within, selector) => [...within.querySelectorAll(selector)].map(each => each.textContent);

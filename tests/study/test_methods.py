@@ -100,6 +100,7 @@ def test_a_cell_says_where_seeds_lack_failures_and_a_row_where_it_covers_other_f
 
 def test_no_mean_over_ensembles_passes_for_a_pairwise_dice(study):
     assert set(study.metrics.query("signal == 'ensemble_pairwise_dice'").referee) == {*MEMBERS, "quick"}
+    assert any("scored by itself: quick." in text for text in study.under(signal="ensemble_pairwise_dice").notices)
 
 
 def test_every_two_methods_are_tested_as_one_family(study):

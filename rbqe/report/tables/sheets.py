@@ -84,7 +84,7 @@ SHEETS = {
     ),
     "method_tests": Sheet(
         "Every two methods",
-        "Paired DeLong tests over all data sets, corrected for all the pairs. The better method stands first.",
+        "Paired DeLong tests, corrected for all the pairs of one seed. The better method stands first.",
         "first_method second_method n first_auc second_auc auc_difference p_delong p_clustered p_holm",
         ignores="signal",
         listed=LISTED,

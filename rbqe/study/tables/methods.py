@@ -99,6 +99,7 @@ def _over_seeds(score: Score, seeds: Sequence[StudyConclusions]) -> Iterator[Row
     subset = FINDINGS if any(each.headline_subset == FINDINGS for each in seeds) else first.headline_subset
     shared = {"primary": first.run.primary, "method": method, "second_model": second_model} | score._asdict()
     shared |= {"subset": subset, "threshold": first.threshold, "seeds": len(seeds)}
+    shared |= {} if first.dataset is None else {"dataset": first.dataset}
     cost = fmean(cost_of(each, score).milliseconds for each in seeds)
     stand_in = any(first.descriptions[name]["stand_in"] for name in ("", *first.run.referees_behind(score)))
     for stratum in (*dict.fromkeys(name for each in seeds for name in each.subsets.dataset_strata), ALL):
