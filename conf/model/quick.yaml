@@ -6,4 +6,4 @@ seed_offset: null
 weights: facebook/dinov2-small
 size: 308
 negatives: null
-cpu_seconds_per_frame: 0.4
+cpu_seconds_per_frame: 0.5

@@ -104,7 +104,7 @@ class TestEachChoice:
             reset.click()
 
     def test_as_it_opens(self, report):
-        assert len(report.check()[2]) == 19
+        assert len(report.check()[2]) == 20
 
     @pytest.mark.parametrize(
         "choices",

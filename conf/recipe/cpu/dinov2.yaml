@@ -1,7 +1,7 @@
 # @package model
 size: 308
 epochs: 10
-cpu_seconds_per_frame: 0.8
+cpu_seconds_per_frame: 0.75
 network:
   tuned_blocks: 6
 optimizer:

@@ -3,7 +3,7 @@
 weights: null
 size: 128
 epochs: 60
-cpu_seconds_per_frame: 0.06
+cpu_seconds_per_frame: 0.04
 network:
   # The usual 256 channels take half of a training step.
   decoder_hidden_size: 64

@@ -8,7 +8,7 @@ size: 192
 epochs: 12
 polyp_free_share: 0.1
 distant_share: 0.15
-cpu_seconds_per_frame: 0.6
+cpu_seconds_per_frame: 0.75
 network:
   encoder_name: resnet18
   decoder_channels: [96, 48, 24, 16, 8]

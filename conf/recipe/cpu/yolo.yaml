@@ -2,7 +2,7 @@
 weights: null
 size: 256
 epochs: 60
-cpu_seconds_per_frame: 0.07
+cpu_seconds_per_frame: 0.11
 settings:
   optimizer: AdamW
   lr0: 0.002
