@@ -104,8 +104,15 @@ def can_ask() -> bool:
 def agreed_trainings(models: Sequence[Untrained], plan: Plan, planner: Planner) -> list[list[str]]:
     """List the models, and ask unless the command has said yes. Returns the arguments of each `rbqe train`."""
     log.warning("%s", listing(models))
-    if not plan.jobs[0].config.get("train_missing"):
-        print(f"Train {'it' if len(models) == 1 else 'them'} now? [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
-            return []
+    question = f"Train {'it' if len(models) == 1 else 'them'} now?"
+    if not (plan.jobs[0].config.get("train_missing") or _says_yes(question)):
+        return []
     return [train_arguments(*training, planner) for training in trainings(models, plan)]
+
+
+def _says_yes(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    try:
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
