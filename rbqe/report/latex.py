@@ -2,8 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import groupby
 from string import Template
 
 from rbqe.core.words import printable
@@ -54,13 +55,12 @@ _GREEK = "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
 
 def latex_table(grid: TableLayout, remark: str = "") -> str:
     """A long table comes in parts of a page each, and a wide one is scaled down to the line's width."""
-    lines = [_line(row, grid.numeric) for row in grid.rows]
-    headings = (
-        _stacked(text) if numeric else escape(text) for text, numeric in zip(grid.headings, grid.numeric, strict=True)
-    )
+    headings, numeric = grid.headings[grid.in_blocks :], grid.numeric[grid.in_blocks :]
     shared = {
-        "alignment": "".join("r" if numeric else "l" for numeric in grid.numeric),
-        "headings": " & ".join(headings),
+        "alignment": "".join("r" if own else "l" for own in numeric),
+        "headings": " & ".join(
+            _stacked(text) if own else escape(text) for text, own in zip(headings, numeric, strict=True)
+        ),
     }
     parts = [
         TABLE.substitute(
@@ -69,9 +69,9 @@ def latex_table(grid: TableLayout, remark: str = "") -> str:
             if start
             else _caption(grid.title, grid.caption, grid.facts, remark),
             label=grid.name.replace("_", "-") + (f"-{start // ROWS_ON_A_PAGE + 1}" if start else ""),
-            rows=" \\\\\n".join(lines[start : start + ROWS_ON_A_PAGE]),
+            rows=" \\\\\n".join(_lines(grid.rows[start : start + ROWS_ON_A_PAGE], numeric, grid.in_blocks)),
         )
-        for start in range(0, len(lines), ROWS_ON_A_PAGE)
+        for start in range(0, len(grid.rows), ROWS_ON_A_PAGE)
     ]
     return "\\clearpage\n".join(parts)
 
@@ -104,6 +104,15 @@ def _escaped(character: str) -> str:
 
 def _caption(title: str, caption: str, facts: Iterable[str], remark: str) -> str:
     return " ".join(map(escape, filter(None, (f"{title}.", caption, *(f"{fact}." for fact in facts), remark))))
+
+
+def _lines(rows: Sequence[tuple[str, ...]], numeric: tuple[bool, ...], in_blocks: bool) -> Iterator[str]:
+    """A block's name stands over its rows, and a rule parts it from the one before."""
+    for index, (block, own) in enumerate(groupby(rows, key=lambda row: row[:in_blocks])):
+        if block:
+            rule = "\\midrule\n" if index else ""
+            yield rf"{rule}\multicolumn{{{len(numeric)}}}{{l}}{{\textbf{{{escape(block[0])}}}}}"
+        yield from (_line(row[in_blocks:], numeric) for row in own)
 
 
 @lru_cache(_TEXTS_KEPT)

@@ -48,7 +48,9 @@ def print_summary(study: Study) -> None:
     for conclusions in study.conclusions:
         _print_tests(screen, study, conclusions)
     for conclusions in study.primaries.values():
-        screen.say(f"\nThe answer for {conclusions.label()}" if len(study.primaries) > 1 else "\nThe answer", "bold")
+        whose = f" for {conclusions.label()}" if len(study.primaries) > 1 else ""
+        has_seeds = sum(each.run.primary == conclusions.run.primary for each in study.conclusions) > 1
+        screen.say(f"\nThe answer{whose}" + (f" at seed {conclusions.run.seed}" if has_seeds else ""), "bold")
         screen.statements(answer(conclusions))
     if verdicts := primary_verdicts(study):
         screen.say("\nThe primaries compared", "bold")

@@ -8,6 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from rbqe.report.tables.grid import grid
+from rbqe.report.terminal import print_summary
 from rbqe.stats.delong import holm
 from rbqe.study.tables import methods
 from tests.study.builders import model, one, study_of, synthetic_rows
@@ -75,10 +76,11 @@ def test_the_cells_are_the_mean_and_deviation_of_each_seeds_areas(study, stratum
 
 def test_it_is_shown_as_methods_by_data_sets_in_a_block_for_each_measure(study):
     shown = grid("methods", study.rows("methods"), study.conclusions[0])
-    assert shown.headings == ("Measure", "Method", "Second model", "Seeds", "Extra ms", "A", "B", "all")
+    assert shown.headings == ("Measure", "Method", "Second model", "Extra ms", "A", "B", "all")
+    assert "Over 3 seeds" in shown.facts
     assert [row[0] for row in shown.rows] == ["AUC"] * 8 + ["AURC"] * 8
     best = study.rows("methods", stratum="B")[0]
-    assert shown.rows[8][6] == f"{best['aurc_mean']:.3f} ± {best['aurc_sd']:.3f}"
+    assert shown.rows[8][5] == f"{best['aurc_mean']:.3f} ± {best['aurc_sd']:.3f}"
 
 
 def test_a_cell_says_where_seeds_lack_failures_and_a_row_where_it_covers_other_frames():
@@ -133,4 +135,10 @@ def test_a_second_signal_that_needs_no_referee_is_in_every_comparison(rbqe_cli, 
     for name in ("methods", "datasets", "workload", "youden", "cost"):
         assert "mine" in set(pd.read_csv(tmp_path / f"tables/{name}.csv").signal), name
     assert np.isnan(one(pd.read_csv(tmp_path / "tables/methods.csv"), signal="mine", stratum="all")["extra_ms"])
-    assert "AURC & Quality regressor & quick" in (tmp_path / "tables/methods.tex").read_text()
+    for block in (tmp_path / "tables/methods.tex").read_text().split("\\midrule\n\\multicolumn{6}{l}{\\textbf{AURC}}"):
+        assert block.count("\nQuality regressor & quick &") == 1
+
+
+def test_the_terminal_names_the_seed_that_its_answer_is_about(study, capsys):
+    print_summary(study)
+    assert "The answer at seed 1\n" in capsys.readouterr().out

@@ -17,7 +17,8 @@ from rbqe.report.figures.gallery import Strip
 
 WIDTH = 9.6
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
-_MARKERS = "os^Dv<>PX"
+_MARKERS = "os^Dv<>PX*"
+"""One more than the colours, so that the tenth series differs from the first."""
 _KINDS: dict[str, dict[str, Any]] = {
     "line": {"marker": ""},
     "marked_line": {},

@@ -80,8 +80,9 @@ def cost(conclusions: StudyConclusions) -> Chart:
     if measured := [time for time in times if time > 0]:
         ticks = {}
         if max(measured) > _WIDE_RANGE * min(measured):
-            powers = [0, *(10**power for power in range(1, int(np.log10(max(measured))) + 1))]
-            times, ticks = list(np.log1p(times)), {float(np.log1p(power)): f"{power:,}" for power in powers}
+            marks = (0, 1, 3, 10, 30) if max(measured) < 100 else (0, *(10**power for power in range(1, 7)))
+            ticks = {float(np.log1p(mark)): f"{mark:,}" for mark in marks if mark <= max(measured)}
+            times = list(np.log1p(times))
         panels.append(panel("Extra time for each frame, as measured (ms)", times, ticks))
     return Chart(panels, legend_beside=True)
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from rbqe.core.words import counted
 from rbqe.report.facts import facts
 from rbqe.report.tables.cells import COLUMNS, Column
 from rbqe.report.tables.sheets import SHEETS
@@ -21,6 +22,8 @@ class TableLayout(NamedTuple):
     headings: tuple[str, ...]
     numeric: tuple[bool, ...]
     rows: tuple[tuple[str, ...], ...]
+    in_blocks: bool = False
+    """Whether the first column names blocks of rows."""
 
 
 def grid(name: str, rows: Sequence[Row], conclusions: StudyConclusions, only: str | None = None) -> TableLayout:
@@ -36,6 +39,11 @@ def grid(name: str, rows: Sequence[Row], conclusions: StudyConclusions, only: st
     varying = [key for key in keys if len({row[key] for row in rows}) > 1]
     subsets = list(dict.fromkeys(row["subset"] for row in rows if "subset" in row))
     names = [*(varying if "new_model" not in names else ()), *names]
+    over = []
+    if sheet.across and "seeds" in names and len({row["seeds"] for row in rows}) == 1:
+        # A table with a column for each data set has no room for one that says the same in every row.
+        names.remove("seeds")
+        over.append(f"Over {counted(first['seeds'], 'seed')}")
     columns = [COLUMNS[key] for key in names if key != "subset" or len(subsets) > 1 or "subset" in sheet.ignores]
     changes = {key: None if key in varying else first[key] for key in keys}
     changes |= dict.fromkeys([*sheet.ignores.split(), *(["threshold"] if without_truth else [])])
@@ -48,10 +56,11 @@ def grid(name: str, rows: Sequence[Row], conclusions: StudyConclusions, only: st
         name,
         conclusions.worded(sheet.title),
         caption,
-        tuple(facts(conclusions, subsets, **changes)),
+        (*facts(conclusions, subsets, **changes), *over),
         tuple(conclusions.worded(column.heading) for column, _ in kept),
         tuple(bool(column.form) for column, _ in kept),
         tuple(zip(*(cells for _, cells in kept), strict=True)),
+        in_blocks=sheet.blocks > 1 and not only,
     )
 
 

@@ -1,7 +1,7 @@
 // Drawing the charts of report/figures/chart.py with Plotly.
 
 const DASHES = ["solid", "dash", "dashdot", "dot", "longdashdot"];
-const SYMBOLS = "circle square triangle-up diamond triangle-down triangle-left triangle-right cross x".split(" ");
+const SYMBOLS = "circle square triangle-up diamond triangle-down triangle-left triangle-right cross x star".split(" ");
 const GREY = "#8a94a0";
 const PIXELS_PER_INCH = 92;
 const [PRINT_WIDTH, SAVED_WIDTH] = [700, 900];

@@ -46,7 +46,7 @@ function strip([kind, name, scores, pictures]) {
   return element("div", { class: "example" }, caption, element("div", {}, ...pictures.map(picture)));
 }
 
-function sortableTable({ name, title, headings, numeric, rows }) {
+function sortableTable({ title, headings, numeric, rows, in_blocks }) {
   const kind = (column) => (numeric[column] ? "number" : null);
   const cell = (text, column) => element("td", { class: kind(column) }, text);
   const lines = rows.map((row) => element("tr", {}, ...shared(row).map(cell)));
@@ -70,8 +70,8 @@ function sortableTable({ name, title, headings, numeric, rows }) {
     body.append(...lines.toSorted(numeric[column] ? byNumber : byWords));
   }
 
-  // Folded, the table of methods would hide its second measure.
-  const long = rows.length > ROWS_AT_FIRST + 3 && name !== "methods";
+  // Folded, a table in blocks would hide its second one.
+  const long = rows.length > ROWS_AT_FIRST + 3 && !in_blocks;
   const table = element("table", {}, element("thead", {}, element("tr", {}, ...heads)), body);
   const region = { class: long ? "scroll folded" : "scroll", tabindex: 0, role: "region", "aria-label": title };
   const scroll = element("div", region, table);
