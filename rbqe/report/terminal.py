@@ -40,14 +40,14 @@ def print_summary(study: Study) -> None:
     for primary, conclusions in study.primaries.items():
         seeds = study.rows("seeds", primary=primary, subset=conclusions.headline_subset)
         _print_sheet(screen, "seeds", seeds, conclusions, f", mean ± SD: {conclusions.label()}")
-        pooled = study.rows("methods", primary=primary, stratum=ALL)
-        _print_sheet(screen, "methods", pooled, conclusions, f": {conclusions.label()}, {conclusions.headline_subset}")
     screen.say("")
     for notice in study.notices:
         screen.say(f"Notice: {notice}", "yellow")
     for conclusions in study.conclusions:
         _print_tests(screen, study, conclusions)
-    for conclusions in study.primaries.values():
+    for primary, conclusions in study.primaries.items():
+        pooled = study.rows("methods", primary=primary, stratum=ALL)
+        _print_sheet(screen, "methods", pooled, conclusions, f": {conclusions.label()}, {conclusions.headline_subset}")
         whose = f" for {conclusions.label()}" if len(study.primaries) > 1 else ""
         has_seeds = sum(each.run.primary == conclusions.run.primary for each in study.conclusions) > 1
         screen.say(f"\nThe answer{whose}" + (f" at seed {conclusions.run.seed}" if has_seeds else ""), "bold")
