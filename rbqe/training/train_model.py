@@ -24,7 +24,7 @@ from rbqe.training.job import Fitted, Recipe, TrainingJob, TrainRequest
 from rbqe.training.pace import cpu_seconds, duration
 from rbqe.training.saving import save_model
 
-_MEANT_FOR_A_GPU = 40
+_MEANT_FOR_A_GPU = 20
 """Seconds of one core for each frame, over all epochs."""
 
 

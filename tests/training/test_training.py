@@ -9,6 +9,7 @@ import torch
 from safetensors.torch import load_file
 
 import rbqe
+from rbqe.core.errors import InputError
 from rbqe.data.datasets.phantoms import phantom
 from rbqe.predictors.formats.card import CARD_NAME, ModelCard
 from rbqe.signals.overlap import overlap
@@ -69,7 +70,6 @@ def test_each_paper_model_starts_from_local_weights_and_predicts(train, tmp_path
     no_warm_up = ["+model.settings.warmup_epochs=0", "+model.settings.nbs=16"]
     result = train(*settings, *(no_warm_up if name == "yolo_primary" else []))
     assert result.code == 0, result.err
-    assert torch.cuda.is_available() or "profile=cpu" in result.err.partition("epoch 1/")[0]
     assert snapshot(train.data) == before
     folder = train.model(name, "paper")
     assert {path.suffix for path in folder.rglob("*.*")} == {".json", ".safetensors", ".csv"}
@@ -84,6 +84,18 @@ def test_each_paper_model_starts_from_local_weights_and_predicts(train, tmp_path
     losses = [row["train/loss"] for row in csv.DictReader((folder / "history.csv").read_text().splitlines())]
     assert len({float(loss) for loss in losses}) == 2
     assert rbqe.load_predictor(folder, "torch")(FRAME).mask.shape == FRAME.shape[:2]
+
+
+@pytest.mark.parametrize("profile", ["paper", "cpu", "demo"])
+@pytest.mark.parametrize("name", ["yolo_primary", "segformer", "unetpp", "dinov2", "fpn18"])
+def test_only_a_recipe_for_a_gpu_warns_on_a_cpu_and_before_it_starts(train, monkeypatch, name, profile):
+    def stop(_):
+        raise InputError("It would start here.")
+
+    monkeypatch.setattr("rbqe.training.train_model.read_digests", stop)
+    result = train(f"model={name}", f"profile={profile}", "model.weights=null", "trainer.accelerator=cpu")
+    assert "It would start here." in result.err
+    assert ("meant for a GPU; profile=cpu" in result.err) == (profile == "paper")
 
 
 @pytest.mark.parametrize(
