@@ -1,4 +1,4 @@
-"""A study in the terminal: the referees at each threshold, the notices, the paired tests and the answer."""
+"""A study in the terminal: the referees at each threshold, the notices, the paired tests, the methods and the answer."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -47,7 +47,8 @@ def print_summary(study: Study) -> None:
         _print_tests(screen, study, conclusions)
     for primary, conclusions in study.primaries.items():
         pooled = study.rows("methods", primary=primary, stratum=ALL)
-        _print_sheet(screen, "methods", pooled, conclusions, f": {conclusions.label()}, {conclusions.headline_subset}")
+        about = f": {conclusions.label()}, {conclusions.headline_subset}{_if_synthetic(study)}"
+        _print_sheet(screen, "methods", pooled, conclusions, about)
         whose = f" for {conclusions.label()}" if len(study.primaries) > 1 else ""
         has_seeds = sum(each.run.primary == conclusions.run.primary for each in study.conclusions) > 1
         screen.say(f"\nThe answer{whose}" + (f" at seed {conclusions.run.seed}" if has_seeds else ""), "bold")
@@ -96,12 +97,15 @@ class _Screen:
         self.console.print(table)
 
 
+def _if_synthetic(study: Study) -> str:
+    return " (SYNTHETIC DATA)" if study.provenance.synthetic else ""
+
+
 def _print_run(screen: _Screen, study: Study, conclusions: StudyConclusions) -> None:
     run = conclusions.run
     title = ", ".join(filter(None, (run.primary and f"Primary {conclusions.label()}", run.seed and f"seed {run.seed}")))
     within = "" if conclusions.dataset is None else f" on {conclusions.dataset}"
-    synthetic = " (SYNTHETIC DATA)" if study.provenance.synthetic else ""
-    screen.say(f"\n{title or 'Results'}{within}{synthetic}", "bold")
+    screen.say(f"\n{title or 'Results'}{within}{_if_synthetic(study)}", "bold")
     if conclusions.has_truth:
         _print_jobs(screen, conclusions)
     _print_weights(screen, conclusions)

@@ -54,6 +54,7 @@ def test_the_cards_two_commands_end_in_a_report(tmp_path):
         assert result.returncode == 0, result.stderr
     assert re.findall(r"seed-1.(\w+).*, about \d+ seconds", result.stderr) == ["yolo_primary", "yolo", "segformer"]
     [report] = tmp_path.glob("outputs/evaluate/demo/*/report.html")
+    assert re.search(r"Methods compared: .* \(SYNTHETIC DATA\)", result.stdout)
     assert "Methods compared" in report.read_text(encoding="utf-8")
     methods = pd.read_csv(report.parent / "tables/methods.csv").query("method == 'Agreement Dice'")
     assert set(methods.referee) == {"yolo", "segformer", "unetpp", "panel", "medsam-stand-in"}
