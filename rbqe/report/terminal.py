@@ -1,4 +1,4 @@
-"""A study in the terminal: the referees at each threshold, the notices, the paired tests, the methods and the answer."""
+"""A study in the terminal: the referees, the notices, the paired tests, the methods and the answer."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
