@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rbqe.core.errors import InputError
-from rbqe.experiment.configs import model_name
+from rbqe.experiment.configs import model_name, names_in
 
 LARGEST = 20
 
@@ -19,14 +19,15 @@ def referees_of(config: Mapping[str, Any]) -> list[dict[str, Any]]:
     referee = config["referee"]
     if not is_ensemble(referee):
         return [referee]
-    paths, loaded = referee["paths"], {"_target_": "rbqe.load_predictor", "backend": referee.get("backend", "auto")}
+    paths = names_in(referee, "paths")
+    loaded = {"_target_": "rbqe.load_predictor", "backend": referee.get("backend", "auto")}
     if not paths and (own := Path(str(config["models_dir"])) / "ensemble").is_dir():
         # `referee=NAME` always means the model that the user has trained under that name.
         return [loaded | {"name": referee["name"], "path": own.as_posix()}]
-    paths = (paths if isinstance(paths, list) else [paths]) if paths else _at_other_seeds(config, referee["size"])
+    paths = paths or _at_other_seeds(config, referee["size"])
     # A member keeps its name from seed to seed, so that the study can average over them.
     stem = f"{model_name(config['primary'])}-{referee['name']}"
-    return [loaded | {"name": f"{stem}-{number}", "path": str(path)} for number, path in enumerate(paths, 1)]
+    return [loaded | {"name": f"{stem}-{number}", "path": path} for number, path in enumerate(paths, 1)]
 
 
 def _at_other_seeds(config: Mapping[str, Any], size: object) -> list[str]:

@@ -93,7 +93,7 @@ class StudyConclusions(Choices):
 
     @cached_property
     def stratum(self) -> str:
-        return list(self.subsets.whole_strata)[-1]
+        return self.subsets.fair_stratum
 
     @cached_property
     def main_scores(self) -> list[Score]:

@@ -77,7 +77,7 @@ class RunMetrics:
         """AUC and AURC with no interval, on those of the stratum's images that are fair to rank on."""
         chosen = self.subsets.images(subset, score, stratum)
         assert chosen is not None
-        sample = self.sample(score, chosen & list(self.subsets.whole_strata.values())[-1])
+        sample = self.sample(score, chosen & self.subsets.strata[self.subsets.fair_stratum])
         roc = sample.roc(threshold)
         return {"aurc": np.nan, "augrc": np.nan} | sample.summary | {"failures": roc.failures, "roc_auc": roc.auc}
 

@@ -69,6 +69,10 @@ class Subsets:
             strata[SHARED] = np.logical_and.reduce(covers)
         return strata
 
+    @property
+    def fair_stratum(self) -> str:
+        return list(self.whole_strata)[-1]
+
     @cached_property
     def part_strata(self) -> dict[str, Flags]:
         """Each data set where there are several, each size class, and `distinct` where frames repeat."""

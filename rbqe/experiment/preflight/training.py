@@ -33,19 +33,16 @@ def check_training(plan: Plan, planner: Planner, by_itself: bool = True) -> Pref
     return problems
 
 
-def shared_settings(job: Job) -> list[str]:
+def shared_settings(job: Job, without: Sequence[str] = ()) -> list[str]:
     """Those overrides of a job that decide which data a model learns from and where it is kept."""
-    return [setting.line for setting in job.settings if setting.key in (*_SHARED_KEYS, *_SHARED_DATA_KEYS)]
+    keys = {*_SHARED_KEYS, *_SHARED_DATA_KEYS}.difference(without)
+    return [setting.line for setting in job.settings if setting.key in keys]
 
 
 def train_arguments(models: Sequence[str], settings: Sequence[str], planner: Planner) -> list[str]:
     sweeps = len(models) > 1 or any(re.match(r"seed=.*,|hydra[/.]launcher", line) for line in settings)
     flags = [*(["-m"] if sweeps else []), *(["--config-dir", planner.config_dir] if planner.config_dir else [])]
-    return [
-        *flags,
-        f"model={','.join(models)}",
-        *(line if line[:5] == "seed=" else as_typed(line) for line in settings),
-    ]
+    return [*flags, f"model={','.join(models)}", *map(as_typed, settings)]
 
 
 def train_command(models: Sequence[str], settings: Sequence[str], planner: Planner) -> str:

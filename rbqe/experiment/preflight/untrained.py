@@ -7,15 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import cv2
-
 from rbqe.core.console import log
 from rbqe.core.errors import InputError
 from rbqe.core.words import counted
 from rbqe.experiment.preflight.training import shared_settings, train_arguments, train_command
 from rbqe.experiment.sweep.jobs import Job, Plan, Planner
 from rbqe.experiment.sweep.overrides import quoted
-from rbqe.predictors.engines.threads import engine_threads
+from rbqe.predictors.engines.threads import usable_cores
 from rbqe.training.pace import cpu_seconds, duration
 
 
@@ -37,9 +35,9 @@ class Untrained:
     def at(cls, folder: Path, job: Job, trainer: Planner) -> "Untrained":
         seed = training_seed(job, folder)
         assert seed is not None
-        settings = [line for line in shared_settings(job) if not re.match(r"\+*seed=", line)]
+        settings = shared_settings(job, without=["seed"])
         if job.overrides("models_dir") and seed != job.config["seed"]:
-            settings = [line for line in settings if not re.match(r"\+*models_dir=", line)]
+            settings = shared_settings(job, without=["seed", "models_dir"])
             settings.append(f"models_dir={quoted(folder.parent.as_posix())}")
         try:
             recipe = trainer.plan([f"model={folder.name}", *settings], multirun=False).jobs[0].config["model"]
@@ -78,13 +76,14 @@ def trainings(models: Iterable[Untrained], plan: Plan) -> list[tuple[list[str], 
 
 
 def listing(models: Sequence[Untrained]) -> str:
-    cores = engine_threads() or cv2.getNumberOfCPUs()
+    cores = usable_cores()
+    timed = [(model, model.seconds(cores)) for model in sorted(models, key=lambda model: model.seed)]
     lines = ["This model is not trained yet:" if len(models) == 1 else "These models are not trained yet:"]
-    for model in sorted(models, key=lambda model: model.seed):
-        time = f", about {duration(seconds)}" if (seconds := model.seconds(cores)) else ""
+    for model, seconds in timed:
+        time = f", about {duration(seconds)}" if seconds else ""
         lines.append(f"  {model.folder}{' (the primary)' if model.is_primary else ''}{time}")
-    if all(model.seconds(cores) for model in models):
-        total = duration(sum(model.seconds(cores) for model in models))
+    if all(seconds for _, seconds in timed):
+        total = duration(sum(seconds for _, seconds in timed))
         lines.append(f"That is about {total} on {counted(cores, 'CPU core')}. A GPU needs a small part of it.")
     return "\n".join(lines)
 

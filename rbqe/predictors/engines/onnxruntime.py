@@ -1,11 +1,10 @@
 """ONNX Runtime, on the CPU or through its CUDA provider."""
 
-import cv2
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 
-from rbqe.predictors.engines.threads import engine_threads
+from rbqe.predictors.engines.threads import engine_threads, usable_cores
 from rbqe.predictors.network_predictor import EngineError
 from rbqe.predictors.processing.decoding import Outputs
 
@@ -26,7 +25,7 @@ class OnnxRuntimeEngine:
     def expect_callers(self, count: int) -> None:
         """Divide the cores among that many threads, which wastes less than all cores on each frame."""
         if self._device == "cpu":
-            self._start(max((engine_threads() or cv2.getNumberOfCPUs()) // count, 1))
+            self._start(max(usable_cores() // count, 1))
 
     def _start(self, threads: int) -> None:
         graph, device = self._graph, self._device

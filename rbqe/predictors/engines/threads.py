@@ -11,6 +11,10 @@ def engine_threads() -> int:
     return int(wanted) if wanted.isdecimal() else 0
 
 
+def usable_cores() -> int:
+    return engine_threads() or cv2.getNumberOfCPUs()
+
+
 def leaves_half_the_cores(threads: int) -> bool:
     """Whether a second model can run beside this one without either waiting for a core."""
     return 0 < 2 * threads <= cv2.getNumberOfCPUs()

@@ -25,7 +25,7 @@ from rbqe.data.datasets.layouts import Sample
 from rbqe.predictors.architectures.dinov2_quick import Learnt, PatchFeatures, QuickDinov2, frozen_encoder
 from rbqe.predictors.engines.backends import has_onnx_cuda
 from rbqe.predictors.engines.onnxruntime import OnnxRuntimeEngine
-from rbqe.predictors.engines.threads import engine_threads
+from rbqe.predictors.engines.threads import usable_cores
 from rbqe.predictors.export.conversion import trace, with_precision
 from rbqe.predictors.formats.description import Description
 from rbqe.predictors.grading import CELLS, colour_of
@@ -94,7 +94,7 @@ class Encoder:
 
     def on_all_cores(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """A frame for each core is faster than all cores on each frame, and overlaps the reading of the frames."""
-        executor, self._threads = ThreadPoolExecutor(engine_threads() or cv2.getNumberOfCPUs()), 1
+        executor, self._threads = ThreadPoolExecutor(usable_cores()), 1
         try:
             return list(progress(executor.map(work, items), "Computing features", len(items)))
         finally:
